@@ -1,0 +1,164 @@
+"""From a table to the features and target of a fit."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+
+import numpy as np
+import pandas as pd
+
+from sapwood.tables.cells import is_date
+from sapwood.tables.names import counted, find_name, listed
+from sapwood.tables.options import ReadOptions, TableError
+from sapwood.tables.table import DEFAULT_OPTIONS, read_table
+
+MOST_CATEGORIES = 12
+_IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?id|id[ _.-].*)|.*[a-z]I[dD]")
+# These also name real quantities, so they count only above the numbers 1, 2, 3, ...
+_COUNTER = re.compile(r"(?i)#|index|idx|(row|record|obs|sample)([ _]?(no\.?|number))?|n[or]\.?")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Finite float64 features and a target, both indexed by row number in the file.
+
+    `indicators` maps each 0/1 column of `X` to the text column and label that it stands
+    for. The label is None where it marks that column's gaps.
+    """
+
+    X: pd.DataFrame
+    y: pd.Series
+    notes: list[str]
+    indicators: dict[str, tuple[str, str | None]]
+
+
+def load_dataset(
+    path: str | PathLike[str],
+    target: str | int,
+    *,
+    features: Sequence[str | int] | None = None,
+    ignore: Sequence[str | int] = (),
+    options: ReadOptions = DEFAULT_OPTIONS,
+) -> Dataset:
+    """Read a file for fitting. Columns are given by name in any case, or by position from 1."""
+    table = read_table(path, options)
+    frame, notes, names = table.frame, list(table.notes), list(table.frame.columns)
+    target = find_name(target, names, "column", "--target")
+    ignored = [find_name(name, names, "column", "--ignore") for name in ignore]
+    asked = [find_name(name, names, "column", "--features") for name in features or ()]
+    if target in asked + ignored:
+        raise TableError(f"The target {target!r} cannot be in --features or --ignore too.")
+    if ignored:
+        notes.append(f"Left out {listed(ignored)}, as asked.")
+    candidates = [name for name in dict.fromkeys(asked or names) if name not in [target, *ignored]]
+
+    if target in table.problems:
+        raise TableError(table.problems[target].replace(", or --ignore the column", ""))
+    frame = _keep_rows(frame, frame[target].notna(), f"no value for {target!r}", notes)
+    if frame[target].dtype == object and _holds_dates(frame[target]):
+        raise TableError(f"The target {target!r} holds dates or times. Choose another --target.")
+    used = []
+    for name in candidates:
+        reason = _why_unusable(frame[name], name in table.problems)
+        if reason and asked:
+            raise TableError(f"--features: {name!r} cannot be used, because {reason}.")
+        if not (reason or asked) and len(candidates) > 1 and _is_identifier(frame[name]):
+            reason = "it identifies rows (--features can bring it back)"
+        if reason:
+            notes.append(f"Left out {name!r}: {reason}.")
+        elif name in table.problems:
+            raise TableError(table.problems[name])
+        else:
+            used.append(name)
+    frame, used = _without_gaps(frame, used, notes, keep_columns=bool(asked))
+    if not used:
+        raise TableError(f"No column is left to predict {target!r} from. {' '.join(notes)}")
+
+    columns, indicators = {}, {}
+    for name in used:
+        if frame[name].dtype != object:
+            columns[name] = frame[name]
+            continue
+        labels = [*sorted(frame[name].dropna().unique()), *[None] * int(frame[name].hasnans)]
+        # Of two labels, one indicator says it all.
+        made = {f"{name}={label or '?'}": label for label in labels[len(labels) == 2 :]}
+        for indicator, label in made.items():
+            if indicator in names:
+                raise TableError(f"{indicator!r} names a column and a label. Rename one.")
+            present = frame[name].isna() if label is None else frame[name] == label
+            columns[indicator], indicators[indicator] = present.astype(float), (name, label)
+        notes.append(f"Turned {name!r} into 0/1 indicators: {listed(list(made))}.")
+    notes += _sentinel_warnings(frame, [*used, target])
+    notes.append(f"Using {counted(len(frame), 'row')} to predict {target!r} from {listed(used)}.")
+    return Dataset(pd.DataFrame(columns, copy=False), frame[target], notes, indicators)
+
+
+def _keep_rows(frame: pd.DataFrame, keep: pd.Series, why: str, notes: list[str]) -> pd.DataFrame:
+    if not keep.any():
+        raise TableError(f"Every row has {why}.")
+    if keep.all():
+        return frame
+    lost = counted(int((~keep).sum()), "row")
+    notes.append(f"Left out {lost} with {why}, starting at row {keep.idxmin()}.")
+    return frame[keep]
+
+
+def _holds_dates(column: pd.Series) -> bool:
+    return bool(column.dropna().head(100).map(is_date).mean() > 0.5)
+
+
+def _why_unusable(column: pd.Series, has_stray_words: bool) -> str | None:
+    if column.isna().all() and not has_stray_words:
+        return "it is empty"
+    if column.dtype != object:
+        return None
+    if _holds_dates(column):
+        return "it holds dates or times"
+    distinct = column.nunique()
+    if distinct > min(MOST_CATEGORIES, column.count() / 2):
+        return f"it holds free text or identifiers ({counted(distinct, 'different value')})"
+    return "it has the same text in every row" if distinct + column.hasnans == 1 else None
+
+
+def _is_identifier(column: pd.Series) -> bool:
+    """Values alone never tell: a sorted whole number may be a dose, a year or a time."""
+    name = str(column.name)
+    if column.dtype == object or not (_IDENTIFIER.fullmatch(name) or _COUNTER.fullmatch(name)):
+        return False
+    values = column.dropna()
+    if _COUNTER.fullmatch(name):
+        return bool(values.is_unique and values.isin(range(2 * len(values))).all())
+    return bool((values % 1 == 0).all() and values.nunique() >= 0.9 * len(values))
+
+
+def _without_gaps(
+    frame: pd.DataFrame, used: list[str], notes: list[str], *, keep_columns: bool
+) -> tuple[pd.DataFrame, list[str]]:
+    """Leave out rows with gaps, but first the emptiest columns while that would cost most rows."""
+    gaps = frame[[name for name in used if frame[name].dtype != object and frame[name].hasnans]]
+    gaps = gaps.isna()
+    while not keep_columns and gaps.any(axis=1).mean() > 0.5:
+        emptiest = gaps.sum().idxmax()
+        count = counted(int(gaps.pop(emptiest).sum()), "gap")
+        notes.append(f"Left out {emptiest!r}: with its {count}, most rows would be lost.")
+        used = [name for name in used if name != emptiest]
+    if gaps.shape[1]:
+        frame = _keep_rows(frame, ~gaps.any(axis=1), f"a gap in {listed(list(gaps))}", notes)
+    return frame, used
+
+
+def _sentinel_warnings(frame: pd.DataFrame, names: list[str]) -> list[str]:
+    """Point out a value such as -999 that repeats far below all the others."""
+    suspects: dict[float, list[str]] = {}
+    for name in names:
+        values = frame[name].to_numpy()
+        if values.dtype != object and (lowest := values.min()) <= -99 and lowest % 1 == 0:
+            repeats = np.count_nonzero(values == lowest)
+            if 1 < repeats == np.count_nonzero(values < lowest / 2) < len(values):
+                suspects.setdefault(lowest, []).append(name)
+    return [
+        f"{value:.0f} repeats far below the other values of {listed(columns)}. "
+        f"If it marks gaps, add --missing {value:.0f}."
+        for value, columns in suspects.items()
+    ]

@@ -1,0 +1,105 @@
+"""Where the table lies in a file's first rows: its separator, its header and its first data."""
+
+import csv
+import re
+from itertools import zip_longest
+
+from sapwood.tables.cells import NUMERIC_GAPS, is_number, readings, tidy
+from sapwood.tables.options import ReadOptions, TableError
+
+Rows = list[list[str]]
+
+_UNIT = re.compile(
+    r"[\[(].*[\])]|.*[/%°^²³].*|-|[kMGcdmµμun]?(m|g|s|l|L|N|J|W|V|A|K|Pa|Hz|Ω|mol|bar|eV|Wh)[23]?"
+    r"|C|F|h|min|sec|deg[CF]?|rad|rpm|pp[mb]|psi|dB|days|years|units?"
+)
+
+
+def split_lines(lines: list[str], separator: str) -> Rows:
+    """Split lines into tidy cells. A space as the separator stands for any run of blanks."""
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return [[tidy(cell) for cell in row] for row in rows]
+
+
+def find_separator(lines: list[str]) -> str:
+    """Return the separator that sets the most numbers apart."""
+    lines = [line for line in lines if line.strip()]
+    split = {sep: [row for row in split_lines(lines, sep) if len(row) > 1] for sep in "\t;|, "}
+    numbers = {sep: sum(is_number(cell) for row in split[sep] for cell in row) for sep in split}
+    # Ties go to the earlier one: in 1,5;2,5 the commas are decimal marks.
+    best = max("\t;|,", key=lambda sep: (numbers[sep], len(split[sep]) > len(lines) / 3))
+    # Text holds spaces too, so they separate only where nothing else does the whole job.
+    still_joined = sum(
+        any(not readings(cell) and cell and all(map(readings, cell.split())) for cell in row)
+        for row in split[best]
+    )
+    fails = len(split[best]) < len(lines) / 3 or still_joined > len(split[best]) / 2
+    return " " if fails and numbers[" "] > numbers[best] else best
+
+
+def find_header(rows: Rows, options: ReadOptions) -> tuple[int | None, int]:
+    """Return the positions of the header, if there is one, and of the first row of data."""
+    gaps = NUMERIC_GAPS | {tidy(word).casefold() for word in options.missing}
+    used = [at for at, row in enumerate(rows) if any(row) and not row[0].startswith("# ")]
+    if not used:
+        raise TableError("The file holds no table.")
+    numeric = []
+    for place, cells in enumerate(zip_longest(*(rows[at] for at in used), fillvalue="")):
+        later = [cell for cell in cells if cell.casefold() not in gaps]
+        later = later[len(later) // 2 :]  # Clear of titles and headers.
+        if later and sum(map(is_number, later)) >= len(later) / 2:
+            numeric.append(place)
+
+    def count(at: int) -> tuple[int, int]:
+        """Count the numbers, and the words, that a row has in the numeric columns."""
+        cells = [cell for place, cell in enumerate(rows[at]) if place in numeric and cell]
+        numbers = sum(map(is_number, cells))
+        return numbers, sum(cell.casefold() not in gaps for cell in cells) - numbers
+
+    def width(at: int) -> int:
+        return sum(map(bool, rows[at]))
+
+    usual_width = sorted(map(width, used))[len(used) // 2]
+    wide = [at for at in used if width(at) > usual_width / 2]
+    # Details such as "Samples:,12" above the header can pass for data.
+    data = [at for at in wide if count(at)[0] and not count(at)[1] and rows[at][0][-1:] != ":"]
+    if not data:
+        return (None, wide[0]) if options.header is False else (wide[0], wide[0] + 1)
+    first = data[0]
+    above = [at for at in range(first) if width(at) >= usual_width / 2 and count(at)[1]]
+    if options.header is False:
+        return None, min(at for at in used if count(at)[0] or at in wide)
+    if not above:
+        names = rows[first]
+        numbered = [str(place) for place in range(len(names))]
+        if options.header or (len(names) > 2 and names == ["", *numbered[:-1]]):
+            return first, first + 1
+        if len(names) > 2 and names == numbered and "." in "".join(rows[data[-1]]):
+            raise _unclear_header(first)
+        return None, min(at for at in used if count(at)[0])
+
+    # A row with numbers may be data with a stray word, so rows of words alone come first.
+    worded = [at for at in above if not count(at)[0] and width(at) > usual_width / 2] or above
+    widest = max(len(set(rows[at]) - {""}) for at in worded)
+    header = max(at for at in worded if len(set(rows[at]) - {""}) >= min(widest, usual_width - 1))
+    if header - 1 in worded and width(header - 1) >= width(header) and _are_units(rows[header]):
+        header -= 1
+    numbers = [cell for cell in rows[header] if readings(cell)]
+    if count(header)[0] >= count(header)[1] and not options.header:
+        # Years or wavelengths rise from column to column.
+        values = [min(readings(cell).values()) for cell in numbers]
+        if len(values) == 1 or values != sorted(set(values)) or not "".join(numbers).isdigit():
+            raise _unclear_header(header)
+    has_units = header + 1 < first and _are_units(rows[header + 1]) and not count(header + 1)[0]
+    return header, header + 1 + has_units
+
+
+def _are_units(row: list[str]) -> bool:
+    cells = [cell for cell in row if cell]
+    return sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells) / 2
+
+
+def _unclear_header(at: int) -> TableError:
+    return TableError(f"Row {at + 1} could be names or data. Say which: --header or --no-header.")

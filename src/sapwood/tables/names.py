@@ -1,0 +1,47 @@
+"""Finding the column or sheet that a user means."""
+
+import difflib
+import re
+import unicodedata
+
+from sapwood.tables.cells import tidy
+from sapwood.tables.options import TableError
+
+
+def find_name(wanted: str | int, names: list[str], kind: str, option: str) -> str:
+    """Return the name that matches best: exactly, then loosely, then by position from 1."""
+    if isinstance(wanted, str):
+        for spelling in (tidy, _caseless, _without_spaces):
+            matches = [name for name in names if spelling(name) == spelling(wanted)]
+            if len(matches) == 1:
+                return matches[0]
+            if matches:
+                raise TableError(f"{option} {wanted!r} fits {listed(matches)}. Spell one exactly.")
+    if re.fullmatch(r"[+-]?\d+", str(wanted).strip()):
+        position = int(wanted)
+        if 0 < abs(position) <= len(names):
+            return names[position - (position > 0)]
+        raise TableError(f"{option} {wanted}: the {kind}s count from 1 to {len(names)}.")
+    typed = _caseless(str(wanted))
+    close = difflib.get_close_matches(typed, [_caseless(name) for name in names])
+    near = [name for name in names if _caseless(name) in close or typed in _caseless(name)]
+    hint = f"Did you mean {listed(near)}?" if near else f"The {kind}s are {listed(names)}."
+    raise TableError(f"{option}: there is no {kind} {wanted!r}. {hint}")
+
+
+def listed(items: list[str], limit: int = 12) -> str:
+    """Quote the first few items for a message."""
+    rest = f" and {len(items) - limit} more" if len(items) > limit else ""
+    return ", ".join(map(repr, items[:limit])) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _caseless(name: str) -> str:
+    return unicodedata.normalize("NFKC", tidy(name)).casefold()
+
+
+def _without_spaces(name: str) -> str:
+    return re.sub(r"[ _-]", "", _caseless(name))

@@ -1,0 +1,156 @@
+"""From a file's raw cells to a table of named columns, each of numbers or of labels."""
+
+import re
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from sapwood.tables import cells
+from sapwood.tables.formats import HEAD_ROWS, read_raw
+from sapwood.tables.names import counted
+from sapwood.tables.options import ReadOptions, TableError
+
+DEFAULT_OPTIONS = ReadOptions()
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|std|sd|min|max):?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's table, indexed by row number in the file, with NaN in its gaps.
+
+    Columns are float64 or text. A word among numbers is a gap in `frame`, and `problems`
+    holds a message about it under the column's name, to raise if that column is used.
+    """
+
+    frame: pd.DataFrame
+    notes: list[str]
+    problems: dict[str, str]
+
+
+def read_table(path: str | PathLike[str], options: ReadOptions = DEFAULT_OPTIONS) -> Table:
+    """Read the table in a text, xlsx or Parquet file."""
+    path = Path(path).expanduser()
+    raw = read_raw(path, options)
+    notes: list[str] = []
+    frame = _data_rows(raw.cells, raw.names, notes)
+    if frame.empty:
+        raise TableError(f"{path} has no rows of data.")
+    if raw.blanks_separate:
+        _require_full_rows(frame, raw.names)
+    frame = _named_columns(frame, raw.names, notes)
+
+    missing = {cells.tidy(word).casefold() for word in options.missing}
+    typed = [name for name in frame if frame[name].dtype.kind not in "biuf"]
+    mark = raw.decimal or cells.decimal_mark(
+        cell for name in typed for cell in frame[name].head(HEAD_ROWS) if isinstance(cell, str)
+    )
+    found = [cells.readings(word) for word in missing]
+    sentinels = [number.get(mark or ".", max(number.values())) for number in found if number]
+    columns, problems = {}, {}
+    for name, column in frame.items():
+        if name in typed:
+            column, strays, unit = cells.parse_column(column, missing, options.decimal, mark)
+            if unit:
+                notes.append(f"Read {name!r} " + f"in {unit}." * (unit != "%"))
+                notes[-1] += "as fractions: 50% is 0.5." * (unit == "%")
+            if len(strays):
+                problems[name] = (
+                    f"Column {name!r} holds numbers, but row {strays.index[0]} has "
+                    f"{strays.iloc[0]!r} ({counted(len(strays), 'such cell')} in all). "
+                    "Correct it, name it with --missing, or --ignore the column."
+                )
+        if column.dtype.kind in "biuf":
+            column = column.astype(float)
+            absent = np.isinf(column) | column.isin(sentinels) if sentinels else np.isinf(column)
+            column = column.mask(absent) if absent.any() else column
+        columns[name] = column
+    frame = pd.DataFrame(columns, copy=False).rename_axis("row")
+    shape = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
+    return Table(frame, [f"Read {shape} from {path.name} ({raw.description}).", *notes], problems)
+
+
+def _data_rows(frame: pd.DataFrame, names: list[str] | None, notes: list[str]) -> pd.DataFrame:
+    """Leave out empty rows, comments, repeated headers, and totals or remarks at the foot."""
+    numbers = [column for _, column in frame.items() if column.dtype.kind in "biuf"]
+    # Only a row with no number can be one of the first three kinds, and such rows are few.
+    doubtful = np.ones(len(frame), dtype=bool)
+    for column in numbers:
+        doubtful = doubtful & column.isna().to_numpy()
+    empty, other = [], []
+    for row, values in zip(frame.index[doubtful], frame[doubtful].to_numpy(), strict=True):
+        texts = [text for text in map(cells.tidy, values) if text]
+        if not texts:
+            empty.append(row)
+        elif texts[0].split()[0] == "#" or texts == [name for name in names or [] if name]:
+            other.append(row)
+    if empty or other:
+        frame = frame.drop(index=empty + other)
+    while len(frame) > 2 and _is_footer(frame):
+        other.append(frame.index[-1])
+        frame = frame.iloc[:-1]
+    if other:
+        rows = ", ".join(map(str, sorted(other)[:10])) + ", ..." * (len(other) > 10)
+        notes.append(f"Left out totals, remarks or repeated headers in row {rows}.")
+    return frame
+
+
+def _is_footer(frame: pd.DataFrame) -> bool:
+    texts = {place: text for place, cell in frame.iloc[-1].items() if (text := cells.tidy(cell))}
+    if not texts:
+        return False
+    place, label = next(iter(texts.items()))
+    is_remark = len(texts) == 1 < frame.iloc[0].count() and not cells.is_number(label)
+    # A label that the rows above use too is a category.
+    is_summary = _SUMMARY.fullmatch(label) and (frame[place].map(cells.tidy) == label).sum() == 1
+    return bool(is_summary or (is_remark and " " in label and not cells.is_date(label)))
+
+
+def _require_full_rows(frame: pd.DataFrame, names: list[str] | None) -> None:
+    """Between blanks an empty cell leaves no trace, and those after it would shift left."""
+    counts = frame.notna().sum(axis=1)
+    expected = len(names) if names else counts.max()
+    if (counts != expected).any():
+        row = (counts != expected).idxmax()
+        raise TableError(
+            f"Row {row} has {counts[row]} cells where {expected} are expected. Between spaces, "
+            "write NA in gaps and put quotes around names with spaces, or name a --separator."
+        )
+
+
+def _named_columns(frame: pd.DataFrame, names: list[str] | None, notes: list[str]) -> pd.DataFrame:
+    """Name every column once, and leave out the nameless that are empty or a saved index."""
+    given = {
+        place: "" if re.fullmatch(r"Unnamed: \d+", name) else name
+        for place, name in enumerate(names or [])
+    }
+    kept = [
+        place for place in frame if given.get(place) or any(map(cells.tidy, frame[place].array))
+    ]
+    if names and len(kept) > 2 and not given.get(kept[0]) and _is_saved_index(frame[kept[0]]):
+        notes.append("Left out the first column: it has no name and numbers the rows.")
+        del kept[0]
+    unique: list[str] = []
+    for position, place in enumerate(kept):
+        name = stem = given.get(place) or f"x{position}"
+        copy = 1
+        while name in unique or (name != given.get(place) and name in given.values()):
+            copy += 1
+            name = f"{stem}_{copy}"
+        if names and name != given.get(place):
+            notes.append(f"Column {position + 1} has no name of its own, and is called {name!r}.")
+        unique.append(name)
+    return frame[kept].set_axis(unique, axis=1)
+
+
+def _is_saved_index(column: pd.Series) -> bool:
+    values = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float)
+    if not (np.all(values == np.abs(np.round(values))) and pd.Index(values).is_unique):
+        return False
+    # A filtered or shuffled index has uneven steps. Even steps from elsewhere are doses or years.
+    steps = np.diff(values)
+    if np.all(steps == steps[:1]):
+        return bool(values[0] <= 1 and np.all(steps == 1))
+    return bool(values.min() < len(values) and values.max() < 10 * len(values))
