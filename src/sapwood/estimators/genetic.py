@@ -1,0 +1,307 @@
+"""Classic tree GP as scikit-learn estimators."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+
+from sapwood.estimators.base import FormulaEstimator
+from sapwood.kernels.threads import Threads, count_threads
+from sapwood.kernels.trees.forest import Evaluator
+from sapwood.kernels.trees.graph import MAX_DEPTH
+from sapwood.kernels.trees.variation import Rules
+from sapwood.learning import Generation, Layered
+from sapwood.learning.bootstrap import FITNESS_KINDS
+from sapwood.learning.checks import check_choice, check_integer, check_number
+from sapwood.learning.history import to_frame
+from sapwood.learning.layers import shuffled, split_off
+from sapwood.operators import (
+    CLASSIFICATION_LOSSES,
+    PROTECTED,
+    REGRESSION_LOSSES,
+    Loss,
+    find_operators,
+)
+from sapwood.search.classic import ClassicSearch, Settings
+from sapwood.search.problem import Rows
+
+_LAYERED = Layered()
+_MOST_INITIAL_NODES = 150_000_000
+
+# The two papers' methods by name, as parameters of either estimator.
+METHODS: dict[str, dict[str, Any]] = {
+    "gp": {"sampling": None, "fitness": "error"},
+    "gpll": {"sampling": _LAYERED, "fitness": "error"},
+} | {kind: {"sampling": None, "fitness": kind} for kind in FITNESS_KINDS[1:]}
+
+_SHARED_DOC = """
+
+    Parameters
+    ----------
+    population_size, n_generations, tournament_size, n_elites : int
+        Generation 0 is the random one; `n_generations` more are bred.
+    crossover_probability, mutation_probability : float
+        The shares of children made by subtree crossover and subtree mutation. The rest are copies.
+    init_depth : (int, int)
+        The range of depths for ramped half-and-half. A lone variable has depth 0.
+    max_depth : int
+    operators : str or sequence of str
+        Names or symbols. `/`, `log` and `sqrt` become their protected forms.
+    constants : (float, float) or None
+        The range of random constants, or None for none.
+    loss : str
+        "absolute", "squared" or "relative" to regress; "zero_one", "hinge" or "log" to classify.
+    fitness : {"error", "bs", "bsr", "bsrt"}
+        The loss itself, the loss times its bootstrap standard error, or a random control of that.
+    n_replicates : int
+        Bootstrap replicates for each individual in each generation.
+    sampling : Layered or None
+    callback : callable or None
+        Called with each `Generation`. Returning True stops the run.
+    verbose : bool
+    n_jobs : int or None
+        Threads. They never change the result.
+    random_state : int, Generator, RandomState or None
+
+    Attributes
+    ----------
+    formula_ : Formula
+        The best of the run on the training rows of the last layer reached.
+    best_generation_ : int
+        The generation in which it first led the population.
+    history_ : DataFrame
+        One row each time the population was scored.
+    """
+
+
+class _Genetic(FormulaEstimator):
+    _losses: ClassVar[dict[str, Loss]]
+
+    def _store(self, parameters: dict[str, Any]) -> None:
+        vars(self).update({name: parameters[name] for name in self._get_param_names()})
+
+    def set_params(self, **parameters: Any) -> Self:
+        """As in scikit-learn. `sampling__patience` and the like make a new `Layered`."""
+        prefix = "sampling__"
+        nested = {k: parameters.pop(k) for k in list(parameters) if k.startswith(prefix)}
+        super().set_params(**parameters)
+        if nested:
+            changes = {name.removeprefix(prefix): value for name, value in nested.items()}
+            self.sampling: Layered | None = dataclasses.replace(
+                self.sampling or _LAYERED, **changes
+            )
+        return self
+
+    def _check_parameters(self) -> None:
+        self._check_running()
+        check_integer("population_size", self.population_size, 2, 1_000_000)
+        check_integer("n_generations", self.n_generations, 0)
+        check_integer("tournament_size", self.tournament_size, 1, 1000)
+        check_integer("n_elites", self.n_elites, 0, self.population_size - 1)
+        check_number("crossover_probability", self.crossover_probability, 0, 1)
+        check_number("mutation_probability", self.mutation_probability, 0, 1)
+        if self.crossover_probability + self.mutation_probability > 1 + 1e-9:
+            raise ValueError("crossover_probability and mutation_probability add up to over 1.")
+        check_integer("max_depth", self.max_depth, 1, MAX_DEPTH)
+        low, high = _pair("init_depth", self.init_depth)
+        check_integer("The low end of init_depth", low, 0, 15)
+        check_integer("The high end of init_depth", high, low, 15)
+        if self.population_size * 2 ** (min(high, self.max_depth) + 1) > _MOST_INITIAL_NODES:
+            raise ValueError("The first population is too large: lower init_depth.")
+        if self.constants is not None:
+            low, high = _pair("constants", self.constants)
+            check_number("The low end of constants", low, -1e30, 1e30)
+            check_number("The high end of constants", high, low, 1e30)
+        find_operators(self.operators)
+        check_choice("loss", self.loss, self._losses)
+        check_choice("fitness", self.fitness, FITNESS_KINDS)
+        check_integer("n_replicates", self.n_replicates, 2, 100_000)
+        if not isinstance(self.sampling, Layered | None):
+            raise ValueError(f"sampling must be Layered(...) or None, not {self.sampling!r}.")
+
+    def _settings(self) -> Settings:
+        operators = tuple(
+            dict.fromkeys(PROTECTED.get(op.name, op) for op in find_operators(self.operators))
+        )
+        low, high = map(float, (0, 0) if self.constants is None else self.constants)
+        span = high - low or abs(high) or 1
+        rules = Rules(
+            arities=np.array([operator.arity for operator in operators], np.int64),
+            n_variables=self.n_features_in_,
+            has_constants=self.constants is not None,
+            constant_low=low,
+            constant_high=high,
+            constant_scale=10.0 ** max(0, 4 - math.floor(math.log10(max(span, 1e-290)))),
+            max_depth=int(self.max_depth),
+            tournament_size=int(self.tournament_size),
+            crossover_probability=float(self.crossover_probability),
+            mutation_probability=float(self.mutation_probability),
+        )
+        shallowest, deepest = (int(min(depth, self.max_depth)) for depth in self.init_depth)
+        return Settings(
+            operators=operators,
+            loss=self._losses[self.loss],
+            rules=rules,
+            population_size=int(self.population_size),
+            n_generations=int(self.n_generations),
+            n_elites=int(self.n_elites),
+            init_depth=(shallowest, deepest),
+            fitness=self.fitness,
+            n_replicates=self.n_replicates,
+            sampling=self.sampling,
+        )
+
+    def _evolve(self, train: Rows, validation: Rows | None, stratify: bool) -> Self:
+        # Apart, so that runs with and without layers start from the same population.
+        sampling_rng, search_rng = self._generator().spawn(2)
+        if self.sampling is not None:
+            order = shuffled(len(train.y), sampling_rng, train.y if stratify else None)
+            if validation is None:
+                order, held_out = split_off(order, self.sampling.validation_fraction)
+                validation = train.take(held_out)
+            train = train.take(order)
+
+        settings = self._settings()
+        with Threads(count_threads(self.n_jobs)) as threads:
+            search = ClassicSearch(
+                settings, train, validation, self._columns(), search_rng, threads
+            )
+            try:
+                self._follow(search, lambda now: now.generation / max(1, settings.n_generations))
+            finally:  # Ctrl-C goes on up, but the best so far is kept
+                if search.best is not None:
+                    self.formula_ = search.formula(search.best.tree)
+                    self.best_generation_ = search.best.generation
+                    self.history_ = to_frame(search.history)
+                    self._champions, self._operators = search.champions, settings.operators
+        return self
+
+    def _from_outputs(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs
+
+    def predict(self, X: Any) -> np.ndarray:
+        X = self._check_new_rows(X)
+        return self._from_outputs(self.formula_(X))
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """For each row of `history_`, the predictions of that generation's best tree."""
+        evaluator = Evaluator(self._check_new_rows(X), self._operators, np.float64)
+        previous = None
+        for tree in self._champions:
+            if tree is not previous:
+                predictions, previous = self._from_outputs(evaluator.outputs(tree)[0]), tree
+            yield predictions
+
+
+def _pair(name: str, value: Any) -> tuple[Any, Any]:
+    if not isinstance(value, tuple | list | np.ndarray) or len(value) != 2:
+        raise ValueError(f"{name} must be a pair (low, high), not {value!r}.")
+    return value[0], value[1]
+
+
+class GeneticRegressor(RegressorMixin, _Genetic):
+    __doc__ = "Tree GP for regression, by default with the GPLL paper's settings." + _SHARED_DOC
+    _losses = REGRESSION_LOSSES
+
+    def __init__(
+        self,
+        *,
+        population_size: int = 500,
+        n_generations: int = 150,
+        tournament_size: int = 3,
+        crossover_probability: float = 0.9,
+        mutation_probability: float = 0.05,
+        n_elites: int = 1,
+        init_depth: tuple[int, int] = (2, 6),
+        max_depth: int = 15,
+        operators: str | Sequence[str] = ("+", "-", "*", "/", "sin", "cos", "exp", "log"),
+        constants: tuple[float, float] | None = None,
+        loss: str = "absolute",
+        fitness: str = "error",
+        n_replicates: int = 10,
+        sampling: Layered | None = _LAYERED,
+        callback: Callable[[Generation], Any] | None = None,
+        verbose: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._store(locals())
+
+    def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None) -> Self:
+        """Evolve a formula. With layers and no validation rows, some are split off from `X`."""
+        self._check_parameters()
+        train = self._check_rows(X, y, first=True, numeric=True)
+        validation = self._check_validation_rows(X_val, y_val, numeric=True)
+        if self.loss == "relative" and not all(
+            rows.y.all() for rows in (train, validation) if rows
+        ):
+            raise ValueError("loss='relative' divides by the target, which has zeros.")
+        return self._evolve(train, validation, stratify=False)
+
+
+class GeneticClassifier(ClassifierMixin, _Genetic):
+    __doc__ = "Tree GP for two classes: `classes_[1]` where the formula is above 0." + _SHARED_DOC
+    _losses = CLASSIFICATION_LOSSES
+
+    def __init__(
+        self,
+        *,
+        population_size: int = 500,
+        n_generations: int = 200,
+        tournament_size: int = 5,
+        crossover_probability: float = 0.8,
+        mutation_probability: float = 0.2,
+        n_elites: int = 1,
+        init_depth: tuple[int, int] = (2, 6),
+        max_depth: int = 17,
+        operators: str | Sequence[str] = ("+", "-", "*", "/"),
+        constants: tuple[float, float] | None = (-5.0, 5.0),
+        loss: str = "zero_one",
+        fitness: str = "bs",
+        n_replicates: int = 10,
+        sampling: Layered | None = None,
+        callback: Callable[[Generation], Any] | None = None,
+        verbose: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._store(locals())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None) -> Self:
+        """Evolve a formula. With layers and no validation rows, some are split off from `X`."""
+        self._check_parameters()
+        train = self._check_rows(X, y, first=True, numeric=False)
+        check_classification_targets(train.y)
+        self.classes_ = np.unique(train.y)
+        if len(self.classes_) == 1:
+            raise ValueError(f"The target has only one class, {self.classes_.tolist()[0]!r}.")
+        if len(self.classes_) > 2:
+            raise ValueError(
+                f"Only binary classification is supported. The target has {len(self.classes_)} "
+                "classes; wrap the estimator in OneVsRestClassifier."
+            )
+        validation = self._check_validation_rows(X_val, y_val, numeric=False)
+        signed = self._signed(validation) if validation else None
+        return self._evolve(self._signed(train), signed, stratify=True)
+
+    def _signed(self, rows: Rows) -> Rows:
+        if not np.isin(rows.y, self.classes_).all():
+            raise ValueError("y_val has a class that y lacks.")
+        return Rows(rows.X, np.where(rows.y == self.classes_[1], 1.0, -1.0))
+
+    def _from_outputs(self, outputs: np.ndarray) -> np.ndarray:
+        return self.classes_[(outputs > 0).astype(np.intp)]
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The formula's value."""
+        X = self._check_new_rows(X)
+        return self.formula_(X)

@@ -1,0 +1,59 @@
+"""Live progress, on standard error."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from sapwood.learning import Generation
+
+_SECONDS_BETWEEN_UPDATES = 0.1
+
+
+@contextmanager
+def show_progress(
+    share: Callable[[Generation], float], enabled: bool
+) -> Iterator[Callable[[Generation], None]]:
+    """Gives a function to call with each generation."""
+    if not enabled:
+        yield lambda generation: None
+        return
+
+    from rich.console import Console, Group
+    from rich.live import Live
+    from rich.progress_bar import ProgressBar
+    from rich.text import Text
+
+    console = Console(stderr=True)
+    latest: Generation | None = None
+    drawn_at = 0.0
+
+    def draw(generation: Generation) -> None:
+        lines = [Text(_describe(generation))]
+        if console.is_terminal or console.is_jupyter:
+            formula = Text(str(generation.formula), "cyan", no_wrap=True, overflow="ellipsis")
+            live.update(Group(ProgressBar(1, share(generation), width=60), *lines, formula))
+        else:
+            live.update(Group(*lines))
+        live.refresh()
+
+    def show(generation: Generation) -> None:
+        nonlocal latest, drawn_at
+        latest = generation
+        if time.monotonic() - drawn_at > _SECONDS_BETWEEN_UPDATES:
+            draw(generation)
+            drawn_at = time.monotonic()
+
+    live = Live(console=console, auto_refresh=False, redirect_stdout=False, transient=True)
+    try:
+        with live:
+            yield show
+    finally:
+        if latest:
+            console.print(Text(_describe(latest)), soft_wrap=True)
+
+
+def _describe(now: Generation) -> str:
+    return (
+        f"generation {now.generation}, layer {now.layer} ({now.rows:,} rows): "
+        f"loss {now.train_loss:.4g}, size {now.best_size}, {now.seconds:.1f} s"
+    )

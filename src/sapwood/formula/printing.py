@@ -1,0 +1,105 @@
+"""Nodes to plain text and to LaTeX."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sapwood.formula.parsing import NAME
+from sapwood.formula.postfix import Node, fold
+from sapwood.operators import Operator, Precedence
+
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi rho sigma tau phi "
+    "chi psi omega Gamma Delta Theta Lambda Xi Sigma Phi Psi Omega"
+)
+# These are valid in maths mode both in LaTeX itself and in notebooks.
+_LATEX_ESCAPES = str.maketrans(
+    {character: "\\" + character for character in "#$%&_{} "}
+    | {"\\": r"\backslash{}", "^": r"\hat{}", "~": r"\sim{}", "\n": r"\ ", "\r": r"\ "}
+    | {"<": "{<}", ">": "{>}", "-": r"\text{-}", "µ": r"\mu{}", "μ": r"\mu{}"}
+)
+
+
+class _Printed(NamedTuple):
+    text: str
+    precedence: Precedence = Precedence.ATOM
+
+
+def to_define(nodes: Sequence[Node]) -> list[Operator]:
+    """The operators in use whose names need explaining."""
+    return list(dict.fromkeys(n for n in nodes if isinstance(n, Operator) and n.definition))
+
+
+def to_text(nodes: Sequence[Node]) -> str:
+    """Text that parses back to the very same tree."""
+    return fold(nodes, _text_leaf, _text_branch).text
+
+
+def to_latex(nodes: Sequence[Node]) -> str:
+    return fold(nodes, _latex_leaf, _latex_branch).text
+
+
+def _operands(operator: Operator, arguments: list[_Printed], brackets: str) -> list[str]:
+    """The arguments' texts, in brackets where they would otherwise read as another tree."""
+    texts = []
+    for index, (text, precedence) in enumerate(arguments):
+        follows_symbol = index == operator.arity - 1
+        if not operator.symbol:
+            bracketed = False
+        elif follows_symbol or operator.precedence == Precedence.POWER:
+            bracketed = precedence <= operator.precedence or text.startswith("-")
+        else:
+            bracketed = precedence < operator.precedence
+        texts.append(brackets.format(text) if bracketed else text)
+    return texts
+
+
+def _text_leaf(node: str | float) -> _Printed:
+    if isinstance(node, str):
+        plain = NAME.fullmatch(node) and node != "pi"
+        return _Printed(node if plain else "`" + node.replace("`", "``") + "`")
+    text = {math.pi: "pi", -math.pi: "-pi"}.get(node) or repr(node).removesuffix(".0")
+    return _Printed(text, Precedence.SIGN if text.startswith("-") else Precedence.ATOM)
+
+
+def _text_branch(operator: Operator, arguments: list[_Printed]) -> _Printed:
+    texts = _operands(operator, arguments, "({})")
+    if not operator.symbol:
+        return _Printed(f"{operator.name}({', '.join(texts)})")
+    if operator.arity == 1:
+        return _Printed(operator.symbol + texts[0], operator.precedence)
+    symbol = f" {operator.symbol} " if operator.precedence == Precedence.SUM else operator.symbol
+    return _Printed(symbol.join(texts), operator.precedence)
+
+
+def _latex_leaf(node: str | float) -> _Printed:
+    if isinstance(node, str):
+        return _Printed(_latex_name(node))
+    text, precedence = _text_leaf(node)
+    digits, _, exponent = text.partition("e")
+    if exponent:
+        return _Printed(rf"{digits} \times 10^{{{int(exponent)}}}", Precedence.PRODUCT)
+    return _Printed(text.replace("pi", r"\pi"), precedence)
+
+
+def _latex_name(name: str) -> str:
+    if numbered := re.fullmatch(r"([A-Za-z]+)([0-9]+)", name):
+        return f"{_latex_name(numbered[1])}_{{{numbered[2]}}}"
+    if name in _GREEK.split():
+        return "\\" + name
+    if re.fullmatch("[A-Za-z]", name):
+        return name
+    return rf"\mathrm{{{name.translate(_LATEX_ESCAPES)}}}"
+
+
+def _latex_branch(operator: Operator, arguments: list[_Printed]) -> _Printed:
+    texts = _operands(operator, arguments, r"\left({}\right)")
+    if not operator.latex:
+        return _Printed(rf"\operatorname{{{operator.name}}}\left({', '.join(texts)}\right)")
+    # A fraction bar and a superscript group their contents without brackets.
+    if operator.name == "div":
+        return _Printed(operator.latex.format(*(a.text for a in arguments)), Precedence.POWER)
+    if operator.name == "pow":
+        texts[1] = arguments[1].text
+    return _Printed(operator.latex.format(*texts), operator.precedence)

@@ -1,0 +1,55 @@
+"""Running kernels on several threads. Numba's own pools are unsafe after a fork or in threads."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self, TypeVar
+
+import joblib
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """scikit-learn's meaning of `n_jobs`, within the limit that joblib sets for its workers."""
+    if n_jobs is None:
+        return 1
+    available = joblib.cpu_count()
+    limit = int(os.environ.get("NUMBA_NUM_THREADS") or available)
+    return max(1, min(n_jobs if n_jobs > 0 else available + 1 + n_jobs, limit))
+
+
+class Threads:
+    """A pool that lasts for one fit. The calling thread works too."""
+
+    def __init__(self, count: int = 1) -> None:
+        self.count = count
+        self._pool = ThreadPoolExecutor(max(1, count - 1))  # starts no thread until it is used
+
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        results: list[Any] = [None] * len(items)
+        waiting = list(reversed(range(len(items))))
+
+        def drain() -> None:
+            while True:
+                try:
+                    index = waiting.pop()
+                except IndexError:
+                    return
+                results[index] = work(items[index])
+
+        helpers = [self._pool.submit(drain) for _ in range(min(self.count, len(items)) - 1)]
+        try:
+            drain()
+        finally:
+            waiting.clear()  # after Ctrl-C, the other threads take nothing more
+            for helper in helpers:
+                helper.result()
+        return results
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._pool.shutdown()

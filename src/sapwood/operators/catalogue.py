@@ -1,0 +1,86 @@
+"""The built-in operators."""
+
+import operator as python
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from sapwood.operators.operator import Operator, Precedence
+
+# Not exactly 0, so that rounding noise, as in (a + b) - b - a, is protected in any precision.
+NEAR_ZERO = 1e-6
+
+
+def _protected_division(a: Any, b: Any) -> Any:
+    return np.where(np.abs(b) <= NEAR_ZERO, 1.0, a / b)
+
+
+def _protected_log(a: Any) -> Any:
+    return np.where(np.abs(a) <= NEAR_ZERO, 0.0, np.log(np.abs(a)))
+
+
+def _protected_sqrt(a: Any) -> Any:
+    return np.sqrt(np.abs(a))
+
+
+OPERATORS = {
+    operator.name: operator
+    for operator in (
+        Operator("add", 2, python.add, "{0} + {1}", "+", Precedence.SUM),
+        Operator("sub", 2, python.sub, "{0} - {1}", "-", Precedence.SUM),
+        Operator("mul", 2, python.mul, r"{0} \cdot {1}", "*", Precedence.PRODUCT),
+        Operator("div", 2, python.truediv, r"\frac{{{0}}}{{{1}}}", "/", Precedence.PRODUCT),
+        Operator("pow", 2, python.pow, "{{{0}}}^{{{1}}}", "**", Precedence.POWER),
+        Operator("neg", 1, python.neg, "-{0}", "-", Precedence.SIGN),
+        Operator("square", 1, np.square, r"{{\left({0}\right)}}^{{2}}"),
+        Operator("sqrt", 1, np.sqrt, r"\sqrt{{{0}}}"),
+        Operator("exp", 1, np.exp, r"\exp\left({0}\right)"),
+        Operator("log", 1, np.log, r"\ln\left({0}\right)"),
+        Operator("sin", 1, np.sin, r"\sin\left({0}\right)"),
+        Operator("cos", 1, np.cos, r"\cos\left({0}\right)"),
+        Operator("tan", 1, np.tan, r"\tan\left({0}\right)"),
+        Operator("tanh", 1, np.tanh, r"\tanh\left({0}\right)"),
+        Operator("asin", 1, np.arcsin, r"\arcsin\left({0}\right)"),
+        Operator("acos", 1, np.arccos, r"\arccos\left({0}\right)"),
+        Operator("atan", 1, np.arctan, r"\arctan\left({0}\right)"),
+        Operator("abs", 1, np.abs, r"\left|{0}\right|"),
+        Operator("min", 2, np.minimum, r"\min\left({0}, {1}\right)"),
+        Operator("max", 2, np.maximum, r"\max\left({0}, {1}\right)"),
+        Operator(
+            "pdiv",
+            2,
+            _protected_division,
+            definition=f"pdiv(a, b) = 1 if abs(b) <= {NEAR_ZERO} else a/b",
+        ),
+        Operator(
+            "plog",
+            1,
+            _protected_log,
+            definition=f"plog(a) = 0 if abs(a) <= {NEAR_ZERO} else log(abs(a))",
+        ),
+        Operator("psqrt", 1, _protected_sqrt, definition="psqrt(a) = sqrt(abs(a))"),
+    )
+}
+
+# What classic GP puts in the place of an operator that is undefined for some arguments.
+PROTECTED = {"div": OPERATORS["pdiv"], "log": OPERATORS["plog"], "sqrt": OPERATORS["psqrt"]}
+
+INFIX = {op.symbol: op for op in OPERATORS.values() if op.symbol and op.arity == 2}
+INFIX["^"] = OPERATORS["pow"]
+
+
+def find_operators(names: str | Iterable[str]) -> tuple[Operator, ...]:
+    """The operators with these names or symbols, given as a list or as one string."""
+    if isinstance(names, str):
+        names = names.replace(",", " ").split()
+    known = OPERATORS | INFIX
+    found = {}
+    for name in names:
+        if not isinstance(name, str) or name not in known:
+            raise ValueError(f"Unknown operator {name!r}. Choose from: {' '.join(known)}")
+        found[known[name].name] = known[name]
+    if not found:
+        raise ValueError("operators is empty: give at least one, such as '+'.")
+    # A set has no order of its own, and the same seed must give the same formula.
+    return tuple(operator for name, operator in OPERATORS.items() if name in found)

@@ -1,0 +1,31 @@
+"""Stand-ins for arrays, which turn a NumPy function into something other than numbers."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+
+class Tracer(NDArrayOperatorsMixin):
+    """Sends arithmetic, NumPy's ufuncs and `np.where` to the rule of the same name."""
+
+    rules: ClassVar[dict[str, Callable[..., Any]]]
+
+    def lift(self, value: Any) -> Any:
+        """A plain number as a stand-in of this kind; a stand-in as it is."""
+        raise NotImplementedError
+
+    def _apply(self, name: str, arguments: tuple[Any, ...]) -> Any:
+        if name not in self.rules:
+            raise TypeError(f"np.{name} cannot be part of an operator.")
+        return self.rules[name](*map(self.lift, arguments))
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return self._apply(ufunc.__name__, inputs)
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+        return self._apply(function.__name__, arguments)
+
+    def __bool__(self) -> bool:
+        raise TypeError("An operator works on many rows at once: use np.where in place of `if`.")

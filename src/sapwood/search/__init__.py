@@ -1,0 +1,1 @@
+"""The searches: Python loops over kernels that each handle a whole population."""
