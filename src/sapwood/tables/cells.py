@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,9 @@ _SPELLINGS = {
     ",": (re.compile(_NUMBER.format(".", ",")), str.maketrans(",", ".", ". '’")),
 }
 _ACCOUNTING_MINUS = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
-_WITH_UNIT = re.compile(r"([+-]?)([$€£¥]?) ?([+-]?[\d.,' ]*\d(?:[eE][+-]?\d+)?) ?([^\d\s.,:-]\S*)?")
+_WITH_UNIT = re.compile(
+    r"([+-]?)([$€£¥]?) ?([+-]?[\d.,' ]*\d(?:[eE][+-]?\d+)?) ?((?:[^\W\d]|[%‰°℃$€£¥])[^\s,;|]*)?"
+)
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|\d\d?:\d\d|\d\d?[ -]{_MONTH}[ -]\d\d|{_MONTH} \d\d?,? \d\d",
@@ -87,57 +90,67 @@ def parse_column(
     column: pd.Series, missing: set[str], stated_mark: str | None, table_mark: str | None
 ) -> tuple[pd.Series, pd.Series, str]:
     """Return a column as numbers or else as labels, its stray words by row, and its unit."""
-    stored = column.map(lambda cell: type(cell) in (int, float)).astype(bool) & column.notna()
-    texts = column[~stored].astype(object).map(tidy).astype(object)
-    folded = texts.str.casefold()
-    texts = texts[~folded.isin(GAPS | missing)]
-    filled = texts[~folded[texts.index].isin(NUMERIC_GAPS)]
-    if set(folded[filled.index]) <= {"true", "false"} and len(filled) and not stored.any():
-        return folded.map({"true": 1.0, "false": 0.0}).astype(float), filled[:0], ""
+    no_strays, sample = column.iloc[:0], column.iloc[:: len(column) // 500 + 1].map(tidy)
+    if len(column) > 10_000 and sample.nunique() > 400 and not any(map(is_number, sample)):
+        return column, no_strays, ""  # Time stamps or free text: too many to tidy, and of no use.
 
-    spelled = {text: split_unit(text) for text in filled.unique()}
-    units = {unit for _, unit in spelled.values() if unit}
-    with_unit = filled.isin([text for text, (_, unit) in spelled.items() if unit])
-    unit = units.pop() if len(units) == 1 and with_unit.sum() > len(filled) / 2 else ""
-    digits = {text: parts[0] if unit else text for text, parts in spelled.items()}
-    words = filled[~filled.isin([text for text in digits if readings(digits[text])])]
-    number_count = stored.sum() + len(filled) - len(words)
-    distinct_numbers = column[stored].nunique() + len(digits) - words.nunique()
-    if number_count < len(words) and distinct_numbers <= words.nunique():
-        labels = pd.concat([texts, column[stored].map(tidy)])
-        return _unify_case(labels).reindex(column.index), words[:0], ""
-
-    mark = stated_mark or decimal_mark(digits.values()) or table_mark
-    values = {}
-    for text, number in digits.items():
-        found = readings(number)
-        if mark in found:
-            values[text] = found[mark]
-        elif is_ambiguous(number):
-            raise TableError(
-                f"{text!r} in row {(filled == text).idxmax()} of column {column.name!r} could be "
-                f"{found['.']:g} or {found[',']:g}. Name the decimal mark with --decimal."
-            )
-        elif found and not stated_mark:
-            values[text] = next(iter(found.values()))
-    if unit == "%":  # As a spreadsheet stores them, so that its CSV gives the same numbers.
-        values = {text: float(f"{value / 100:.15g}") for text, value in values.items()}
-    numbers = pd.Series(np.nan, index=column.index)
-    numbers[stored] = column[stored].astype(float)
-    numbers[filled.index] = filled.map(values).astype(float)
-    return numbers, filled[~filled.isin(values)], unit
-
-
-def _unify_case(labels: pd.Series) -> pd.Series:
-    """Spell 'Steel', 'steel' and 'STEEL' the commonest way, but keep codes such as Aa and AA."""
-    spellings: dict[str, list[str]] = {}
-    for label in labels.value_counts().sort_index().sort_values(kind="stable").index:
-        spellings.setdefault(label.lower(), []).append(label)
-    commonest = {
-        label: group[-1]
-        for word, group in spellings.items()
-        if len(group) > 1 and (len(word) > 2 or word in ("no", "ok"))
-        if set(group) <= {word, word.upper(), word.title(), word.capitalize()}
-        for label in group
+    codes, distinct = pd.factorize(column)
+    counts, gaps = np.bincount(codes + 1)[1:], GAPS | missing
+    texts = {
+        code: text
+        for code, text in enumerate(map(tidy, distinct))
+        if text.casefold() not in gaps or text == "Na"  # Sodium is a label.
     }
-    return labels.map(lambda label: commonest.get(label, label)).astype(object)
+
+    def spread(values: dict[int, Any], dtype: str) -> pd.Series:
+        by_code = pd.Series(values, dtype=dtype).reindex(range(len(distinct) + 1))
+        return by_code.take(codes).set_axis(column.index)
+
+    def rows_in(group: Iterable[int]) -> int:
+        return int(counts[list(group)].sum())
+
+    filled = {code: text for code, text in texts.items() if text.casefold() not in NUMERIC_GAPS}
+    if {text.lower() for text in filled.values()} <= {"true", "false"}:
+        truths = {code: text.lower() == "true" for code, text in filled.items()}
+        return spread(truths, "float64"), no_strays, ""
+    units = {code: unit for code, text in filled.items() if (unit := split_unit(text)[1])}
+    unit = ""
+    if len(set(units.values())) == 1 and rows_in(units) > rows_in(filled) / 2:
+        unit = next(iter(units.values()))
+        filled = {code: split_unit(text)[0] for code, text in filled.items()}
+    # A workbook's numbers are stored as such, and no decimal mark applies to them.
+    values = {code: cell for code, cell in enumerate(distinct) if type(cell) in (int, float)}
+    typed = {code: text for code, text in filled.items() if code not in values and readings(text)}
+    words = filled.keys() - values.keys() - typed.keys()
+    if rows_in(words) > rows_in(filled) / 2 and len(words) >= len(filled) / 2:
+        return spread(_unify_labels(texts, counts), "category"), no_strays, ""
+
+    mark = stated_mark or decimal_mark(typed.values()) or table_mark
+    for code, text in typed.items():
+        found = readings(text)
+        if mark not in found and is_ambiguous(text):
+            raise TableError(
+                f"{text!r} in row {column.index[np.argmax(codes == code)]} of {column.name!r} "
+                f"could be {found['.']:g} or {found[',']:g}. Name the decimal mark with --decimal."
+            )
+        if mark not in found and stated_mark:
+            words.add(code)
+            continue
+        value = found.get(mark or "", max(found.values()))
+        # Spreadsheets store 50% as 0.5, and their CSV must give the same numbers.
+        values[code] = float(f"{value / 100:.15g}") if unit == "%" else value
+    return spread(values, "float64"), column[np.isin(codes, list(words))].map(tidy), unit
+
+
+def _unify_labels(labels: dict[int, str], counts: np.ndarray) -> dict[int, str]:
+    """Spell 'Steel', 'steel.' and 'STEEL' the commonest way, but keep codes such as Aa and AA."""
+
+    def word(label: str) -> str:
+        text = _plain(label).removesuffix(".")
+        is_word = len(text) > 2 or text.lower() in ("no", "ok")
+        is_plain = text in (text.lower(), text.upper(), text.title(), text.capitalize())
+        return text.lower() if is_word and is_plain else label
+
+    rarest_first = sorted(labels, key=lambda code: (counts[code], labels[code]))
+    commonest = {word(labels[code]): labels[code] for code in rarest_first}
+    return {code: commonest[word(label)] for code, label in labels.items()}

@@ -56,7 +56,7 @@ def load_dataset(
     if target in table.problems:
         raise TableError(table.problems[target].replace(", or --ignore the column", ""))
     frame = _keep_rows(frame, frame[target].notna(), f"no value for {target!r}", notes)
-    if frame[target].dtype == object and _holds_dates(frame[target]):
+    if frame[target].dtype != float and _holds_dates(frame[target]):
         raise TableError(f"The target {target!r} holds dates or times. Choose another --target.")
     used = []
     for name in candidates:
@@ -77,7 +77,7 @@ def load_dataset(
 
     columns, indicators = {}, {}
     for name in used:
-        if frame[name].dtype != object:
+        if frame[name].dtype == float:
             columns[name] = frame[name]
             continue
         labels = [*sorted(frame[name].dropna().unique()), *[None] * int(frame[name].hasnans)]
@@ -91,12 +91,13 @@ def load_dataset(
         notes.append(f"Turned {name!r} into 0/1 indicators: {listed(list(made))}.")
     notes += _sentinel_warnings(frame, [*used, target])
     notes.append(f"Using {counted(len(frame), 'row')} to predict {target!r} from {listed(used)}.")
-    return Dataset(pd.DataFrame(columns, copy=False), frame[target], notes, indicators)
+    y = frame[target] if frame[target].dtype == float else frame[target].astype(object)
+    return Dataset(pd.DataFrame(columns, copy=False), y, notes, indicators)
 
 
 def _keep_rows(frame: pd.DataFrame, keep: pd.Series, why: str, notes: list[str]) -> pd.DataFrame:
     if not keep.any():
-        raise TableError(f"Every row has {why}.")
+        raise TableError(f"No row is left: all have {why}.")
     if keep.all():
         return frame
     lost = counted(int((~keep).sum()), "row")
@@ -105,14 +106,16 @@ def _keep_rows(frame: pd.DataFrame, keep: pd.Series, why: str, notes: list[str])
 
 
 def _holds_dates(column: pd.Series) -> bool:
-    return bool(column.dropna().head(100).map(is_date).mean() > 0.5)
+    return bool(np.mean([is_date(str(cell)) for cell in column.dropna().head(100)]) > 0.5)
 
 
 def _why_unusable(column: pd.Series, has_stray_words: bool) -> str | None:
     if column.isna().all() and not has_stray_words:
         return "it is empty"
-    if column.dtype != object:
-        return None
+    if column.dtype == float:
+        # A spreadsheet counts days from 1900, and shows the count when a format is lost.
+        is_day_count = column.name.lower() == "date" and column.dropna().between(2e4, 6e4).all()
+        return "it holds dates or times" if is_day_count else None
     if _holds_dates(column):
         return "it holds dates or times"
     distinct = column.nunique()
@@ -124,7 +127,7 @@ def _why_unusable(column: pd.Series, has_stray_words: bool) -> str | None:
 def _is_identifier(column: pd.Series) -> bool:
     """Values alone never tell: a sorted whole number may be a dose, a year or a time."""
     name = str(column.name)
-    if column.dtype == object or not (_IDENTIFIER.fullmatch(name) or _COUNTER.fullmatch(name)):
+    if column.dtype != float or not (_IDENTIFIER.fullmatch(name) or _COUNTER.fullmatch(name)):
         return False
     values = column.dropna()
     if _COUNTER.fullmatch(name):
@@ -136,7 +139,7 @@ def _without_gaps(
     frame: pd.DataFrame, used: list[str], notes: list[str], *, keep_columns: bool
 ) -> tuple[pd.DataFrame, list[str]]:
     """Leave out rows with gaps, but first the emptiest columns while that would cost most rows."""
-    gaps = frame[[name for name in used if frame[name].dtype != object and frame[name].hasnans]]
+    gaps = frame[[name for name in used if frame[name].dtype == float and frame[name].hasnans]]
     gaps = gaps.isna()
     while not keep_columns and gaps.any(axis=1).mean() > 0.5:
         emptiest = gaps.sum().idxmax()
@@ -152,8 +155,8 @@ def _sentinel_warnings(frame: pd.DataFrame, names: list[str]) -> list[str]:
     """Point out a value such as -999 that repeats far below all the others."""
     suspects: dict[float, list[str]] = {}
     for name in names:
-        values = frame[name].to_numpy()
-        if values.dtype != object and (lowest := values.min()) <= -99 and lowest % 1 == 0:
+        values = frame[name].to_numpy() if frame[name].dtype == float else np.zeros(1)
+        if (lowest := values.min()) <= -99 and lowest % 1 == 0:
             repeats = np.count_nonzero(values == lowest)
             if 1 < repeats == np.count_nonzero(values < lowest / 2) < len(values):
                 suspects.setdefault(lowest, []).append(name)

@@ -4,12 +4,13 @@ import csv
 import re
 import warnings
 from dataclasses import dataclass
+from io import StringIO
 from itertools import islice
 from pathlib import Path
 from zipfile import BadZipFile
 
-import charset_normalizer
 import pandas as pd
+from bs4 import UnicodeDammit
 
 from sapwood.tables.cells import decimal_mark, is_ambiguous, is_number, split_unit, tidy
 from sapwood.tables.layout import find_header, find_separator, split_lines
@@ -42,6 +43,10 @@ def read_raw(path: Path, options: ReadOptions) -> RawTable:
         raise
     except OSError as error:
         raise TableError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except UnicodeError as error:
+        raise TableError(
+            f"{path} is not text in the expected encoding. Name its --encoding."
+        ) from error
     except (ValueError, KeyError, SyntaxError, BadZipFile, csv.Error) as error:
         if ragged := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
             raise _ragged(*map(int, ragged.groups())) from error
@@ -49,27 +54,34 @@ def read_raw(path: Path, options: ReadOptions) -> RawTable:
 
 
 def _text(path: Path, options: ReadOptions) -> RawTable:
-    encodings = [options.encoding] if options.encoding else ["ascii", "utf_8", "utf_16", "cp1252"]
-    text = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=10).best()
-    if text is None:
-        raise TableError(f"{path} is not text in {', '.join(encodings)}. Name its --encoding.")
-    with path.open(encoding=text.encoding, newline="") as file:
+    with path.open("rb") as stream:
+        # End at a line's end and on an even byte, so that no character is cut in two.
+        sample, rest = stream.read(1 << 22), stream.readline()
+    sample += rest[: len(rest) // 2 * 2]
+    if not sample.strip(b"\xef\xbb\xbf\xff\xfe"):
+        raise TableError(f"{path} holds no table.")
+    usual = ["utf-8", "windows-1252", "latin-1"]
+    encoding = options.encoding or str(
+        UnicodeDammit(sample, user_encodings=usual).original_encoding
+    )
+    with path.open(encoding=encoding, newline="") as file:
         lines = [line.lstrip("\ufeff") for line in islice(file, HEAD_ROWS)]
-    if any("\0" in line for line in lines):
-        raise TableError(f"{path} is not plain text. If it is a table, name its --encoding.")
+    if len(re.findall(r"[\x00-\x08]", "".join(lines))) > len(lines):
+        raise TableError(f"{path} is not text in {encoding}. Name its --encoding.")
     separator = options.separator or find_separator(lines)
     rows = split_lines(lines, separator)
+    lengths = [len(row) for row in rows]
     for row in rows:  # NumPy and gnuplot write the header as a comment.
         if separator == " " and row[:1] == ["#"] and len(row) > 1:
             row[:2] = [f"# {row[1]}"]
     header, start = find_header(rows, options)
     body = [row for row in rows[start:] if any(map(is_number, row)) and row[0][:2] != "# "]
-    width = max(map(len, rows[start if header is None else header :]))
+    width = max(lengths[start if header is None else header :])
     names = None if header is None else rows[header]
     if names and body:
-        names[0] = names[0].removeprefix("# ")
+        names[0] = re.sub(r"^# (?!of )", "", names[0])
         labels = {row[0] for row in body if len(row) == len(names) + 1 and row[-1]}
-        if len(labels) == len(body) and all(x.isdigit() or not is_number(x) for x in labels):
+        if separator in " \t" and len(labels) == len(body) and all(map(_is_row_label, labels)):
             names = ["", *names]  # R writes no name above its row labels.
     if body:
         expected = len(names or max(body, key=lambda row: sum(len(r) == len(row) for r in body)))
@@ -81,10 +93,12 @@ def _text(path: Path, options: ReadOptions) -> RawTable:
     decimal = options.decimal or decimal_mark(texts)
     # Where decimal commas are usual, pandas must not take 1.234 for a fraction unasked.
     unsure = decimal is None and separator == ";" and any(map(is_ambiguous, texts))
+    # pandas skips a row too many after a lone CR, so Python translates such line ends.
+    lone_returns = any(line.endswith("\r") for line in lines)
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         cells = pd.read_csv(
-            path,
-            encoding="utf-8" if text.encoding in ("ascii", "utf_8") else text.encoding,
+            StringIO(path.read_text(encoding)) if lone_returns else path,
+            encoding=encoding,
             sep=r"\s+" if separator == " " else separator,
             decimal=decimal if decimal and decimal != separator else ".",
             dtype=object if unsure or decimal == separator else None,
@@ -93,14 +107,16 @@ def _text(path: Path, options: ReadOptions) -> RawTable:
             skip_blank_lines=False,
             skipinitialspace=True,
             keep_default_na=False,
-            na_values=[""] if separator == " " else ["", "?", "NA", "NaN", "nan"],
+            na_values=[""] if separator == " " else ["", "?", "NA", "N/A", "n/a", "NaN", "nan"],
             **_EXACT_FLOATS,
         )
+    if not isinstance(cells.index, pd.RangeIndex):  # pandas found more cells than names.
+        raise TableError(f"Cannot split {path} into columns. Check its quotes and --separator.")
     cells.index += start + 1
     if decimal is None and separator != ";" and not any("," in text for text in texts):
         decimal = "." if any(map(is_ambiguous, texts)) else None
     spelled = {"\t": "tabs", " ": "spaces"}.get(separator, repr(separator))
-    description = f"{text.encoding.replace('_', '-')} text separated by {spelled}"
+    description = f"{encoding} text separated by {spelled}"
     description += ", decimal commas" * (decimal == ",") + _header_clause(header, start)
     return RawTable(cells, names, description, decimal, separator == " ")
 
@@ -134,7 +150,14 @@ def _parquet(path: Path, options: ReadOptions) -> RawTable:
     cells = cells.reset_index(drop=not any(cells.index.names), allow_duplicates=True)
     cells.index += 1
     names = [tidy(name) for name in cells.columns]
-    return RawTable(cells.set_axis(range(len(names)), axis=1), names, "Parquet", ".")
+    cells.columns = range(len(names))
+    for place in cells.columns[cells.dtypes == "object"]:  # Decimals, dates and nested lists.
+        cells[place] = cells[place].map(str, na_action="ignore")
+    return RawTable(cells, names, "Parquet", ".")
+
+
+def _is_row_label(text: str) -> bool:
+    return text.isdigit() or not is_number(text)
 
 
 def _header_clause(header: int | None, start: int) -> str:

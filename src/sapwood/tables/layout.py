@@ -31,12 +31,9 @@ def find_separator(lines: list[str]) -> str:
     # Ties go to the earlier one: in 1,5;2,5 the commas are decimal marks.
     best = max("\t;|,", key=lambda sep: (numbers[sep], len(split[sep]) > len(lines) / 3))
     # Text holds spaces too, so they separate only where nothing else does the whole job.
-    still_joined = sum(
-        any(not readings(cell) and cell and all(map(readings, cell.split())) for cell in row)
-        for row in split[best]
-    )
+    still_joined = sum(any(map(_holds_several_numbers, row)) for row in split[best])
     fails = len(split[best]) < len(lines) / 3 or still_joined > len(split[best]) / 2
-    return " " if fails and numbers[" "] > numbers[best] else best
+    return " " if fails and numbers[" "] >= numbers[best] else best
 
 
 def find_header(rows: Rows, options: ReadOptions) -> tuple[int | None, int]:
@@ -72,28 +69,44 @@ def find_header(rows: Rows, options: ReadOptions) -> tuple[int | None, int]:
     if options.header is False:
         return None, min(at for at in used if count(at)[0] or at in wide)
     if not above:
-        names = rows[first]
-        numbered = [str(place) for place in range(len(names))]
-        if options.header or (len(names) > 2 and names == ["", *numbered[:-1]]):
+        if options.header or rows[first] == ["", *map(str, range(len(rows[first]) - 1))]:
             return first, first + 1
-        if len(names) > 2 and names == numbered and "." in "".join(rows[data[-1]]):
+        numbers = [cell for cell in rows[first] if readings(cell)]
+        fractions = [cell for cell in rows[data[-1]] if readings(cell) and not cell.isdigit()]
+        if _rise_like_names(numbers) and len(fractions) >= len(numbers) > 2:
             raise _unclear_header(first)
         return None, min(at for at in used if count(at)[0])
 
-    # A row with numbers may be data with a stray word, so rows of words alone come first.
-    worded = [at for at in above if not count(at)[0] and width(at) > usual_width / 2] or above
-    widest = max(len(set(rows[at]) - {""}) for at in worded)
-    header = max(at for at in worded if len(set(rows[at]) - {""}) >= min(widest, usual_width - 1))
-    if header - 1 in worded and width(header - 1) >= width(header) and _are_units(rows[header]):
+    # A row with numbers, limits (<0.1) or labels seen below may be data with stray words.
+    below = {(place, cell) for at in data for place, cell in enumerate(rows[at]) if cell}
+    worded = [
+        at
+        for at in above
+        if not count(at)[0] and below.isdisjoint(enumerate(rows[at]))
+        if width(at) > usual_width / 2 and not any(re.match(r"[<>] ?[\d.]", c) for c in rows[at])
+    ] or above
+    # Of the rows that name the most columns, the lowest: titles and group names lie above.
+    header = max(worded, key=lambda at: (min(len(set(rows[at]) - {""}), usual_width), at))
+    if header - 1 in above and width(header - 1) >= width(header) and _are_units(rows[header]):
         header -= 1
     numbers = [cell for cell in rows[header] if readings(cell)]
-    if count(header)[0] >= count(header)[1] and not options.header:
-        # Years or wavelengths rise from column to column.
-        values = [min(readings(cell).values()) for cell in numbers]
-        if len(values) == 1 or values != sorted(set(values)) or not "".join(numbers).isdigit():
-            raise _unclear_header(header)
+    mostly_numbers = numbers and count(header)[0] >= count(header)[1]
+    if mostly_numbers and not options.header and not _rise_like_names(numbers):
+        raise _unclear_header(header)
     has_units = header + 1 < first and _are_units(rows[header + 1]) and not count(header + 1)[0]
     return header, header + 1 + has_units
+
+
+def _holds_several_numbers(cell: str) -> bool:
+    parts = cell.casefold().split()
+    is_numeric = all(readings(part) or part in NUMERIC_GAPS for part in parts)
+    return len(parts) > 1 and is_numeric and not readings(cell)
+
+
+def _rise_like_names(numbers: list[str]) -> bool:
+    """Whether numbers could be years or wavelengths that head columns."""
+    values = [int(cell) for cell in numbers if cell.isdecimal()]
+    return len(values) == len(numbers) > 1 and values == sorted(set(values))
 
 
 def _are_units(row: list[str]) -> bool:

@@ -54,8 +54,8 @@ def read_table(path: str | PathLike[str], options: ReadOptions = DEFAULT_OPTIONS
         if name in typed:
             column, strays, unit = cells.parse_column(column, missing, options.decimal, mark)
             if unit:
-                notes.append(f"Read {name!r} " + f"in {unit}." * (unit != "%"))
-                notes[-1] += "as fractions: 50% is 0.5." * (unit == "%")
+                scale = "as fractions: 50% is 0.5" if unit == "%" else f"in {unit}"
+                notes.append(f"Read {name!r} {scale}.")
             if len(strays):
                 problems[name] = (
                     f"Column {name!r} holds numbers, but row {strays.index[0]} has "
@@ -84,7 +84,7 @@ def _data_rows(frame: pd.DataFrame, names: list[str] | None, notes: list[str]) -
         texts = [text for text in map(cells.tidy, values) if text]
         if not texts:
             empty.append(row)
-        elif texts[0].split()[0] == "#" or texts == [name for name in names or [] if name]:
+        elif re.match(r"#( |$|[a-z])", texts[0]) or texts == [name for name in names or [] if name]:
             other.append(row)
     if empty or other:
         frame = frame.drop(index=empty + other)
@@ -99,13 +99,15 @@ def _data_rows(frame: pd.DataFrame, names: list[str] | None, notes: list[str]) -
 
 def _is_footer(frame: pd.DataFrame) -> bool:
     texts = {place: text for place, cell in frame.iloc[-1].items() if (text := cells.tidy(cell))}
-    if not texts:
-        return False
-    place, label = next(iter(texts.items()))
-    is_remark = len(texts) == 1 < frame.iloc[0].count() and not cells.is_number(label)
+    place, label = next(iter(texts.items()), (0, ""))
+    is_remark = len(texts) == 1 < frame.shape[1] and not cells.is_number(label)
+    # Max is also a name, so it counts only below another summary.
+    is_summary = _SUMMARY.fullmatch(label) and (
+        label.lower() not in ("min", "max", "sd", "std")
+        or _SUMMARY.fullmatch(cells.tidy(frame[place].iloc[-2]))
+    )
     # A label that the rows above use too is a category.
-    is_summary = _SUMMARY.fullmatch(label) and (frame[place].map(cells.tidy) == label).sum() == 1
-    return bool(is_summary or (is_remark and " " in label and not cells.is_date(label)))
+    return bool(is_remark or is_summary) and (frame[place] == frame[place].iloc[-1]).sum() == 1
 
 
 def _require_full_rows(frame: pd.DataFrame, names: list[str] | None) -> None:
