@@ -1,0 +1,148 @@
+"""Methods: named estimators, and a description of one that shows when it has changed."""
+
+import dataclasses
+import importlib
+import inspect
+import sys
+from collections.abc import Mapping
+from types import CodeType, FunctionType
+from typing import Any
+
+import joblib
+import numpy as np
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+
+from sapwood.estimators import METHODS, GeneticClassifier, GeneticRegressor
+from sapwood.learning import Layered
+from sapwood.studies.mistakes import unknown
+from sapwood.studies.problems import Task
+
+
+@dataclasses.dataclass(frozen=True)
+class Method:
+    """An estimator with parameters, under a name.
+
+    `estimator` is an unfitted estimator, the import path of its class, or a preset
+    ("gp", "gpll", "bs", "bsr", "bsrt"), which suits both regression and classes.
+    It defaults to the preset called `name`.
+    """
+
+    name: str
+    estimator: Any = None
+    params: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    def build(self, task: Task) -> Any:
+        source = self.name if self.estimator is None else self.estimator
+        if not isinstance(source, str):
+            estimator = clone(source)
+        elif "." in source:
+            estimator = _construct(source, self.params)
+        elif source in METHODS:
+            kind = GeneticClassifier if task == "classification" else GeneticRegressor
+            estimator = kind(**METHODS[source])
+        else:
+            hint = "; for another estimator, give the import path of its class"
+            raise ValueError(f"{unknown('preset', source, METHODS)}".rstrip("?") + hint)
+        _set_params(estimator, self.params)
+        if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
+            raise ValueError(f"{type(estimator).__name__} has no fit and predict methods")
+        if (is_regressor if task == "classification" else is_classifier)(estimator):
+            raise ValueError(f"{type(estimator).__name__} cannot be used for {task}")
+        return seeded(estimator, None)
+
+
+def seeded(estimator: Any, seed: int | None) -> Any:
+    """A copy with every `random_state`, nested ones too, set to the seed."""
+    names = [name for name in estimator.get_params() if name.split("__")[-1] == "random_state"]
+    return clone(estimator).set_params(**dict.fromkeys(names, seed))
+
+
+def _construct(path: str, params: Mapping[str, Any]) -> Any:
+    module, _, name = path.rpartition(".")
+    parts = path.split(".")
+    refusal = ValueError(f"{path!r} is not a scikit-learn estimator class")
+    # Importing runs a module. Those that act when imported hold no estimators.
+    if parts[0] in sys.stdlib_module_names or any(
+        not part.isidentifier() or part.startswith("__") for part in parts
+    ):
+        raise refusal
+    try:
+        kind = getattr(importlib.import_module(module), name, None)
+    except ImportError as error:
+        raise ValueError(f"cannot import {path!r}: {error}") from error
+    if not (isinstance(kind, type) and issubclass(kind, BaseEstimator)):
+        raise refusal
+    required = {
+        key: _from_plain(key, params[key], None)
+        for key, parameter in inspect.signature(kind).parameters.items()
+        if parameter.default is parameter.empty and key in params
+    }
+    try:
+        return kind(**required)
+    except TypeError as error:
+        raise ValueError(str(error)) from error
+
+
+def _set_params(estimator: Any, params: Mapping[str, Any]) -> None:
+    # Outer parameters first: they decide which nested ones exist.
+    for key in sorted(params, key=lambda key: key.count("__")):
+        current, value = estimator.get_params(), params[key]
+        if key.startswith("sampling__"):
+            key, value = "sampling", {key.removeprefix("sampling__"): value}
+        if key not in current:
+            raise unknown(f"parameter of {type(estimator).__name__}", key, current)
+        estimator.set_params(**{key: _from_plain(key, value, current[key])})
+
+
+def _from_plain(key: str, value: Any, current: Any) -> Any:
+    """Turn the values that TOML can hold into those that estimators take."""
+    key = key.split("__")[-1]
+    if isinstance(value, str) and value == "None":
+        return None
+    if key == "memory" and isinstance(value, str):
+        raise ValueError("memory is not allowed: it would load pickles from that folder")
+    if isinstance(value, list):
+        items = [_from_plain("", item, None) for item in value]
+        return tuple(items) if isinstance(current, tuple) else items
+    if isinstance(value, dict) and key == "sampling":
+        fields = [field.name for field in dataclasses.fields(Layered)]
+        for name in value.keys() - fields:
+            raise unknown("sampling parameter", name, fields)
+        return dataclasses.replace(current if isinstance(current, Layered) else Layered(), **value)
+    if isinstance(value, dict) and isinstance(value.get("estimator"), str):
+        params = value.get("params", {})
+        if value.keys() - {"estimator", "params"} or not isinstance(params, dict):
+            raise ValueError('write a nested estimator as { estimator = "...", params = {...} }')
+        estimator = _construct(value["estimator"], params)
+        _set_params(estimator, params)
+        return estimator
+    return value
+
+
+def describe(value: Any) -> Any:
+    """JSON that is the same in every process, and differs when the value does."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list | tuple):
+        return [describe(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(describe, value), key=repr)
+    if isinstance(value, Mapping):
+        return {str(key): describe(item) for key, item in value.items()}
+    if isinstance(value, type):
+        return ".".join([value.__module__.split(".")[0], value.__qualname__])
+    if hasattr(value, "get_params"):
+        return {"class": describe(type(value)), **describe(value.get_params(deep=False))}
+    if dataclasses.is_dataclass(value):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {"class": describe(type(value)), **describe(fields)}
+    if isinstance(value, CodeType):
+        return [value.co_code.hex(), describe(value.co_consts), describe(value.co_names)]
+    if isinstance(value, FunctionType):
+        captured = [cell.cell_contents for cell in value.__closure__ or ()]
+        captured = [item for item in captured if item is not value]
+        body = describe([value.__code__, value.__defaults__, value.__kwdefaults__, captured])
+        return f"{value.__qualname__} {joblib.hash(repr(body))}"
+    return f"{type(value).__qualname__} {joblib.hash(value)}"

@@ -1,0 +1,194 @@
+"""Running a study: what is missing from its folder, and nothing else."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from sapwood.studies.methods import describe
+from sapwood.studies.mistakes import explained
+from sapwood.studies.results import Results, load_results
+from sapwood.studies.run import RunKey
+from sapwood.studies.store import FILE_NAME, Cell, Store, open_store
+from sapwood.studies.study import Study
+from sapwood.studies.study_file import read_study
+from sapwood.studies.workers import Finished, Runs, run_locally, run_on_dask
+
+# What a study and its report write, beside the store.
+OUTPUT_STEMS = {"runs", "failures", "summary", "comparisons", "reproduction", "report"}
+OUTPUT_SUFFIXES = {".csv", ".md", ".tex", ".html"}
+
+Cells = dict[tuple[str, str], Cell]
+
+
+def run_study(
+    study: Study | str | Path,
+    out: str | Path,
+    *,
+    n_jobs: int = -1,
+    scheduler: str | None = None,
+    data_dir: str | Path | None = None,
+    retry_failed: bool = False,
+    verbose: bool = True,
+) -> Results:
+    """Do the runs of a study, or of a study file, that the folder `out` still lacks.
+
+    Each run is stored as it ends. `n_jobs` counts processes as joblib does; `scheduler` is
+    the address of a Dask scheduler to use instead. `data_dir` holds the tables.
+    """
+    if not isinstance(study, Study):
+        study = read_study(study)
+    if n_jobs == 0:
+        raise ValueError("the number of jobs must not be 0; -1 uses all cores")
+    folder = Path(out)
+    console = Console(
+        stderr=True, quiet=not verbose, markup=False, emoji=False, highlight=False, soft_wrap=True
+    )
+    runs, cells = _plan(study, None if data_dir is None else Path(data_dir), console)
+
+    with _claimed(folder, console), open_store(folder, create=True) as store:
+        _adopt(study, cells, store, folder)
+        succeeded = store.succeeded()
+        missing = {key: run for key, run in runs.items() if not succeeded.get(key)}
+        if not retry_failed:
+            missing = {key: run for key, run in missing.items() if key not in succeeded}
+        console.print(f"{len(missing):,} of {len(runs):,} runs to do.")
+        try:
+            if missing:
+                software = {k: v for cell in cells.values() for k, v in cell.software.items()}
+                finished = (
+                    run_on_dask(missing, scheduler, software)
+                    if scheduler
+                    else run_locally(missing, n_jobs)
+                )
+                _collect(finished, store, console, len(runs) - len(missing), len(runs))
+        finally:
+            results = load_results(folder)
+            results.write_runs()
+    return results
+
+
+def _plan(study: Study, data_dir: Path | None, console: Console) -> tuple[Runs, Cells]:
+    """Load each problem and build each method, so that mistakes show before any run."""
+    arguments, cells = {}, {}
+    for problem in study.problems:
+        with explained(f"problem {problem.name!r}"):
+            loaded = problem.load(data_dir)
+            loaded.sample(study.seeds[0])
+        for note in getattr(loaded, "notes", ()):
+            console.print(f"{problem.name}: {note}")
+        definition = loaded.definition() | {"task": loaded.task}
+        if loaded.task == "regression":
+            definition["metric"] = study.metric
+        for method in study.methods:
+            with explained(f"method {method.name!r} on {problem.name!r}"):
+                estimator = method.build(loaded.task)
+            software = _versions(type(estimator).__module__.split(".")[0])
+            arguments[problem.name, method.name] = loaded, estimator, study.metric
+            cells[problem.name, method.name] = Cell(
+                describe(definition), describe(estimator), software
+            )
+    # Seed by seed, so that an unfinished study is a whole study with fewer seeds.
+    runs = {RunKey(*names, seed): arguments[names] for seed in study.seeds for names in arguments}
+    return runs, cells
+
+
+@cache
+def _versions(package: str) -> dict[str, str]:
+    """The versions of Sapwood, and of whatever provides an estimator's package."""
+    others = [] if package == "sapwood" else metadata.packages_distributions().get(package, [])
+    return {name: metadata.version(name) for name in ["sapwood", *others]}
+
+
+@contextmanager
+def _claimed(folder: Path, console: Console) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    files = list(folder.iterdir())
+    if folder / FILE_NAME not in files:
+        for path in files:
+            if path.stem.lower() in OUTPUT_STEMS and path.suffix.lower() in OUTPUT_SUFFIXES:
+                raise FileExistsError(f"a study would overwrite {path}; choose another folder")
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        console.print(f"Another process is running a study in {folder}; waiting for it.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _adopt(study: Study, cells: Cells, store: Store, folder: Path) -> None:
+    """Make this the folder's study, unless its runs would mix with those of another."""
+    stored = store.cells()
+    with_results = {key[:2] for key, succeeded in store.succeeded().items() if succeeded}
+    for names, cell in cells.items():
+        if names not in with_results:
+            continue
+        for part, old, new in zip(
+            (f"problem {names[0]!r}", f"method {names[1]!r}", "the software"),
+            stored[names],
+            cell,
+            strict=True,
+        ):
+            if changes := _changes(old, new):
+                raise ValueError(
+                    f"{part} has changed since the runs in {folder} ({changes}). Use another "
+                    f"folder, or undo the change; `sapwood study {folder}` reports those runs"
+                )
+    outline = {
+        "title": study.title,
+        "problems": [problem.name for problem in study.problems],
+        "methods": [method.name for method in study.methods],
+        "seeds": study.seeds,
+        "metric": study.metric,
+        "baseline": study.baseline,
+        "paper": study.paper,
+    }
+    # Failed runs alone bind nothing: correcting a bad parameter needs no new folder.
+    redefined = {
+        names: cell
+        for names, cell in cells.items()
+        if names not in stored or any(map(_changes, stored[names], cell))
+    }
+    store.define(outline, redefined)
+
+
+def _changes(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> str:
+    changes = []
+    for key in old | new:
+        before, after = old.get(key), new.get(key)
+        if isinstance(before, dict) and isinstance(after, dict):
+            changes.append(_changes(before, after, f"{prefix}{key}."))
+        # Compared as text: NaN must equal itself, and max_features=1 must differ from 1.0.
+        elif (was := json.dumps(before)) != (now := json.dumps(after)):
+            changes.append(f"{prefix}{key} was {was:.40}, is {now:.40}")
+    return "; ".join(filter(None, changes))
+
+
+def _collect(finished: Finished, store: Store, console: Console, done: int, total: int) -> None:
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn())
+    failed_cells, failures = set(), 0
+    with closing(finished), Progress(*columns, console=console, refresh_per_second=2) as progress:
+        bar = progress.add_task("Runs", total=total, completed=done)
+        for key, outcome in finished:
+            store.add(key, outcome)
+            progress.advance(bar)
+            if outcome.failure:
+                failures += 1
+                progress.update(bar, description=f"Runs ({failures} failed)")
+                if key[:2] not in failed_cells:
+                    failed_cells.add(key[:2])
+                    reason = outcome.failure.splitlines()[0]
+                    console.print(
+                        f"{key.method} failed on {key.problem}, seed {key.seed}: {reason}"
+                    )

@@ -1,0 +1,129 @@
+"""Reading a study from a TOML file."""
+
+import dataclasses
+import itertools
+import math
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field, StrictInt, TypeAdapter, ValidationError
+from pydantic.dataclasses import dataclass
+
+from sapwood.studies.methods import Method
+from sapwood.studies.mistakes import explained, unknown
+from sapwood.studies.problems import NO_UNKNOWN_KEYS, FormulaProblem, Problem, TableProblem
+from sapwood.studies.study import Study
+
+MAX_SEEDS = 1_000_000
+MAX_SWEEP = 1000
+
+T = TypeVar("T")
+
+
+@dataclass(config=NO_UNKNOWN_KEYS)
+class _StudyFile:
+    problems: list[Any]
+    methods: list[Any]
+    title: str | None = None
+    runs: Annotated[StrictInt, Field(ge=1, le=MAX_SEEDS)] | None = None
+    first_seed: Annotated[StrictInt, Field(ge=0)] | None = None
+    seeds: list[StrictInt] | None = None
+    metric: str = "mae"
+    baseline: str | None = None
+
+
+@dataclass(config=NO_UNKNOWN_KEYS)
+class _MethodEntry:
+    name: str
+    estimator: str | None = None
+    params: dict[str, Any] = dataclasses.field(default_factory=dict)
+    sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = dataclasses.field(
+        default_factory=dict
+    )
+
+
+def read_study(path: str | Path) -> Study:
+    """Read a study file. A mistake in it raises a `ValueError` that says where it is."""
+    path = Path(path)
+    with explained(str(path)):
+        try:
+            entries = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except UnicodeDecodeError:
+            raise ValueError("save the file as UTF-8, which TOML requires") from None
+        except RecursionError:
+            raise ValueError("values are nested too deeply") from None
+        file = _validated(_StudyFile, entries)
+        if file.seeds is not None and (file.runs, file.first_seed) != (None, None):
+            raise ValueError("give either seeds, or runs and first_seed")
+        first = file.first_seed or 0
+        problems = []
+        methods: list[Method] = []
+        for number, entry in enumerate(file.problems, 1):
+            with explained(_place("problem", number, entry)):
+                problems.append(_problem(entry, path.parent))
+        for number, entry in enumerate(file.methods, 1):
+            with explained(_place("method", number, entry)):
+                methods.extend(_methods(entry))
+        return Study(
+            problems,
+            methods,
+            range(first, first + (file.runs or 30)) if file.seeds is None else file.seeds,
+            metric=file.metric,
+            baseline=file.baseline,
+            title=file.title or path.stem,
+        )
+
+
+def _problem(entry: Any, folder: Path) -> Problem | str:
+    match entry:
+        case str(name):
+            return name
+        case {"name": str(name), **rest} if not rest:
+            return name
+        case {"formula": _}:
+            return _validated(FormulaProblem, entry)
+        case {"table": _}:
+            problem = _validated(TableProblem, entry)
+            return dataclasses.replace(problem, table=folder / problem.table)
+    raise ValueError("give a built-in's name and nothing else, or a formula, or a table")
+
+
+def _methods(entry: Any) -> Iterator[Method]:
+    method = _validated(_MethodEntry, {"name": entry} if isinstance(entry, str) else entry)
+    if math.prod(map(len, method.sweep.values())) > MAX_SWEEP:
+        raise ValueError(f"a sweep may make at most {MAX_SWEEP} methods")
+    for values in itertools.product(*method.sweep.values()):
+        name = "-".join([method.name, *map(_label, values)])
+        params = method.params | dict(zip(method.sweep, values, strict=True))
+        yield Method(name, method.estimator or method.name, params)
+
+
+def _label(value: Any) -> str:
+    if isinstance(value, dict):
+        value = list(value.values())
+    return ",".join(map(_label, value)) if isinstance(value, list) else str(value)
+
+
+def _place(what: str, number: int, entry: Any) -> str:
+    name = entry.get("name") if isinstance(entry, dict) else None
+    return f"{what} {name!r}" if name else f"{what} number {number}"
+
+
+def _validated(kind: type[T], entries: Any) -> T:
+    if not isinstance(entries, dict):
+        raise ValueError("must be a name or a table of keys")
+    keys = list(kind.__dataclass_fields__)  # type: ignore[attr-defined]
+    for key in entries:
+        if key in _StudyFile.__dataclass_fields__ and key not in keys:  # type: ignore[attr-defined]
+            raise ValueError(f"move {key!r} to the top of the file, above the first [[...]] line")
+        if key not in keys:
+            raise unknown("key", key, keys)
+    try:
+        return TypeAdapter(kind).validate_python(entries)
+    except ValidationError as error:
+        first = error.errors()[0]
+        message = first["msg"].removeprefix("Value error, ")
+        place = ".".join(map(str, first["loc"]))
+        raise ValueError(f"{place}: {message}" if place else message) from None
