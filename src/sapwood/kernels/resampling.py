@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from sapwood.kernels.compiling import helper, kernel
-from sapwood.kernels.randomness import uniform
+from sapwood.kernels.randomness import random_bits
 
-_GUIDE_CELLS = 256
+_GUIDE_CELLS = 1024
 
 
 @helper
@@ -25,41 +25,55 @@ def _tabulate(errors: int, n_rows: int, cumulative: np.ndarray, guide: np.ndarra
     cell, scale = 0, _GUIDE_CELLS / cumulative[-1]
     for count in range(len(cumulative)):
         cumulative[count] *= scale
-        while cell < min(cumulative[count], _GUIDE_CELLS):
-            guide[cell] = count
-            cell += 1
+        end = min(math.ceil(cumulative[count]), _GUIDE_CELLS)
+        for index in range(cell, end):
+            guide[np.uint64(index)] = count
+        cell = end
     cumulative[-1] = _GUIDE_CELLS
+
+
+@helper
+def _deviation(
+    cumulative: np.ndarray, guide: np.ndarray, n_draws: int, stream: np.ndarray
+) -> float:
+    total = squares = 0
+    bits = np.uint64(0)
+    for number in range(n_draws):
+        bits = bits >> np.uint64(32) if number & 1 else random_bits(stream)
+        draw = np.int64(bits & np.uint64(2**32 - 1))
+        count = guide[np.uint64(draw // (2**32 // _GUIDE_CELLS))]
+        share = draw * (_GUIDE_CELLS / 2**32)
+        while cumulative[np.uint64(count)] <= share:
+            count += 1
+        total += count
+        squares += count * count
+    return math.sqrt((squares - total * total / n_draws) / (n_draws - 1))
 
 
 @kernel
 def error_rate_spread(
-    errors: np.ndarray, order: np.ndarray, n_rows: int, n_replicates: int, stream: np.ndarray
+    rates: np.ndarray, n_rows: int, n_replicates: int, stream: np.ndarray
 ) -> np.ndarray:
-    """For each count of errors, the standard deviation of the error rate over fresh replicates.
+    """For each error rate, its standard deviation over fresh replicates of the rows.
 
-    A replicate's count is exactly binomial. `order` sorts `errors`, so equal counts share a table.
+    A replicate's count of errors is exactly binomial. Equal rates share one table of that.
     """
-    spread = np.zeros(len(errors))
-    space = np.empty(2 * int(3.5 * math.sqrt(n_rows) + 8) + 1)
-    guide = np.empty(_GUIDE_CELLS, np.int64)
-    tabulated = middle = 0
-    for individual in order:
-        count = errors[individual]
-        if count == 0 or count == n_rows:
-            continue
-        if count != tabulated:
-            middle = int(6.5 * math.sqrt(count * (1 - count / n_rows)) + 8)
-            _tabulate(count, n_rows, space[: 2 * middle + 1], guide)
-            tabulated = count
-        total = squares = 0
-        for _ in range(n_replicates):
-            draw = uniform(stream) * _GUIDE_CELLS
-            position = guide[np.uint64(draw)]
-            position += space[np.uint64(position)] <= draw  # usually enough, and needs no branch
-            while space[np.uint64(position)] <= draw:
-                position += 1
-            total += position - middle
-            squares += (position - middle) ** 2
-        variance = (squares - total * total / n_replicates) / (n_replicates - 1)
-        spread[individual] = math.sqrt(variance) / n_rows
+    first_with = np.full(n_rows + 1, -1, np.int32)
+    next_alike = np.empty(len(rates), np.int32)
+    for individual in range(len(rates)):
+        errors = int(rates[individual] * n_rows + 0.5)
+        next_alike[individual], first_with[errors] = first_with[errors], individual
+
+    spread = np.zeros(len(rates))
+    space = np.empty(2 * int(3.5 * math.sqrt(n_rows) + 4) + 1)
+    guide = np.empty(_GUIDE_CELLS, np.int32)
+    for errors in range(1, n_rows):
+        individual = first_with[errors]
+        if individual >= 0:
+            middle = int(6 * math.sqrt(errors * (1 - errors / n_rows)) + 4)
+            cumulative = space[: 2 * middle + 1]
+            _tabulate(errors, n_rows, cumulative, guide)
+            while individual >= 0:
+                spread[individual] = _deviation(cumulative, guide, n_replicates, stream) / n_rows
+                individual = next_alike[individual]
     return spread

@@ -56,9 +56,7 @@ class Fitness:
     ) -> np.ndarray:
         """The standard deviation of each mean loss, over fresh replicates of the rows."""
         if self._counts_errors:
-            errors = (losses * n_rows + 0.5).astype(np.int64)
-            order = errors.argsort(kind="stable")
-            return error_rate_spread(errors, order, n_rows, self._n_replicates, self._stream)
+            return error_rate_spread(losses, n_rows, self._n_replicates, self._stream)
         # A replicate's mean is close to normal, so the variance of several is a scaled chi-square.
         variance = np.maximum(mean_squares - losses**2, (_LEAST_SPREAD * losses) ** 2)
         freedom = self._n_replicates - 1

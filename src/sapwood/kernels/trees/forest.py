@@ -12,6 +12,7 @@ import numpy as np
 
 from sapwood.formula import Formula, Node
 from sapwood.kernels import loops
+from sapwood.kernels.lanewise import padded
 from sapwood.kernels.threads import Threads
 from sapwood.kernels.trees import graph, program, variation
 from sapwood.operators import Loss, Operator
@@ -103,7 +104,7 @@ class Evaluator:
         loss: Loss | None = None,
     ) -> None:
         self.n_rows = len(X)
-        self._columns = loops.padded(X.shape[1] + 1, len(X), dtype)
+        self._columns = padded(X.shape[1] + 1, len(X), dtype)
         self._columns[:-1, : len(X)] = X.T
         self._columns[-1, : len(X)] = 0 if y is None else y
         self._columns[:, len(X) :] = self._columns[:, :1]  # zeros could take slow, rare paths
@@ -131,7 +132,7 @@ class Evaluator:
 
         def add_up(stripe: int) -> None:
             rows = stripe * length, min(n_rows, (stripe + 1) * length)
-            self._run(forest, steps, n_slots, (sums[stripe].ctypes.data, 16, 0), rows)
+            self._run(steps, n_slots, (sums[stripe].ctypes.data, 16, 0), rows)
 
         if threads and len(steps) * n_rows > _WORTH_A_THREAD:
             threads.map(add_up, stripes)
@@ -145,13 +146,12 @@ class Evaluator:
     def outputs(self, forest: Forest) -> np.ndarray:
         """Each tree's value on each row."""
         steps, n_slots, results = program.schedule(forest.nodes, forest.roots, 0)
-        values = loops.padded(len(results), self.n_rows, self._columns.dtype)
-        self._run(forest, steps, n_slots, (values.ctypes.data, *values.strides), (0, self.n_rows))
+        values = padded(len(results), self.n_rows, self._columns.dtype)
+        self._run(steps, n_slots, (values.ctypes.data, *values.strides), (0, self.n_rows))
         return values[results, : self.n_rows]
 
     def _run(
         self,
-        forest: Forest,
         steps: np.ndarray,
         n_slots: int,
         results: tuple[int, ...],
@@ -160,12 +160,9 @@ class Evaluator:
         scratch = getattr(self._scratch, "slots", None)
         if scratch is None or len(scratch) < n_slots:
             width = min(self._block, self.n_rows)
-            scratch = self._scratch.slots = loops.padded(
-                2 * n_slots + 1, width, self._columns.dtype
-            )
-        regions = np.empty((4, 3), np.int64)
+            scratch = self._scratch.slots = padded(2 * n_slots + 1, width, self._columns.dtype)
+        regions = np.empty((3, 3), np.int64)
         regions[program.SCRATCH] = scratch.ctypes.data, scratch.strides[0], 0
         regions[program.COLUMNS] = self._columns.ctypes.data, *self._columns.strides
-        regions[program.VALUES] = forest.nodes["value"].ctypes.data, graph.NODE.itemsize, 0
         regions[program.RESULTS] = results
         program.run(steps, self._loops, regions, (*rows, self._block))

@@ -8,11 +8,11 @@ import numpy as np
 
 from sapwood.kernels.compiling import helper, kernel
 from sapwood.kernels.loops import call_loop
-from sapwood.kernels.trees.graph import CONSTANT, NOTHING, VARIABLE
+from sapwood.kernels.trees.graph import NOTHING, VARIABLE
 
 # A step calls loop number `code` on three places. A place is `4*index + region`.
-STEP = np.dtype([("code", np.int32), ("out", np.int32), ("a", np.int32), ("b", np.int32)])
-SCRATCH, COLUMNS, VALUES, RESULTS = range(4)
+STEP = np.dtype([*((name, np.int32) for name in ("code", "out", "a", "b")), ("value", np.float64)])
+SCRATCH, COLUMNS, RESULTS = range(3)
 ADDRESS, BYTES_PER_INDEX, BYTES_PER_ROW = range(3)  # what is known of each region
 FINISH = VARIABLE  # variables need no step, which frees their code for the step after each tree
 
@@ -54,8 +54,7 @@ def schedule(
             places[index] = _place(COLUMNS, int(node.value))
             last_use[index] = -1
         else:
-            a = _place(VALUES, index) if node.code == CONSTANT else places[node.left]
-            b = places[node.right]
+            a, b = places[node.left], places[node.right]
             free[n_free] = b
             n_free += (last_use[node.right] == index) & (node.right != node.left)
             free[n_free] = a
@@ -66,6 +65,7 @@ def schedule(
             n_free -= 1
             places[index] = free[n_free]
             _set(steps[n_steps], node.code, places[index], a, b)
+            steps[n_steps].value = node.value
             n_steps += 1
         if result_of[index] >= 0:
             _set(steps[n_steps], FINISH, _place(RESULTS, result_of[index]), places[index], target)
@@ -93,4 +93,4 @@ def run(
         for step in steps:
             out = _address(regions, step.out, row)
             a, b = _address(regions, step.a, row), _address(regions, step.b, row)
-            call_loop(loops[np.uint64(step.code)], out, a, b, n_rows)
+            call_loop(loops[np.uint64(step.code)], n_rows, step.value, out, a, b)

@@ -1,0 +1,28 @@
+"""The `sapwood` command. Commands import what they need when they run, so that --help is quick."""
+
+from typing import Any
+
+import click
+
+from sapwood.cli.fit import fit
+from sapwood.cli.study import reproduce, study
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        """A user's mistake gives one line, not a traceback."""
+        try:
+            return super().invoke(context)
+        except click.UsageError as error:
+            error.ctx = None  # leaves out the lines on usage
+            raise
+        except BrokenPipeError:
+            raise
+        except (ValueError, OSError, ImportError) as error:
+            raise click.ClickException(" ".join(str(error).splitlines())) from error
+
+
+@click.group(cls=_Commands, commands=[fit, study, reproduce])
+@click.version_option(package_name="sapwood")
+def main() -> None:
+    """Turn a table of data into a small formula that holds on new data."""

@@ -1,0 +1,67 @@
+import itertools
+import re
+
+import numpy as np
+import pytest
+
+from sapwood.kernels import loops
+from sapwood.kernels.lanewise import padded
+from sapwood.operators import CLASSIFICATION_LOSSES, OPERATORS, REGRESSION_LOSSES
+
+every_operator = pytest.mark.parametrize("operator", OPERATORS.values(), ids=list(OPERATORS))
+both_precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+LOSSES = REGRESSION_LOSSES | CLASSIFICATION_LOSSES
+
+
+def call(loop, n_rows, *vectors):
+    loop.ctypes(n_rows, 0.0, *[vector.ctypes.data for vector in vectors] * 2)
+
+
+def run_and_compare(operator, dtype, arguments):
+    n_rows = arguments.shape[1]
+    buffers = padded(3, n_rows, dtype)
+    buffers[1:, :n_rows] = arguments
+    call(loops.operator_loop(operator, dtype), n_rows, *buffers)
+    with np.errstate(all="ignore"):
+        expected = operator.function(*buffers[1 : 1 + operator.arity].astype(float)).astype(dtype)
+    limits = np.finfo(dtype)
+    # exp(b*log(a)) magnifies the logarithm's last bit by the size of the exponent.
+    units = limits.maxexp if operator.name == "pow" else 4
+    np.testing.assert_allclose(buffers[0], expected, rtol=units * limits.eps, atol=4 * limits.tiny)
+
+
+@every_operator
+@both_precisions
+def test_accurate_from_tiny_to_huge_arguments(operator, dtype, rng):
+    scales = np.repeat([1e-20, 1e-3, 1, 10, 1e3, 1e6, 1e9, 1e15, 1e30], 500)
+    run_and_compare(operator, dtype, rng.normal(size=(2, len(scales))) * scales)
+
+
+@every_operator
+@both_precisions
+def test_zero_nan_and_overflow_are_as_in_numpy(operator, dtype):
+    largest = np.finfo(dtype).max / 2
+    edges = [0, 1, -1, 2, -3, 0.5, 88, 100, -200, 1000, largest, np.inf, -np.inf, np.nan, 1e-41]
+    run_and_compare(operator, dtype, np.array(list(itertools.product(edges, edges))).T)
+
+
+@every_operator
+def test_every_operator_is_vector_code(operator, monkeypatch):
+    monkeypatch.setattr("sapwood.kernels.compiling.cache_folder", lambda: None)
+    loops.operator_loop(operator, np.float32)
+    code = loops._compile.__wrapped__(f"operator_{operator.name}", 32).inspect_llvm()
+    assert "store <16 x" in code
+    assert not re.search(r"= f(add|sub|mul|div) float", code)
+
+
+@pytest.mark.parametrize("loss", LOSSES.values(), ids=list(LOSSES))
+@pytest.mark.parametrize("n_rows", [1, 16, 37])
+@both_precisions
+def test_losses_sum_only_the_real_rows(loss, n_rows, dtype, rng):
+    output, target = padded(2, n_rows, dtype)
+    output[:], target[:] = np.nan, rng.choice([-1, 1], len(target))
+    output[:n_rows] = rng.normal(size=n_rows) * 5
+    sums = np.ones(2)
+    call(loops.loss_loop(loss, dtype), n_rows, sums, output, target)
+    costs = loss(target[:n_rows].astype(float), output[:n_rows].astype(float))
+    np.testing.assert_allclose(sums, [1 + costs.sum(), 1 + (costs**2).sum()], rtol=1e-5)
