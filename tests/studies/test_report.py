@@ -125,7 +125,7 @@ def test_plots_show_medians_and_mark_new_layers(results):
     axes = plot_curves(results, "@<i>problem", "mean_size").axes[0]
     _, no_marks, line, marks = axes.lines
     sizes = results.curves("@<i>problem", NAMES[1], "mean_size")
-    assert line.get_ydata().tolist() == np.sort(sizes)[:, 1].tolist()
+    assert line.get_ydata() == pytest.approx(np.median(sizes, axis=1))
     assert (list(no_marks.get_xdata()), list(marks.get_xdata())) == ([], [4, 8])
     axes.figure.savefig(io.BytesIO())
 

@@ -117,9 +117,9 @@ def _figure(title: str, height: float = 2.7) -> tuple[Figure, Axes]:
 
 
 def _quantiles(table: pd.DataFrame, shares: list[float]) -> np.ndarray:
-    """Of each row. Not interpolated, since errors may be infinite."""
-    values = np.nanquantile(table.to_numpy(), shares, axis=1, method="inverted_cdf")
-    return np.where(np.isfinite(values), values, np.nan)
+    """Of each row; missing where they rest on infinite errors, which cannot be interpolated."""
+    values = np.nanquantile(np.minimum(table.to_numpy(), 1e300), shares, axis=1)
+    return np.where(values < 1e290, values, np.nan)
 
 
 def _layer_starts(layers: pd.DataFrame) -> list[float]:
@@ -138,7 +138,7 @@ def _scale_errors(
     naive = results.runs.loc[results.runs["problem"] == problem, "naive_error"].median()
     inexact = values[values > 1e-9 * naive]
     low, high = values.min(), values.max()
-    if results.task(problem) == "regression" and len(inexact) and high > 20 * inexact.min():
+    if results.task(problem) == "regression" and len(inexact) and high > 10 * inexact.min():
         floor = 10 ** np.floor(np.log10(inexact.min()))
         getattr(axes, f"set_{axis}scale")("symlog", linthresh=floor, linscale=0.5)
         ticks = LogLocator(numticks=6).tick_values(floor, high)

@@ -72,7 +72,7 @@ class TextTable:
         )
         head = [r"\toprule", " &\n".join(stacked) + r" \\", r"\midrule"]
         lines = [
-            r"{\scriptsize\setlength{\tabcolsep}{3pt}",
+            r"{\scriptsize\setlength{\tabcolsep}{2.5pt}",
             rf"\begin{{longtable}}{{{alignment}}}",
             rf"\caption{{{latex_text(self.title)}. {latex_text(self.note)}}} \\",
             *[*head, r"\endfirsthead", *head, r"\endhead"],

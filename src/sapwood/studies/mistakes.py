@@ -1,9 +1,12 @@
 """Errors that name what a user got wrong, and where."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 @contextmanager
@@ -27,7 +30,7 @@ def check_names(what: str, names: Iterable[str]) -> None:
     if not counts:
         raise ValueError(f"a study needs at least one {what}")
     for name, count in counts.items():
-        if not (isinstance(name, str) and name.strip() and name.isprintable()):
+        if not (isinstance(name, str) and name.strip() and not _CONTROL.search(name)):
             raise ValueError(f"a {what}'s name must be one line of text, not {name!r}")
         if count > 1:
             raise ValueError(f"the {what} {name!r} is listed {count} times; names must differ")

@@ -49,6 +49,7 @@ class Study:
         if not all(isinstance(method, Method) for method in self.methods):
             raise ValueError("name each estimator: methods={'ridge': Ridge()}")
         method_names = [method.name for method in self.methods]
+        check_names("study", [title])
         check_names("problem", (problem.name for problem in self.problems))
         check_names("method", method_names)
 
@@ -62,8 +63,6 @@ class Study:
             raise unknown("metric", metric, METRICS)
         if baseline is not None and baseline not in method_names:
             raise unknown("baseline", baseline, method_names)
-        if not title.isprintable():
-            raise ValueError("the title must be one line of text")
         self.metric = metric
         self.baseline = baseline or method_names[0]
         self.title = title
