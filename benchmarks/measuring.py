@@ -1,11 +1,16 @@
 """Timing and printing, for all the benchmarks."""
 
+import json
 import multiprocessing
 import resource
 import sys
 import time
+from pathlib import Path
 
+import pandas as pd
 from threadpoolctl import threadpool_limits
+
+RESULTS = Path(__file__).parent / "results"
 
 
 def timed(function, *arguments, **options):
@@ -29,3 +34,20 @@ def in_fresh_process(function, *arguments):
 
 def show(title, table):
     print(f"\n{title}\n{table.to_string(float_format='{:.4g}'.format)}", flush=True)
+
+
+def resumable(name, function, runs):
+    """A table of `function(*arguments)` for each (key, arguments). Stored rows are not run again."""
+    path = RESULTS / f"{name}.jsonl"
+    RESULTS.mkdir(exist_ok=True)
+    path.touch()
+    stored = [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+    rows = []
+    for key, arguments in runs:
+        row = next((row for row in stored if key.items() <= row.items()), None)
+        if row is None:
+            row = key | function(*arguments)
+            with path.open("a", encoding="utf-8") as file:
+                print(json.dumps(row), file=file)
+        rows.append(row)
+    return pd.DataFrame(rows)

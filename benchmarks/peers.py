@@ -29,11 +29,16 @@ def operon_for_speed(seed, symbols):
     )
 
 
-def operon_for_accuracy(seed, seconds, X, y):
-    """Operon at its strongest. Its choice of a model needs the noise, which a forest estimates."""
+def estimate_noise(seed, X, y):
+    """The standard deviation of a forest's out-of-bag residuals."""
+    forest = RandomForestRegressor(50, oob_score=True, random_state=seed).fit(X[:20000], y[:20000])
+    return np.std(y[:20000] - forest.oob_prediction_)
+
+
+def operon_for_accuracy(seed, seconds, noise):
+    """Operon at its strongest. Its choice of a model needs the noise."""
     from pyoperon.sklearn import SymbolicRegressor
 
-    forest = RandomForestRegressor(50, oob_score=True, random_state=seed).fit(X[:20000], y[:20000])
     return SymbolicRegressor(
         allowed_symbols="add,sub,mul,div,sin,cos,exp,log,sqrt,square,constant,variable",
         objectives=["r2", "length"],
@@ -45,7 +50,7 @@ def operon_for_accuracy(seed, seconds, X, y):
         max_time=seconds,
         n_threads=1,
         random_state=seed,
-        uncertainty=[float(np.std(y[:20000] - forest.oob_prediction_))],
+        uncertainty=[float(noise)],
     )
 
 

@@ -4,11 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sapwood.estimators import GeneticClassifier, GeneticRegressor
+    from sapwood.estimators import GeneticClassifier, GeneticRegressor, SymbolicRegressor
     from sapwood.formula import Formula
-    from sapwood.learning import Generation, Layered, Overfitting, OverfittingSize, SizePlateau
+    from sapwood.learning import (
+        Constraints,
+        Generation,
+        Layered,
+        Overfitting,
+        OverfittingSize,
+        SizePlateau,
+        Units,
+    )
 
 __all__ = [
+    "Constraints",
     "Formula",
     "Generation",
     "GeneticClassifier",
@@ -17,6 +26,8 @@ __all__ = [
     "Overfitting",
     "OverfittingSize",
     "SizePlateau",
+    "SymbolicRegressor",
+    "Units",
 ]
 
 

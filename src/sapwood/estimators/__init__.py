@@ -1,5 +1,6 @@
 """The scikit-learn estimators."""
 
 from sapwood.estimators.genetic import METHODS, GeneticClassifier, GeneticRegressor
+from sapwood.estimators.symbolic import SymbolicRegressor
 
-__all__ = ["METHODS", "GeneticClassifier", "GeneticRegressor"]
+__all__ = ["METHODS", "GeneticClassifier", "GeneticRegressor", "SymbolicRegressor"]

@@ -22,6 +22,9 @@ class FormulaEstimator(BaseEstimator):
     random_state: Any
     formula_: Formula
 
+    def _store(self, parameters: dict[str, Any]) -> None:
+        vars(self).update({name: parameters[name] for name in self._get_param_names()})
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "formula_")
 
@@ -78,3 +81,8 @@ class FormulaEstimator(BaseEstimator):
                 show(generation)
                 if self.callback is not None and self.callback(generation):
                     break
+
+
+def check_relative(loss: str, *tables: Rows | None) -> None:
+    if loss == "relative" and not all(rows.y.all() for rows in tables if rows):
+        raise ValueError("loss='relative' divides by the target, which has zeros.")

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 
-from sapwood.estimators.base import FormulaEstimator
+from sapwood.estimators.base import FormulaEstimator, check_relative
 from sapwood.kernels.threads import Threads, count_threads
 from sapwood.kernels.trees.forest import Evaluator
 from sapwood.kernels.trees.graph import MAX_DEPTH
@@ -80,9 +80,6 @@ _SHARED_DOC = """
 
 class _Genetic(FormulaEstimator):
     _losses: ClassVar[dict[str, Loss]]
-
-    def _store(self, parameters: dict[str, Any]) -> None:
-        vars(self).update({name: parameters[name] for name in self._get_param_names()})
 
     def set_params(self, **parameters: Any) -> Self:
         """As in scikit-learn. `sampling__patience` and the like make a new `Layered`."""
@@ -236,10 +233,7 @@ class GeneticRegressor(RegressorMixin, _Genetic):
         self._check_parameters()
         train = self._check_rows(X, y, first=True, numeric=True)
         validation = self._check_validation_rows(X_val, y_val, numeric=True)
-        if self.loss == "relative" and not all(
-            rows.y.all() for rows in (train, validation) if rows
-        ):
-            raise ValueError("loss='relative' divides by the target, which has zeros.")
+        check_relative(self.loss, train, validation)
         return self._evolve(train, validation, stratify=False)
 
 
@@ -262,7 +256,7 @@ class GeneticClassifier(ClassifierMixin, _Genetic):
         constants: tuple[float, float] | None = (-5.0, 5.0),
         loss: str = "zero_one",
         fitness: str = "bs",
-        n_replicates: int = 10,
+        n_replicates: int = 2,
         sampling: Layered | None = None,
         callback: Callable[[Generation], Any] | None = None,
         verbose: bool = False,

@@ -1,12 +1,21 @@
 """A tree as a flat sequence with each operator after its arguments, so that nothing recurses."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from sapwood.operators import Operator
 
 Node = Operator | str | float  # an operator, a variable's name or a constant
 Value = TypeVar("Value")
+
+
+def substitute(nodes: Iterable[Node], parts: Mapping[str, Sequence[Node]]) -> list[Node]:
+    """The tree with a subtree in the place of each variable named in `parts`."""
+    return [
+        part
+        for node in nodes
+        for part in (parts[node] if isinstance(node, str) and node in parts else [node])
+    ]
 
 
 def fold(

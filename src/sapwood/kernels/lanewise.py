@@ -135,3 +135,14 @@ def lanewise(function: Callable[..., Any]) -> Any:
         return result(types.int64, types.StarArgTuple.from_types(kinds)), generate
 
     return intrinsic(declare)
+
+
+@intrinsic
+def read_float(typing: Any, address: Any) -> Any:
+    """The float32 at an address, for kernels."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
+        value = builder.load(builder.inttoptr(values[0], FLOATS[32].as_pointer()))
+        return builder.fpext(value, FLOATS[64])
+
+    return types.float64(types.int64), generate

@@ -30,3 +30,13 @@ def uniform(stream: np.ndarray) -> float:
 def below(stream: np.ndarray, bound: int) -> int:
     """From 0 to `bound - 1`."""
     return math.trunc(uniform(stream) * bound)
+
+
+@helper
+def sign(stream: np.ndarray) -> int:
+    return 2 * below(stream, 2) - 1
+
+
+@helper
+def log_uniform(stream: np.ndarray, low: float, high: float) -> float:
+    return low * math.exp(uniform(stream) * math.log(high / low))

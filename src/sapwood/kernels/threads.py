@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, Self, TypeVar
 
 import joblib
@@ -27,7 +27,12 @@ class Threads:
         self.count = count
         self._pool = ThreadPoolExecutor(max(1, count - 1))  # starts no thread until it is used
 
-    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map(
+        self,
+        work: Callable[[Item], Result],
+        items: Sequence[Item],
+        cancel: Callable[[], None] = lambda: None,
+    ) -> list[Result]:
         results: list[Any] = [None] * len(items)
         waiting = list(reversed(range(len(items))))
 
@@ -42,10 +47,13 @@ class Threads:
         helpers = [self._pool.submit(drain) for _ in range(min(self.count, len(items)) - 1)]
         try:
             drain()
-        finally:
-            waiting.clear()  # after Ctrl-C, the other threads take nothing more
             for helper in helpers:
                 helper.result()
+        except BaseException:  # Ctrl-C: the other threads must be done with the caller's memory
+            waiting.clear()
+            cancel()
+            wait(helpers)
+            raise
         return results
 
     def __enter__(self) -> Self:

@@ -1,0 +1,80 @@
+"""From the arguments of `fit` to the rows that the default search works on."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_array
+
+from sapwood.learning.layers import split_off
+from sapwood.learning.objective import Sample
+from sapwood.search.problem import Rows
+from sapwood.search.symbolic.front import Validation
+
+_MOST_CELLS_TO_SORT = 50_000
+_HELD_OUT_GROUPS = 0.25
+
+
+def training_sample(
+    rows: Rows, sample_weight: Any, groups: Any, names: tuple[str, ...]
+) -> tuple[Sample, np.ndarray | None]:
+    """The rows that have any weight, and the number of each one's group."""
+    n_rows = len(rows.y)
+    weights = _check_weights(sample_weight, n_rows)
+    if groups is not None:
+        if np.shape(groups) != (n_rows,):
+            raise ValueError(f"groups must have one value for each of the {n_rows} rows.")
+        groups = pd.factorize(np.asarray(groups), use_na_sentinel=False)[0][weights > 0]
+    if not weights.all():
+        rows, weights = rows.take(np.flatnonzero(weights)), weights[weights > 0]
+    if groups is None and rows.X.size <= _MOST_CELLS_TO_SORT:
+        rows, weights = _without_copies(rows, weights)
+    weights = weights / weights.max()
+    return Sample(rows.X, rows.y, weights / weights.mean(), names), groups
+
+
+def _check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.ndim(sample_weight) == 0:
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight must have one value for each of the {n_rows} rows.")
+    if weights.min() < 0 or not weights.any():
+        raise ValueError("sample_weight must not be negative, nor all zero.")
+    return weights
+
+
+def _without_copies(rows: Rows, weights: np.ndarray) -> tuple[Rows, np.ndarray]:
+    """A copy of a row is no new evidence, so it becomes weight.
+
+    Where equal inputs also come with different targets, repeats are real measurements, and stay.
+    """
+    order = np.lexsort((rows.y, *rows.X.T))
+    rows, weights = rows.take(order), weights[order]
+    is_new = np.append(True, (rows.X[1:] != rows.X[:-1]).any(axis=1))
+    if (np.diff(rows.y)[~is_new[1:]] != 0).any():
+        return rows, weights
+    firsts = np.flatnonzero(is_new)
+    return rows.take(firsts), np.add.reduceat(weights, firsts)
+
+
+def split_for_validation(
+    sample: Sample, given: Rows | None, groups: np.ndarray | None, rng: np.random.Generator
+) -> tuple[Sample, Validation | None]:
+    """The rows to search on, and any rows that choose among the front."""
+    if given and groups is not None:
+        raise ValueError("Give validation rows or groups, not both.")
+    if given:
+        n_rows = len(given.y)
+        return sample, Validation(Sample(*given, np.ones(n_rows), sample.names), np.arange(n_rows))
+    if groups is None:
+        return sample, None
+    labels = np.unique(groups)
+    if len(labels) < 2:
+        raise ValueError("groups must have at least two different values.")
+    held_out = np.isin(groups, split_off(rng.permutation(labels), _HELD_OUT_GROUPS)[1])
+    return sample.take(~held_out), Validation(sample.take(held_out), groups[held_out], sample)

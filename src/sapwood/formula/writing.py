@@ -1,0 +1,115 @@
+"""Writing a simplified expression back out as nodes, as a person would."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sapwood.formula.algebra import Base, Call, Product, Sum
+from sapwood.formula.numbers import as_exact
+from sapwood.formula.postfix import Node
+from sapwood.operators import OPERATORS
+
+_ADD, _SUB, _MUL, _DIV, _POW, _NEG, _SQRT = (
+    OPERATORS[name] for name in ("add", "sub", "mul", "div", "pow", "neg", "sqrt")
+)
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Variables go in the order of `columns`. Without `powers`, a square is written as x*x.
+
+    With `spells`, exact numbers are spelled out, as in 2*pi*x/3.
+    """
+
+    columns: Sequence[str] = ()
+    powers: bool = True
+    spells: bool = False
+
+    def __call__(self, expression: Sum) -> list[Node]:
+        terms = sorted(expression.terms, key=lambda term: self._order(term[0]))
+        if expression.constant or not terms:
+            terms.append(((), expression.constant))
+        terms = [term if len(terms) > 1 else _sign_inside(*term) for term in terms]
+        first = next((term for term in terms if term[1] > 0), terms[0])  # saves a minus sign
+        terms.remove(first)
+        nodes = self._term(*first)
+        for product, weight in terms:
+            nodes += [*self._term(product, abs(weight)), _ADD if weight > 0 else _SUB]
+        return nodes
+
+    def _order(self, product: Product) -> list[tuple[int, int]]:
+        return sorted(self._base_order(base) for base, _ in product)
+
+    def _base_order(self, base: Base) -> tuple[int, int]:
+        if isinstance(base, str):
+            return 0, self.columns.index(base) if base in self.columns else 0
+        return (1 if isinstance(base, Sum) else 2), 0
+
+    def _term(self, product: Product, weight: float) -> list[Node]:
+        ordered = sorted(product, key=lambda factor: self._base_order(factor[0]))
+        above, below = self._factors(ordered)
+        over, under = self._spelled(abs(weight))
+        above, below = [*over, *above] or [[1.0]], [*under, *below]
+        if weight < 0:
+            first = above[0][-1]
+            above[0] = [-first] if isinstance(first, float) else [*above[0], _NEG]
+        return _chain(above) + ([*_chain(below), _DIV] if below else [])
+
+    def _spelled(self, number: float) -> tuple[list[list[Node]], list[list[Node]]]:
+        """A positive number as factors above and below the fraction bar."""
+        exact = as_exact(number) if self.spells else None
+        if exact is None or (exact.numerator > 1 and float(f"{number:.3g}") == number):
+            return [[number]] * (number != 1), []
+        pi: list[Node] = [math.pi] if abs(exact.pi_power) == 1 else [math.pi, 2.0, _POW]
+        over = [[float(exact.numerator)]] * (exact.numerator > 1) + [pi] * (exact.pi_power > 0)
+        under = [[float(exact.denominator)]] * (exact.denominator > 1) + [pi] * (exact.pi_power < 0)
+        if not exact.is_root:
+            return over, under
+        if not over:
+            return [], [[*_chain(under), _SQRT]]
+        return [[*_chain(over), *([*_chain(under), _DIV] if under else []), _SQRT]], []
+
+    def _factors(
+        self, product: Sequence[tuple[Base, float]]
+    ) -> tuple[list[list[Node]], list[list[Node]]]:
+        """The factors above and below the fraction bar. Those of one exponent share it."""
+        above: list[list[Node]] = []
+        below: list[list[Node]] = []
+        for size in dict.fromkeys(abs(exponent) for _, exponent in product):
+            up = [self._base(base) for base, exponent in product if exponent == size]
+            down = [self._base(base) for base, exponent in product if exponent == -size]
+            if size == 1 or (size.is_integer() and not self.powers):
+                above += up * int(size)
+                below += down * int(size)
+                continue
+            base = [*_chain(up), *_chain(down), _DIV] if up and down else _chain(up or down)
+            power = [_SQRT] if size == 0.5 else [*self._exponent(size), _POW]
+            (above if up else below).append([*base, *power])
+        return above, below
+
+    def _exponent(self, size: float) -> list[Node]:
+        return [size] if (4 * size).is_integer() else self._term((), size)
+
+    def _base(self, base: Base) -> list[Node]:
+        if isinstance(base, Call):
+            return [*(node for a in base.arguments for node in self._argument(a)), base.operator]
+        return [base] if isinstance(base, str) else self(base)
+
+    def _argument(self, argument: Sum) -> list[Node]:
+        """A function of c*(x - d) shows where it acts, and needs fewer digits than c*x - e."""
+        if len(argument.terms) == 1 and argument.constant and abs(argument.terms[0][1]) != 1:
+            weight, product = argument.factored()
+            return self._term(product, weight)
+        return self(argument)
+
+
+def _sign_inside(product: Product, weight: float) -> tuple[Product, float]:
+    """-a*(x - y) as a*(y - x)."""
+    for index, (base, exponent) in enumerate(product if weight < 0 else ()):
+        if isinstance(base, Sum) and exponent % 2 == 1 and base.has_a_minus:
+            return (*product[:index], (base.times(-1), exponent), *product[index + 1 :]), -weight
+    return product, weight
+
+
+def _chain(factors: list[list[Node]]) -> list[Node]:
+    return factors[0] + [node for factor in factors[1:] for node in (*factor, _MUL)]

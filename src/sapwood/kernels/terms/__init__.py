@@ -1,0 +1,1 @@
+"""The default search's models: weighted sums of small trees, with fitted constants."""

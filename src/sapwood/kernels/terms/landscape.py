@@ -1,0 +1,169 @@
+"""The Python side of the default search's kernels: a table, and walks and fits on it."""
+
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood.kernels.lanes import WIDTH
+from sapwood.kernels.lanewise import aligned_zeros, padded
+from sapwood.kernels.terms import fitting, records, walking
+from sapwood.kernels.terms.forms import Form, describe
+from sapwood.kernels.terms.objective import objective_loops
+from sapwood.operators import Loss
+from sapwood.operators.losses import DEGREES, squared
+
+_SLICE = 2e7  # work between looks at the clock, and for Ctrl-C
+_SCRATCH = threading.local()
+
+
+class Effort(NamedTuple):
+    n_candidates: int
+    row_evaluations: int
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a model must keep to."""
+
+    max_size: int
+    boxes: np.ndarray | None = None  # (box, low or high, column); None for no interval checks
+    required: Sequence[int] = ()
+    forbidden: Sequence[tuple[int, int]] = ()  # (outer form, inner form)
+    rising_pairs: np.ndarray | None = None  # (before or after, PROBE_ROWS, column)
+    fits_inner_constants: bool = True
+    cheap_form: int = -1
+
+
+@dataclass
+class Landscape:
+    """Standardised columns and a target, of which a search sees the first `n_rows`."""
+
+    columns: np.ndarray
+    target: np.ndarray
+    weights: np.ndarray
+    forms: tuple[Form, ...]
+    loss: Loss
+    limits: Limits
+    _vectors: np.ndarray = field(init=False)
+    _boxes: np.ndarray = field(init=False)
+
+    def __post_init__(self) -> None:
+        n_rows, n_columns = self.columns.shape
+        probes = self.limits.rising_pairs
+        self._probe_start = -(-n_rows // WIDTH) * WIDTH
+        n_probes = 0 if probes is None else 2 * records.PROBE_ROWS
+        self._vectors = vectors = padded(n_columns + 2, self._probe_start + n_probes, np.float32)
+        vectors[:-2, :n_rows], vectors[-2, :n_rows] = self.columns.T, self.target
+        vectors[-1, :n_rows] = self.weights
+        vectors[:, n_rows:] = vectors[:, :1]  # padding must be inside every formula's domain
+        if probes is not None:
+            vectors[:-2, self._probe_start :] = probes.reshape(n_probes, n_columns).T
+        self._boxes = padded(2 * n_columns, WIDTH, np.float32).reshape(n_columns, 2, WIDTH)
+        if self.limits.boxes is not None:
+            self._boxes[:] = self.limits.boxes[0].T[:, :, None]
+            self._boxes[:, :, : len(self.limits.boxes)] = self.limits.boxes.T
+        self.columns = vectors[:-2, :n_rows].T
+
+    @property
+    def least_loss(self) -> float:
+        """Float32 cannot tell anything below this from an exact fit."""
+        return 1e-12 if DEGREES[self.loss] == 2 else 1e-6
+
+    def empty_archive(self) -> np.ndarray:
+        """Room for a model of each size, holding only the constant, which is not yet fitted."""
+        archive = np.zeros(self.limits.max_size + 1, records.TREE)
+        archive["score"] = np.inf
+        archive["length"][1] = archive["size"][1] = 1
+        archive["genes"][1, 0] = (records.INTERCEPT, 1, 0, 0.0)
+        return archive
+
+    def refit(self, models: np.ndarray, n_rows: int, n_steps: int = 6) -> np.ndarray:
+        """The models, fitted and scored on these rows. Those that break a limit score infinity."""
+        models, walker = models.copy(), self._walker(n_rows)
+        for index in range(len(models)):
+            fitting.refit(walker, models[index : index + 1], n_steps, min(1e-4, 0.05 / n_rows))
+        return models
+
+    def explore(
+        self,
+        archive: np.ndarray,
+        n_rows: int,
+        stream: np.ndarray,
+        work: float,
+        seconds: float,
+        cancelled: threading.Event | None = None,
+    ) -> tuple[np.ndarray, Effort]:
+        """The archive after some work. It depends only on the arguments, unless time runs out."""
+        deadline = time.monotonic() + seconds
+        archive, walker = archive.copy(), self._walker(n_rows)
+        walker["stream"] = stream
+        for goal in np.linspace(0, work, 2 + int(work / _SLICE))[1:]:
+            if time.monotonic() > deadline or (cancelled and cancelled.is_set()):
+                break
+            walking.walk(walker, archive, goal)
+        return archive, Effort(*(int(walker[name][0]) for name in Effort._fields))
+
+    def _walker(self, n_rows: int) -> np.ndarray:
+        if not hasattr(_SCRATCH, "walker"):
+            _SCRATCH.walker = aligned_zeros(1, records.WALKER)
+        walker, limits, vectors = _SCRATCH.walker, self.limits, self._vectors
+        for counter in ("spent", "steps_left", *Effort._fields):
+            walker[counter] = 0
+        walker["problem"] = _problem_for(self.forms, self.loss)
+        problem, n_columns = walker["problem"][0], len(vectors) - 2
+        weights = vectors[-1, :n_rows].astype(np.float64)
+        evidence = weights.sum() ** 2 / np.square(weights).sum()
+        settings = {
+            "columns": vectors.ctypes.data,
+            "target": vectors[-2].ctypes.data,
+            "weights": vectors[-1].ctypes.data,
+            "boxes": self._boxes.ctypes.data,
+            "column_bytes": vectors.strides[0],
+            "n_columns": n_columns,
+            "n_rows": n_rows,
+            "total_weight": weights.sum(),
+            "cost_weight": (1 if self.loss is squared else 0.5) / evidence,
+            "least_loss": self.least_loss,
+            "cheap_form": limits.cheap_form,
+            "max_size": limits.max_size,
+            "max_constants": min(records.MAX_CONSTANTS, max(2, n_rows // 2)),
+            "checks_bounds": limits.boxes is not None,
+            "fits_inner_constants": limits.fits_inner_constants,
+            "probe_start": 0 if limits.rising_pairs is None else self._probe_start,
+            "n_required": len(limits.required),
+        }
+        for name, value in settings.items():
+            problem[name] = value
+        problem["required"][: len(limits.required)] = limits.required
+        problem["forms"]["cost"][records.VARIABLE] = 1 + np.log(n_columns)
+        for outer, inner in limits.forbidden:
+            problem["forms"]["forbids"][outer] |= 1 << inner
+        return walker
+
+
+@cache
+def _problem_for(forms: tuple[Form, ...], loss: Loss) -> np.ndarray:
+    """The part of a problem that does not depend on the table."""
+    problems = np.zeros(1, records.PROBLEM)
+    problem = problems[0]
+    describe(forms, problem["forms"])
+    for name, address in objective_loops(loss).items():
+        problem[name] = address
+    for name, arity in (("unary", 1), ("binary", 2)):
+        draws = [i for i, form in enumerate(forms) if form.arity == arity for _ in range(form.odds)]
+        problem[name][: len(draws)], problem[f"n_{name}"] = draws, len(draws)
+    return problems
+
+
+def prepare_kernels(forms: tuple[Form, ...], loss: Loss) -> None:
+    """Compile or load all that a search will call, so that its clock does not count that."""
+    values = np.arange(4.0)
+    landscape = Landscape(values[:, None], values, np.ones(4), forms, loss, Limits(8))
+    archive = landscape.empty_archive()
+    archive[1:2] = landscape.refit(archive[1:2], 4)
+    landscape.explore(archive, 4, np.zeros(1, np.uint64), 1.0, np.inf)

@@ -1,0 +1,93 @@
+"""Whether a tree keeps to its limits: finite over the data's box, and to the user's constraints."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sapwood.kernels.compiling import helper
+from sapwood.kernels.lanes import WIDTH
+from sapwood.kernels.lanewise import lanewise, read_float
+from sapwood.kernels.loops import call_loop
+from sapwood.kernels.terms.editing import first_of, left_of
+from sapwood.kernels.terms.evaluation import address, evaluate
+from sapwood.kernels.terms.records import AS_RATE, DOMAIN_BOX, NEAR_BOX, PROBE_ROWS, VARIABLE
+
+_LARGEST = 1e30
+_LEAST_VARIATION = 1e-3  # a gene that varies by less than this share is mostly rounding noise
+
+
+@helper
+def _is_bounded(walker: np.record, tree: np.record) -> bool:
+    """Interval arithmetic over the widened box. Also sets the tree's `reach`."""
+    problem, addresses = walker.problem, walker.addresses
+    walker.spent += 12 * tree.length
+    high = 4 * WIDTH  # the upper bounds follow the lower ones
+    for index in range(tree.length):
+        gene = tree.genes[index]
+        if gene.form == VARIABLE:
+            addresses[index] = problem.boxes + 2 * high * gene.column
+            continue
+        form, bounds = problem.forms[gene.form], walker.bounds[index]
+        out = addresses[index] = address(bounds)
+        b = addresses[max(0, index - 1)]
+        a = addresses[left_of(tree, index)] if form.arity == 2 else b
+        call_loop(form.bounds, WIDTH, gene.constant, out, out + high, a, a + high, b, b + high)
+        if not -_LARGEST < bounds[0, DOMAIN_BOX] <= bounds[1, DOMAIN_BOX] < _LARGEST:
+            return False
+        if form.constant == AS_RATE:
+            sweep = abs(gene.constant) * (
+                read_float(a + high + 4 * NEAR_BOX) - read_float(a + 4 * NEAR_BOX)
+            )
+            tree.roughness += math.log1p((sweep / 8) ** 2) / 2
+        tree.reach = bounds[1, NEAR_BOX] - bounds[0, NEAR_BOX]
+        if form.arity and tree.reach < _LEAST_VARIATION * abs(bounds[0, NEAR_BOX]):
+            return False
+    return True
+
+
+@helper
+def is_safe(walker: np.record, tree: np.record) -> bool:
+    """For a term or a model: no forbidden nesting, and no pole or domain error in the box."""
+    for outer in range(tree.length):
+        forbids = walker.problem.forms[tree.genes[outer].form].forbids
+        for inner in range(first_of(tree, outer) if forbids else outer, outer):
+            if forbids >> tree.genes[inner].form & 1:
+                return False
+    tree.reach = tree.roughness = 0.0
+    return not walker.problem.checks_bounds or _is_bounded(walker, tree)
+
+
+@lanewise
+def _copy(out: Any, values: Any) -> None:
+    out[:] = values
+
+
+@lanewise
+def _count_falls(before: Any, after: Any) -> tuple[Any, ...]:
+    return (np.sum(np.where(after >= before - 2e-6 * (1 + np.abs(before)), 0.0, 1.0)),)
+
+
+@helper
+def is_allowed(walker: np.record, model: np.record) -> bool:
+    """Safe, and rising from each probe row to its partner."""
+    start = walker.problem.probe_start
+    if not is_safe(walker, model):
+        return False
+    if start == 0:
+        return True
+    _copy(PROBE_ROWS, walker.adjoints[0], evaluate(walker, model, start, PROBE_ROWS))
+    after = evaluate(walker, model, start + PROBE_ROWS, PROBE_ROWS)
+    return _count_falls(PROBE_ROWS, walker.adjoints[0], after)[0] == 0
+
+
+@helper
+def count_missing(problem: np.record, model: np.record) -> int:
+    """How many of the required columns the model lacks."""
+    n_missing = 0
+    for column in problem.required[: problem.n_required]:
+        found = False
+        for gene in model.genes[: model.length]:
+            found |= gene.form == VARIABLE and gene.column == column
+        n_missing += not found
+    return n_missing

@@ -1,0 +1,72 @@
+"""Estimating each formula's loss on new data, and choosing one.
+
+The numbers here were set on real tables, with other splits than the benchmark's. Accuracy changes
+little between half and twice each of them.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood.learning.constants import Fit
+
+SIZE_CHARGE = 0.0025  # each node must lower the estimated loss by this share
+_COST_WEIGHT = 1.15
+_SHRUNK_SHARE = 0.3  # of that weight: a shrunk linear model has far less freedom to fit noise
+_REACH_WEIGHT = 25.0
+_ROUGHNESS_WEIGHT = 3.0
+_LEVERAGE_WEIGHT = 5.0
+_N_REPLICATES = 400
+
+
+class Risk(NamedTuple):
+    """What makes a model likely to do worse on new rows than on left-out ones."""
+
+    cost: float  # what finding its structure could gain on pure noise, in units of chi-square
+    reach: float  # its range near the data, in standard deviations of the target
+    roughness: float
+    is_shrunk: bool = False
+
+
+def leave_one_out_ratio(fit: Fit, evidence: float, is_whole: bool) -> float:
+    """How much larger the loss is when each row is left out of the fit of the constants."""
+    squares = np.square(fit.errors)
+    if not is_whole or not fit.free or not 0 < squares.sum() < math.inf:
+        return 1 / (1 - min(len(fit.free) / evidence, 0.9)) ** 2
+    leverages = np.minimum(fit.leverages(), 0.9999)
+    left_out = np.sum(squares / (1 - np.minimum(leverages, 0.99)) ** 2) / squares.sum()
+    # A row with a constant all to itself has no error to magnify, so it is charged directly.
+    return float(left_out * (1 + _LEVERAGE_WEIGHT * np.mean(leverages**4 / (1 - leverages))))
+
+
+def search_optimism(risk: Risk, n_candidates: int, evidence: float) -> float:
+    """The logarithm of the further factor that picking a structure among many accounts for."""
+    breadth = math.log(max(n_candidates, 1e5)) / math.log(1e6)
+    chi_square = (
+        _COST_WEIGHT * risk.cost * (_SHRUNK_SHARE if risk.is_shrunk else breadth)
+        + _REACH_WEIGHT * math.log1p(risk.reach / 10)
+        + _ROUGHNESS_WEIGHT * risk.roughness
+    )
+    return chi_square / evidence * min(max((evidence / 200) ** -0.2, 0.8), 1.3)
+
+
+def smallest_as_good(
+    costs: Sequence[np.ndarray], best: int, groups: np.ndarray, rng: np.random.Generator
+) -> int:
+    """The first model whose validation loss is within one bootstrap standard error of the best's.
+
+    `costs` holds each model's weighted loss on each validation row. Whole groups are resampled.
+    """
+    _, members = np.unique(groups, return_inverse=True)
+    members %= 2000  # merging groups keeps their sums independent, and the replicates cheap
+    n_groups = int(members.max()) + 1
+    counts = rng.multinomial(n_groups, np.full(n_groups, 1 / n_groups), _N_REPLICATES)
+    for index in range(best):
+        with np.errstate(all="ignore"):
+            excess = np.bincount(members, costs[index] - costs[best])
+            # An excess that is large on every group is no less real for being uneven.
+            if excess.sum() <= min(np.std(counts @ excess), 0.25 * costs[best].sum()):
+                return index
+    return best

@@ -1,0 +1,121 @@
+"""Bootstrap intervals for a formula's constants and predictions, assuming that its form is right."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from sapwood.formula import Formula
+from sapwood.learning.checks import check_number
+from sapwood.learning.constants import fit_constants, identifiable_constants, with_values
+from sapwood.learning.objective import Objective, Sample
+from sapwood.operators.losses import relative, squared
+
+_MOST_ROWS_TO_REFIT = 2000  # with more, one Gauss–Newton step is as good as a refit
+_BLOCK_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """A formula's constants, refitted on each of many replicates of the data.
+
+    The intervals cover the noise in the data. They assume that the formula has the right form, and
+    make no allowance for its having been picked among many.
+    """
+
+    formula: Formula
+    positions: list[int]
+    replicates: np.ndarray  # (replicate, constant)
+    noise: np.ndarray  # one new error for each replicate
+    freedom: int
+    noise_is_relative: bool
+
+    def _quantiles(self, level: float) -> tuple[float, float]:
+        """Widened as Student's t widens a normal interval: the noise level is only estimated."""
+        check_number("level", level, 0, 1, exclusive=True)
+        tail = float(stats.norm.cdf(stats.t.ppf((1 - level) / 2, self.freedom)))
+        return tail, 1 - tail
+
+    def constants(self, level: float = 0.95) -> pd.DataFrame:
+        """Each fitted constant in the order printed, with its standard error and its interval."""
+        low, high = np.quantile(self.replicates, self._quantiles(level), axis=0, method="weibull")
+        values = [self.formula.nodes[position] for position in self.positions]
+        errors = self.replicates.std(axis=0, ddof=1)
+        return pd.DataFrame({"value": values, "standard_error": errors, "low": low, "high": high})
+
+    def predict(self, X: Any, level: float = 0.95) -> pd.DataFrame:
+        """`low` and `high` bound a new observation; `mean_low` and `mean_high`, the true curve."""
+        quantiles, nodes = self._quantiles(level), self.formula.nodes
+        refits = [
+            Formula(tuple(with_values(nodes, self.positions, values)), self.formula.columns)
+            for values in self.replicates
+        ]
+        prediction = self.formula(X)
+        ends = np.empty((4, len(prediction)))
+        for start in range(0, len(prediction), _BLOCK_ROWS):
+            rows = slice(start, start + _BLOCK_ROWS)
+            block = X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+            curves = np.array([refit(block) for refit in refits])
+            noise = self.noise[:, None] * (np.abs(curves) if self.noise_is_relative else 1)
+            ends[:2, rows] = np.quantile(curves + noise, quantiles, axis=0, method="weibull")
+            ends[2:, rows] = np.quantile(curves, quantiles, axis=0, method="weibull")
+        columns = dict(zip(("low", "high", "mean_low", "mean_high"), ends, strict=True))
+        return pd.DataFrame(
+            {"prediction": prediction} | columns, X.index if hasattr(X, "iloc") else None
+        )
+
+
+def bootstrap(
+    formula: Formula,
+    sample: Sample,
+    objective: Objective,
+    n_replicates: int,
+    rng: np.random.Generator,
+) -> Intervals:
+    """The wild bootstrap: each row's own error, times a random factor, goes on the fitted curve.
+
+    So noise that varies from row to row is allowed for, and no replicate loses a row that it needs.
+    """
+    free = identifiable_constants(formula.nodes, sample.take(slice(_MOST_ROWS_TO_REFIT)), objective)
+    n_rows, freedom = len(sample.y), len(sample.y) - len(free)
+    if freedom < 2:
+        raise ValueError(f"Intervals for {len(free)} constants need at least {len(free) + 2} rows.")
+    fit = fit_constants(formula.nodes, free, sample, objective)
+    if not np.isfinite(fit.loss):
+        raise ValueError("The formula is undefined on some of these rows.")
+    curve = Formula(tuple(fit.nodes), sample.names)(sample.X)
+    # A fit shrinks the errors, most where a row has much sway over it.
+    leverages = fit.leverages() if free and objective.loss is squared else len(free) / n_rows
+    stretch = 1 / np.sqrt(1 - np.minimum(leverages, 0.99))
+    errors = (sample.y - curve) * stretch
+
+    replicates = np.empty((n_replicates, len(free)))
+    is_linear_enough = n_rows > _MOST_ROWS_TO_REFIT and objective.loss is squared and free
+    influence = (
+        fit.inverse_curvature() @ fit.jacobian.T * fit.errors * stretch
+        if is_linear_enough
+        else None
+    )
+    for replicate in replicates if free else ():
+        factors = rng.standard_normal(n_rows)
+        if influence is not None:
+            replicate[:] = fit.values + influence @ factors
+        else:
+            factors = factors if objective.loss is squared else np.sign(factors)
+            rows = sample._replace(y=curve + errors * factors)
+            replicate[:] = fit_constants(fit.nodes, free, rows, objective, n_steps=15).values
+
+    is_relative = objective.loss is relative
+    noise = _new_errors(errors / np.abs(curve) if is_relative else errors, n_replicates, rng)
+    return Intervals(formula, free, replicates, noise, freedom, is_relative)
+
+
+def _new_errors(errors: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Evenly spread over the observed errors, and blurred so as to reach past the largest."""
+    blur = min(0.9, 2 / np.sqrt(len(errors)))
+    evenly = rng.permutation(
+        np.quantile(errors, (np.arange(count) + 0.5) / count, method="inverted_cdf")
+    )
+    return np.sqrt(1 - blur**2) * evenly + blur * errors.std() * rng.standard_normal(count)

@@ -1,0 +1,87 @@
+"""Bounds on any operator's values, by tracing its function.
+
+A bound that is NaN or infinite means that there may be a pole or a domain error within the range.
+"""
+
+import math
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, ClassVar
+
+import numpy as np
+
+from sapwood.operators.tracing import Tracer
+
+
+class Interval(Tracer):
+    rules: ClassVar[dict[str, Callable[..., Any]]] = {}
+
+    def __init__(self, low: Any, high: Any) -> None:
+        self.low, self.high = low, high
+
+    def lift(self, value: Any) -> "Interval":
+        return value if isinstance(value, Interval) else Interval(value, value)
+
+    def holds_zero(self) -> Any:
+        return (self.low <= 0) & (self.high >= 0)
+
+    def undefined_where(self, condition: Any) -> "Interval":
+        return Interval(*(np.where(condition, math.nan, end) for end in (self.low, self.high)))
+
+
+def _hull(*values: Any) -> Interval:
+    return Interval(reduce(np.minimum, values), reduce(np.maximum, values))
+
+
+def _corners(function: Callable[..., Any], a: Interval, b: Interval) -> Interval:
+    return _hull(*(function(x, y) for x in (a.low, a.high) for y in (b.low, b.high)))
+
+
+def _rising(function: Callable[..., Any]) -> Callable[..., Interval]:
+    return lambda *a: Interval(function(*(x.low for x in a)), function(*(x.high for x in a)))
+
+
+def _absolute(a: Interval) -> Interval:
+    ends = _hull(np.abs(a.low), np.abs(a.high))
+    return Interval(np.where(a.holds_zero(), 0.0, ends.low), ends.high)
+
+
+def _power(a: Interval, b: Interval) -> Interval:
+    ends = _corners(np.power, a, b)  # NaN for a fractional power of a negative number
+    crosses = a.holds_zero()
+    low = np.where(crosses, np.minimum(ends.low, 0.0), ends.low)
+    undefined = (crosses & (b.low < 0)) | ((a.low < 0) & (b.low != b.high))
+    return Interval(low, ends.high).undefined_where(undefined)
+
+
+def _passes(a: Interval, point: float, period: float) -> Any:
+    return np.floor((a.high - point) / period) > np.floor((a.low - point) / period)
+
+
+def _wave(function: Callable[..., Any], crest: float) -> Callable[..., Interval]:
+    def rule(a: Interval) -> Interval:
+        ends = _hull(function(a.low), function(a.high))
+        return Interval(
+            np.where(_passes(a, crest + math.pi, 2 * math.pi), -1.0, ends.low),
+            np.where(_passes(a, crest, 2 * math.pi), 1.0, ends.high),
+        )
+
+    return rule
+
+
+Interval.rules |= {
+    name: _rising(getattr(np, name))
+    for name in ("add", "sqrt", "exp", "log", "tanh", "arcsin", "arctan", "minimum", "maximum")
+} | {
+    "subtract": lambda a, b: Interval(a.low - b.high, a.high - b.low),
+    "negative": lambda a: Interval(-a.high, -a.low),
+    "multiply": lambda a, b: _corners(np.multiply, a, b),
+    "divide": lambda a, b: _corners(np.divide, a, b).undefined_where(b.holds_zero()),
+    "power": _power,
+    "absolute": _absolute,
+    "square": lambda a: _rising(np.square)(_absolute(a)),
+    "sin": _wave(np.sin, math.pi / 2),
+    "cos": _wave(np.cos, 0.0),
+    "tan": lambda a: _rising(np.tan)(a).undefined_where(_passes(a, math.pi / 2, math.pi)),
+    "arccos": lambda a: Interval(np.arccos(a.high), np.arccos(a.low)),
+}

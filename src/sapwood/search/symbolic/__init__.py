@@ -1,0 +1,1 @@
+"""The default search: sums of small trees with fitted constants, and a front of error and size."""

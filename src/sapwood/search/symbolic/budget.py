@@ -1,0 +1,49 @@
+"""How long a search goes on: in work, which repeats exactly, or in seconds, or both."""
+
+import math
+import time
+
+_FIRST_EPOCH = 2.4e7
+_LONGEST_EPOCH = 2e9
+_GROWTH = 0.3  # early epochs are short, so that an easy law is noticed early
+_FEWEST_EPOCHS = 12
+
+
+def default_work(n_rows: int) -> float:
+    """One unit of work is about a nanosecond on a recent processor."""
+    return min(max(2.5e9 * math.sqrt(n_rows / 1000), 1e9), 5e9)
+
+
+class Budget:
+    def __init__(self, work: float | None, deadline: float | None, n_workers: int) -> None:
+        self._work, self._deadline = work or math.inf, deadline or math.inf
+        self._started, self._first_guess = time.monotonic(), 7e8 * n_workers
+        self.done = 0.0
+        self.planned = work or 1e9 * self.seconds_left  # the same on any machine, if work is set
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, self._deadline - time.monotonic())
+
+    @property
+    def total(self) -> float:
+        """All the work that will be done, as far as can be told now."""
+        elapsed = time.monotonic() - self._started
+        rate = (self.done + 0.02 * self._first_guess) / (elapsed + 0.02)
+        return min(self._work, self.done + rate * self.seconds_left)
+
+    @property
+    def progress(self) -> float:
+        return self.done / max(self.total, 1.0)
+
+    def next_epoch(self) -> float:
+        """The work of the next epoch, or 0 at the end. There is always a first one."""
+        total = self.total
+        wanted = min(max(_GROWTH * self.done, _FIRST_EPOCH), total / _FEWEST_EPOCHS, _LONGEST_EPOCH)
+        if not self.done:
+            return max(wanted, 1e5)
+        left = total - self.done
+        return 0.0 if left < 0.002 * total else min(wanted, left)
+
+    def end_after(self, work: float) -> None:
+        self._work = min(self._work, self.done + work)

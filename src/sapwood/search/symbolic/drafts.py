@@ -1,0 +1,142 @@
+"""The models that compete for the front, before their constants get their final form."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood.formula import Formula, Node
+from sapwood.kernels.terms.records import LAWLIKE, VARIABLE
+from sapwood.learning.choice import Risk, leave_one_out_ratio, search_optimism
+from sapwood.learning.constants import Fit, fit_constants, identifiable_constants, linearise
+from sapwood.learning.objective import Objective, Sample
+from sapwood.search.symbolic import archives
+from sapwood.search.symbolic.search import SymbolicSearch
+from sapwood.search.symbolic.views import View
+
+_LINEAR_DRAFTS = 3
+_NOT_SEARCHED = Risk(0, 0, 0)
+
+
+class Draft(NamedTuple):
+    fit: Fit
+    risk: Risk
+    left_out_ratio: float
+    source: str  # "search", "linear", "start" or "template"
+    is_final: bool = False  # the user's own text, or a formula that is already published
+
+
+def all_drafts(search: SymbolicSearch, rows: Sample, count: int) -> Iterator[Draft]:
+    """About `count` of the search's models, with constants fitted on `rows`, and their rivals."""
+    yield from _given(search)
+    yield from _constant(search, rows)
+    for fit in search.exact[-1:]:
+        yield _draft(search, fit, Risk(len(fit.nodes), 0, 0))
+    if search.islands and search.islands.n_rows:
+        yield from _searched(search, search.islands.views, search.islands.best, rows, count)
+    if search.finisher.is_whole and not search.exact:  # on larger tables, shrinkage adds nothing
+        yield from _shrunk_linear(search)
+
+
+def _draft(search: SymbolicSearch, fit: Fit, risk: Risk, source: str = "search") -> Draft:
+    finisher = search.finisher
+    return Draft(fit, risk, leave_one_out_ratio(fit, finisher.evidence, finisher.is_whole), source)
+
+
+def _given(search: SymbolicSearch) -> Iterator[Draft]:
+    sample, objective = search.finisher.sample, search.objective
+
+    def as_it_is(formula: Formula, risk: Risk, source: str) -> Draft:
+        free = identifiable_constants(formula.nodes, sample, objective)
+        fit = linearise(formula.nodes, free, sample, objective)
+        return _draft(search, fit, risk, source)._replace(is_final=True)
+
+    for fitted in search.templates:
+        yield as_it_is(fitted.formula, _NOT_SEARCHED, "template")
+    if search.settings.start is not None:
+        yield (start := as_it_is(search.settings.start, _NOT_SEARCHED, "start"))
+        refitted = fit_constants(start.fit.nodes, start.fit.free, search.sample, objective)
+        if (fit := search.finisher.polish(refitted.nodes)) is not None:
+            yield _draft(search, fit, _NOT_SEARCHED, "refitted start")
+    if not search.space.has_users_columns:  # otherwise the islands took these in
+        yield from (
+            as_it_is(seed, Risk(2 * seed.size, 0, 0), "search") for seed in search.settings.seeds
+        )
+
+
+def _constant(search: SymbolicSearch, rows: Sample) -> Iterator[Draft]:
+    """With units, this is the best multiple of a product that has the target's units."""
+    framed, finisher = search.space.framed(rows), search.finisher
+    if framed.y.min() == framed.y.max() and search.space.has_users_columns:
+        yield _draft(search, finisher.fit([float(rows.y[0])]), _NOT_SEARCHED)._replace(
+            is_final=True
+        )
+        return
+    best = Objective.of(search.objective.loss, framed).best_constant(framed)
+    if (fit := finisher.polish(search.space.frame.restore([best]))) is not None:
+        yield _draft(search, fit, _NOT_SEARCHED)
+
+
+def _searched(
+    search: SymbolicSearch,
+    views: dict[str, View],
+    best: dict[str, np.ndarray],
+    rows: Sample,
+    count: int,
+) -> Iterator[Draft]:
+    safe = archives.envelope(best["safe"])
+    if search.exact:  # nothing larger can be better
+        safe, count = safe[safe["size"] < len(search.exact[-1].nodes) + 4], count // 2
+    found = {"safe": archives.most_telling(safe[safe["size"] > 1], count)}
+    if "free" in views and not search.exact:
+        unchecked = archives.knees(best["free"])[:4]
+        found["free"] = unchecked[unchecked["loss"] < LAWLIKE]
+    for name, models in found.items():
+        for nodes, model in _on_all_rows(search, views[name], models, search.space.framed(rows)):
+            if (fit := search.finisher.polish(search.space.frame.restore(nodes))) is not None:
+                risk = Risk(*model[["cost", "reach", "roughness"]].item())
+                yield _draft(search, search.finisher.refine(fit), risk)
+
+
+def _on_all_rows(
+    search: SymbolicSearch, view: View, models: np.ndarray, rows: Sample
+) -> Iterator[tuple[Sequence[Node], np.ndarray]]:
+    if not len(models):
+        return
+    # Only the columns in use are copied, which matters for a long, wide table.
+    models = models.copy()
+    genes = models["genes"]
+    is_variable = (genes["form"] == VARIABLE) & (
+        np.arange(genes.shape[1]) < models["length"][:, None]
+    )
+    required = [view.scaling.names.index(name) for name in search.space.required]
+    used = np.union1d(genes["column"][is_variable], required).astype(np.intp)
+    genes["column"][is_variable] = used.searchsorted(genes["column"][is_variable])
+
+    is_checked = view.landscape.limits.boxes is not None
+    final = search.space.view(rows, view.scaling.only(used), is_checked)
+    n_steps = 25 if len(rows.y) <= len(search.sample.y) else 2
+    refitted = final.landscape.refit(final.adopt(view, models), len(rows.y), n_steps)
+    for before, after in zip(models, refitted, strict=True):
+        if after["score"] < np.inf:
+            after["cost"] = before["cost"]  # which counts all the columns that were on offer
+            yield final.to_formula(after), after
+
+
+def _shrunk_linear(search: SymbolicSearch) -> Iterator[Draft]:
+    finisher, space = search.finisher, search.space
+    ranked = []
+    for model in search.linear:
+        cost = np.count_nonzero(model.weights) * (3 + math.log(len(model.weights)))
+        reach = 1.2 * np.abs(model.weights) @ (space.scaling.high - space.scaling.low)
+        risk = Risk(cost, reach, 0, is_shrunk=True)
+        estimate = math.log(model.left_out_loss + 1e-300) + search_optimism(
+            risk, 0, finisher.evidence
+        )
+        ranked.append((estimate, model, risk))
+    for _, model, risk in sorted(ranked, key=lambda entry: entry[0])[:_LINEAR_DRAFTS]:
+        nodes = space.frame.restore(space.linear_formula(model.weights, model.intercept))
+        if (tidy := finisher.tidy(nodes)) is not None:
+            ratio = model.left_out_loss / model.loss if model.loss else 1.0
+            yield Draft(finisher.fit(tidy), risk, ratio, "linear")

@@ -1,0 +1,156 @@
+"""From a model that the search found to a formula that a person would write."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from sapwood.formula import Formula, Node
+from sapwood.formula.algebra import Simplifier
+from sapwood.formula.domain import Box, gaps_in_domain
+from sapwood.formula.writing import Writer
+from sapwood.kernels.terms.records import LAWLIKE
+from sapwood.learning.constants import Fit, fit_constants, inexact_constants, linearise
+from sapwood.learning.objective import Objective, Sample
+from sapwood.learning.snapping import EXACT, Snap, noise_level, roundings, snaps
+from sapwood.operators.losses import squared
+
+WORKING_ROWS = 1000  # enough to tell how a formula depends on its constants
+_BEYOND_FLOAT32 = 1e-7  # a loss that the kernels' fit cannot be trusted to have minimised
+_CHI_SQUARE_FOR_A_SNAP = 9.0
+
+
+@dataclass(frozen=True)
+class Finisher:
+    """`sample` is the first `WORKING_ROWS` of the shuffled rows, and `evidence` counts them all."""
+
+    sample: Sample
+    evidence: float
+    objective: Objective
+    box: Box
+    writer: Writer
+    max_size: int
+    allows: Callable[[Sequence[Node]], bool]
+    is_whole: bool
+    has_units: bool
+
+    @cached_property
+    def _positive(self) -> set[str]:
+        return {name for name, (low, _) in self.box.items() if low >= 0}
+
+    def tidy(
+        self, nodes: Sequence[Node], spells: bool = False, shape: str = "keep"
+    ) -> list[Node] | None:
+        """Simplified, or None if a constant is beyond float64 in the user's units."""
+        try:
+            expression = Simplifier(self._positive, shape)(nodes)
+            return list(Formula(tuple(replace(self.writer, spells=spells)(expression))).nodes)
+        except (ArithmeticError, ValueError):
+            return None
+
+    def refine(self, fit: Fit) -> Fit:
+        """What can be done to a formula that is the same in any units."""
+        fit = self.snap(fit, in_user_units=False)
+        for _ in range(
+            3 if self.has_units or fit.loss < (LAWLIKE if len(fit.nodes) < 40 else EXACT) else 0
+        ):
+            shapes = filter(None, (self.tidy(fit.nodes, shape=s) for s in ("factor", "expand")))
+            shortest = min(shapes, key=len, default=fit.nodes)
+            if len(shortest) >= len(fit.nodes):
+                break
+            reshaped = self.fit(shortest)
+            if not reshaped.loss <= 1.001 * fit.loss + 1e-24 or not self._keeps_limits(
+                reshaped, fit
+            ):
+                break
+            fit = self.snap(reshaped, in_user_units=False)
+        return fit
+
+    def fit(self, nodes: Sequence[Node]) -> Fit:
+        return linearise(nodes, inexact_constants(nodes), self.sample, self.objective)
+
+    def polish(self, nodes: Sequence[Node]) -> Fit | None:
+        """Simplified, and with constants in float64 where that makes a difference."""
+        tidied = self.tidy(nodes)
+        if tidied is None or not np.isfinite((fit := self.fit(tidied)).loss):
+            return None
+        n_steps = 6 if self.objective.loss is squared else 20
+        if fit.loss < _BEYOND_FLOAT32 or (self.is_whole and self.objective.loss is not squared):
+            better = fit_constants(fit.nodes, fit.free, self.sample, self.objective, n_steps)
+            gain_is_real = self.is_whole or better.loss < 0.9 * fit.loss
+            if gain_is_real and self._keeps_limits(better, fit):
+                return better
+        return fit
+
+    def snap(self, fit: Fit, in_user_units: bool) -> Fit:
+        """Make constants exact, and simplify again, for as long as the data allows."""
+        refused: set[int] = set()
+        is_short = len(fit.nodes) < 40
+        for _ in range(16 if fit.loss < EXACT else 5 if fit.loss < LAWLIKE and is_short else 1):
+            steps = list(snaps(fit, self.evidence, in_user_units, refused))
+            if not steps:
+                break
+            counts = dict.fromkeys((len(steps), (len(steps) + 1) // 2, 1))
+            snapped = next(filter(None, (self._try(fit, steps[:count]) for count in counts)), None)
+            if snapped is None:
+                refused.add(steps[0].position)
+            else:
+                fit, refused = snapped, set()
+        return fit
+
+    def _try(self, fit: Fit, steps: list[Snap]) -> Fit | None:
+        """Refit what is left free, to do as the unsnapped formula did on all rows."""
+        fixed = {step.position for step in steps}
+        free = [position for position in fit.free if position not in fixed]
+        imitation, objective = self._imitation(fit)
+        trial = fit_constants(steps[-1].nodes, free, imitation, objective, n_steps=8)
+        allowed = _CHI_SQUARE_FOR_A_SNAP * len(steps) * noise_level(fit) / self.evidence
+        if not trial.loss <= allowed or (tidied := self.tidy(trial.nodes)) is None:
+            return None
+        snapped = self.fit(tidied)
+        is_sound = np.isfinite(snapped.loss) and len(snapped.nodes) <= len(fit.nodes)
+        return snapped if is_sound and self._keeps_limits(snapped, fit) else None
+
+    def _imitation(self, fit: Fit) -> tuple[Sample, Objective]:
+        """Rows on which the loss is the weighted squared distance from a fit's predictions."""
+        predictions = Formula(tuple(fit.nodes), self.sample.names)(self.sample.X)
+        spread = self.objective.spread
+        weights = np.square(self.objective.root_weights(self.sample, predictions) * spread)
+        rows = self.sample._replace(y=predictions, weights=weights)
+        return rows, replace(self.objective, loss=squared)
+
+    def _keeps_limits(self, changed: Fit, original: Fit) -> bool:
+        if not self.allows(changed.nodes) and self.allows(original.nodes):
+            return False
+        is_lawlike = changed.loss < _BEYOND_FLOAT32
+        return is_lawlike or not self.gaps(changed.nodes) or bool(self.gaps(original.nodes))
+
+    def gaps(self, nodes: Sequence[Node]) -> list[str]:
+        return gaps_in_domain(nodes, self.box)
+
+    def publish(self, fit: Fit) -> Formula:
+        """With exact numbers spelled out, and the others rounded to the digits that matter."""
+        spelled = self.tidy(fit.nodes, spells=True)
+        if (
+            spelled
+            and spelled != fit.nodes
+            and len(spelled) <= self.max_size
+            and self.allows(spelled)
+        ):
+            fit = self.fit(spelled)
+        imitation, objective = self._imitation(fit)
+        noise = noise_level(fit)
+        for nodes in roundings(fit, self.evidence):
+            formula = Formula(tuple(nodes), self.sample.names)
+            harm = objective.mean(imitation, formula(self.sample.X)) / noise
+            rounded = fit._replace(nodes=nodes)
+            if harm < (5e-4 if fit.loss > EXACT else 0.05) and self._keeps_limits(rounded, fit):
+                # A weight that was rounded to 1 need not be written.
+                shorter = self.tidy(nodes) if 1 in np.abs(rounded.values) else None
+                return (
+                    self.publish(self.fit(shorter))
+                    if shorter and len(shorter) < len(nodes)
+                    else formula
+                )
+        return Formula(tuple(fit.nodes), self.sample.names)

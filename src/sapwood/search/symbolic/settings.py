@@ -1,0 +1,44 @@
+"""What a search is asked to do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sapwood.formula import Formula
+from sapwood.kernels.terms.forms import Form, forms_for
+from sapwood.kernels.terms.landscape import prepare_kernels
+from sapwood.learning.constraints import Shape
+from sapwood.learning.units import Dimensions
+from sapwood.operators import OPERATORS, Loss, Operator
+from sapwood.operators.losses import squared
+
+_SIZE_SLACK = 6  # simplifying and snapping may bring a slightly larger model within the limit
+
+
+@dataclass(frozen=True)
+class Settings:
+    operators: tuple[Operator, ...]
+    loss: Loss
+    max_size: int
+    n_islands: int
+    shape: Shape
+    dimensions: Dimensions | None = None  # if given, constants are pure numbers
+    start: Formula | None = None
+    templates: Sequence[Formula] = ()
+    seeds: Sequence[Formula] = ()  # an earlier front
+    without: frozenset[str] = frozenset()  # for the benchmark that measures what each part adds
+
+    @property
+    def largest_model(self) -> int:
+        return self.max_size + _SIZE_SLACK
+
+    @property
+    def forms(self) -> tuple[Form, ...]:
+        return forms_for(self.operators)
+
+    @property
+    def forms_of_views(self) -> tuple[Form, ...]:
+        return forms_for(tuple(dict.fromkeys([*self.operators, OPERATORS["log"]])))
+
+    def prepare_kernels(self) -> None:
+        prepare_kernels(self.forms, self.loss)
+        prepare_kernels(self.forms_of_views, squared)

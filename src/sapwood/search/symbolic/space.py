@@ -1,0 +1,103 @@
+"""The table as the kernels see it, and the formulas that every search starts from."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from sapwood.formula import Node
+from sapwood.kernels.terms.landscape import Landscape, Limits
+from sapwood.kernels.terms.records import PROBE_ROWS
+from sapwood.learning.linear import Linear, shrunk_linear_models
+from sapwood.learning.objective import Objective, Sample
+from sapwood.operators import OPERATORS, Operator
+from sapwood.operators.losses import DEGREES
+from sapwood.search.symbolic.finishing import WORKING_ROWS
+from sapwood.search.symbolic.frame import Frame
+from sapwood.search.symbolic.scaling import Scaling
+from sapwood.search.symbolic.settings import Settings
+from sapwood.search.symbolic.views import View, transformed_views
+
+_ADD, _MUL = OPERATORS["add"], OPERATORS["mul"]
+_MOST_LINEAR_STARTS = 10
+
+
+class Space:
+    """Formulas here are in the frame's variables, which without units are the user's own."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        frame: Frame,
+        sample: Sample,
+        ranges: tuple[np.ndarray, np.ndarray],
+        rising_pairs: np.ndarray | None,
+    ) -> None:
+        self._settings, self.frame = settings, frame
+        self.sample = self.framed(sample)
+        self.objective = Objective.of(settings.loss, self.sample)
+        # Conditions on the user's columns cannot steer a search on products of them.
+        self.has_users_columns = frame.groups is None
+        shape = settings.shape
+        self.required = shape.required if self.has_users_columns else ()
+        self._pairs = rising_pairs if self.has_users_columns else None
+        excluded = shape.excluded if self.has_users_columns else ()
+        low, high = frame.ranges(sample, *ranges)
+        self.scaling = Scaling.of(self.sample, low, high, excluded, {*self.required, *shape.trends})
+        if constant := set(self.required) - set(self.scaling.names):
+            raise ValueError(f"constraints: {sorted(constant)} never vary, so cannot be required.")
+
+    def framed(self, rows: Sample) -> Sample:
+        return self.frame.apply(rows, DEGREES[self._settings.loss])
+
+    def view(self, sample: Sample, scaling: Scaling, is_checked: bool = True) -> View:
+        """The target itself, under all limits."""
+        settings, pairs = self._settings, self._pairs
+        names = [{n.name for n in f.pattern if isinstance(n, Operator)} for f in settings.forms]
+        limits = Limits(
+            max_size=settings.largest_model,
+            boxes=scaling.boxes() if is_checked and "intervals" not in settings.without else None,
+            required=[scaling.names.index(name) for name in self.required],
+            forbidden=[
+                (outer, inner)
+                for outer, outside in enumerate(names)
+                for inner, inside in enumerate(names)
+                if any((a, b) in settings.shape.forbidden for a in outside for b in inside)
+            ],
+            rising_pairs=None
+            if pairs is None
+            else np.array([scaling.apply(p[:PROBE_ROWS]) for p in pairs]),
+            fits_inner_constants="constant fitting" not in settings.without,
+        )
+        columns, target = scaling.apply(sample.X), self.objective.standardise(sample.y)
+        landscape = Landscape(
+            columns, target, sample.weights, settings.forms, settings.loss, limits
+        )
+        return View.affine(landscape, scaling, self.objective.centre, self.objective.spread)
+
+    def views(self) -> dict[str, View]:
+        views = {"safe": self.view(self.sample, self.scaling)}
+        if "views" not in self._settings.without:
+            views |= transformed_views(views["safe"], self.sample.y, self._settings.forms_of_views)
+        return views
+
+    def linear_models(self) -> list[Linear]:
+        sample, scaling = self.sample.take(slice(WORKING_ROWS)), self.scaling
+        columns = (sample.X[:, scaling.positions] - scaling.origin) / scaling.scale
+        target, most = self.objective.standardise(sample.y), self._settings.largest_model // 4
+        return list(shrunk_linear_models(columns, target, sample.weights, min(most, 20)))
+
+    def linear_formula(self, weights: np.ndarray, intercept: float) -> list[Node]:
+        """From weights for the standardised columns and target."""
+        nodes: list[Node] = [float(intercept)]
+        columns = self.scaling.in_user_units()
+        for column in np.flatnonzero(weights):
+            nodes += [float(weights[column]), *columns[column], _MUL, _ADD]
+        return [*nodes, self.objective.spread, _MUL, self.objective.centre, _ADD]
+
+    def starts(self, linear: Sequence[Linear]) -> Iterator[Sequence[Node]]:
+        for model in linear[:_MOST_LINEAR_STARTS]:
+            yield self.linear_formula(model.weights, model.intercept)
+        if self.required:
+            trends = self._settings.shape.trends
+            signs = [trends.get(name, 1) * (name in self.required) for name in self.scaling.names]
+            yield self.linear_formula(0.01 * np.array(signs), 0.0)
