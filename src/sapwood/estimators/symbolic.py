@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import joblib
@@ -33,7 +33,7 @@ from sapwood.search.symbolic.islands import Workers
 from sapwood.search.symbolic.search import SymbolicSearch
 from sapwood.search.symbolic.settings import Settings
 
-DEFAULT_OPERATORS = "+ - * / square sqrt pow exp log sin cos tanh asin"
+DEFAULT_OPERATORS = "+ - * / square sqrt pow exp log sin cos tanh asin min max"
 LOSSES = REGRESSION_LOSSES | {"huber": huber}
 LARGEST_SIZE = 200
 _RESAMPLED_SHARE = 0.75
@@ -219,6 +219,7 @@ class SymbolicRegressor(RegressorMixin, FormulaEstimator):
             template=[str(fitted.template) for fitted in search.templates],
             constants=[fitted.constants for fitted in search.templates],
         )
+        self._leaders = [generation.formula for generation in search.history]
         self._gaps = [member.gaps for member in front.members]
         self._choose(front.choice)
         self.notes_ = []
@@ -244,6 +245,11 @@ class SymbolicRegressor(RegressorMixin, FormulaEstimator):
     def predict(self, X: Any) -> np.ndarray:
         X = self._check_new_rows(X)
         return self.formula_(X)
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """For each row of `history_`, the predictions of the formula that then led."""
+        X = self._check_new_rows(X)
+        return (formula(X) for formula in self._leaders)
 
     def intervals(
         self, X: Any, y: Any, sample_weight: Any = None, *, n_replicates: int = 400

@@ -1,7 +1,7 @@
 """Writing a simplified expression back out as nodes, as a person would."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sapwood.formula.algebra import Base, Call, Product, Sum
@@ -12,17 +12,18 @@ from sapwood.operators import OPERATORS
 _ADD, _SUB, _MUL, _DIV, _POW, _NEG, _SQRT = (
     OPERATORS[name] for name in ("add", "sub", "mul", "div", "pow", "neg", "sqrt")
 )
+_MOST_REPEATS = 16
 
 
 @dataclass(frozen=True)
 class Writer:
-    """Variables go in the order of `columns`. Without `powers`, a square is written as x*x.
+    """Variables go in the order of `columns`. With `spells`, exact numbers are spelled out.
 
-    With `spells`, exact numbers are spelled out, as in 2*pi*x/3.
+    Powers and quotients are written with `operators` only: without pow, x**1.5 is x*sqrt(x).
     """
 
     columns: Sequence[str] = ()
-    powers: bool = True
+    operators: Collection[str] = tuple(OPERATORS)
     spells: bool = False
 
     def __call__(self, expression: Sum) -> list[Node]:
@@ -57,8 +58,15 @@ class Writer:
 
     def _spelled(self, number: float) -> tuple[list[list[Node]], list[list[Node]]]:
         """A positive number as factors above and below the fraction bar."""
-        exact = as_exact(number) if self.spells else None
-        if exact is None or (exact.numerator > 1 and float(f"{number:.3g}") == number):
+        exact = as_exact(number)
+        number = exact.value if exact else number
+        is_short = exact and exact.numerator > 1 and float(f"{number:.3g}") == number
+        needs = (
+            {"div", *["sqrt"] * exact.is_root, *["pow"] * (abs(exact.pi_power) > 1)}
+            if exact
+            else ()
+        )
+        if not exact or not self.spells or is_short or any(n not in self.operators for n in needs):
             return [[number]] * (number != 1), []
         pi: list[Node] = [math.pi] if abs(exact.pi_power) == 1 else [math.pi, 2.0, _POW]
         over = [[float(exact.numerator)]] * (exact.numerator > 1) + [pi] * (exact.pi_power > 0)
@@ -75,20 +83,41 @@ class Writer:
         """The factors above and below the fraction bar. Those of one exponent share it."""
         above: list[list[Node]] = []
         below: list[list[Node]] = []
-        for size in dict.fromkeys(abs(exponent) for _, exponent in product):
+        divides = "div" in self.operators
+        for size in dict.fromkeys(abs(e) if divides else e for _, e in product):
             up = [self._base(base) for base, exponent in product if exponent == size]
-            down = [self._base(base) for base, exponent in product if exponent == -size]
-            if size == 1 or (size.is_integer() and not self.powers):
-                above += up * int(size)
-                below += down * int(size)
-                continue
-            base = [*_chain(up), *_chain(down), _DIV] if up and down else _chain(up or down)
-            power = [_SQRT] if size == 0.5 else [*self._exponent(size), _POW]
-            (above if up else below).append([*base, *power])
+            down = [self._base(base) for base, exponent in product if divides and exponent == -size]
+            if size == 1:
+                above += up
+                below += down
+            else:
+                base = [*_chain(up), *_chain(down), _DIV] if up and down else _chain(up or down)
+                (above if up else below).extend(self._power(base, size))
         return above, below
 
+    def _power(self, base: list[Node], exponent: float) -> list[list[Node]]:
+        """As one or more factors."""
+        has, whole = self.operators, max(0, math.floor(exponent))
+        if exponent == 0.5 and "sqrt" in has:
+            return [[*base, _SQRT]]
+        if "pow" in has or ("square" in has and exponent == whole > 1):
+            return [[*base, *self._exponent(exponent), _POW]]
+        if exponent == whole <= _MOST_REPEATS:
+            return [base] * whole
+        if 0 < exponent <= _MOST_REPEATS and (64 * exponent).is_integer() and "sqrt" in has:
+            return [base] * whole + [[*_chain(self._power(base, 2 * (exponent - whole))), _SQRT]]
+        if exponent != whole and "exp" in has and "log" in has:
+            return [[exponent, *base, OPERATORS["log"], _MUL, OPERATORS["exp"]]]
+        return [[*base, exponent, _POW]]
+
     def _exponent(self, size: float) -> list[Node]:
-        return [size] if (4 * size).is_integer() else self._term((), size)
+        exact = as_exact(size)
+        is_thirds = exact and exact.denominator % 3 == 0
+        return (
+            self._term((), size)
+            if is_thirds
+            else [math.copysign(exact.value, size) if exact else size]
+        )
 
     def _base(self, base: Base) -> list[Node]:
         if isinstance(base, Call):

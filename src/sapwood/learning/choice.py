@@ -14,7 +14,7 @@ from sapwood.learning.constants import Fit
 
 SIZE_CHARGE = 0.0025  # each node must lower the estimated loss by this share
 _COST_WEIGHT = 1.15
-_SHRUNK_SHARE = 0.3  # of that weight: a shrunk linear model has far less freedom to fit noise
+CONSTANT_COST = 2.0
 _REACH_WEIGHT = 25.0
 _ROUGHNESS_WEIGHT = 3.0
 _LEVERAGE_WEIGHT = 5.0
@@ -28,6 +28,11 @@ class Risk(NamedTuple):
     reach: float  # its range near the data, in standard deviations of the target
     roughness: float
     is_shrunk: bool = False
+
+
+def risk_of_linear(n_used: int, n_columns: int) -> Risk:
+    """A shrunk linear model has little freedom but its choice of columns."""
+    return Risk(8 + math.log(math.comb(n_columns, n_used)) + n_used / 2, 0, 0, is_shrunk=True)
 
 
 def leave_one_out_ratio(fit: Fit, evidence: float, is_whole: bool) -> float:
@@ -45,7 +50,7 @@ def search_optimism(risk: Risk, n_candidates: int, evidence: float) -> float:
     """The logarithm of the further factor that picking a structure among many accounts for."""
     breadth = math.log(max(n_candidates, 1e5)) / math.log(1e6)
     chi_square = (
-        _COST_WEIGHT * risk.cost * (_SHRUNK_SHARE if risk.is_shrunk else breadth)
+        risk.cost * (1 if risk.is_shrunk else _COST_WEIGHT * breadth)
         + _REACH_WEIGHT * math.log1p(risk.reach / 10)
         + _ROUGHNESS_WEIGHT * risk.roughness
     )

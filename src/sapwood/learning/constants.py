@@ -57,7 +57,7 @@ def identifiable_constants(
 ) -> list[int]:
     """The positions of all constants that the data can pin down. Exact exponents stay as they are."""
     measured = inexact_constants(nodes)
-    in_exponents = _positions_in_exponents(nodes)
+    in_exponents = list(_positions_in_exponents(nodes))
     others = [
         position
         for position, node in enumerate(nodes)

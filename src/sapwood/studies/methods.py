@@ -12,7 +12,7 @@ import joblib
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 
-from sapwood.estimators import METHODS, GeneticClassifier, GeneticRegressor
+from sapwood.estimators import METHODS, GeneticClassifier, GeneticRegressor, SymbolicRegressor
 from sapwood.learning import Layered
 from sapwood.studies.mistakes import unknown
 from sapwood.studies.problems import Task
@@ -22,8 +22,8 @@ from sapwood.studies.problems import Task
 class Method:
     """An estimator with parameters, under a name.
 
-    `estimator` is an unfitted estimator, the import path of its class, or a preset
-    ("gp", "gpll", "bs", "bsr", "bsrt"), which suits both regression and classes.
+    `estimator` is an unfitted estimator, the import path of its class, or a preset: "symbolic",
+    or one of "gp", "gpll", "bs", "bsr" and "bsrt", which suit both regression and classes.
     It defaults to the preset called `name`.
     """
 
@@ -37,12 +37,16 @@ class Method:
             estimator = clone(source)
         elif "." in source:
             estimator = _construct(source, self.params)
+        elif source == "symbolic":
+            estimator = SymbolicRegressor()
         elif source in METHODS:
             kind = GeneticClassifier if task == "classification" else GeneticRegressor
             estimator = kind(**METHODS[source])
         else:
             hint = "; for another estimator, give the import path of its class"
-            raise ValueError(f"{unknown('preset', source, METHODS)}".rstrip("?") + hint)
+            raise ValueError(
+                f"{unknown('preset', source, ['symbolic', *METHODS])}".rstrip("?") + hint
+            )
         _set_params(estimator, self.params)
         if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
             raise ValueError(f"{type(estimator).__name__} has no fit and predict methods")

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import ThreadpoolController
 
+from sapwood.estimators.base import FormulaEstimator
 from sapwood.studies.methods import seeded
 from sapwood.studies.metrics import Metric, metric_for
 from sapwood.studies.problems import LoadedProblem, Rows, Sample
@@ -113,8 +114,8 @@ def _fit_and_measure(model: Any, sample: Sample, error: Metric) -> Outcome:
 
 def _warm_up(model: Any, train: Rows, validation: dict[str, Any]) -> None:
     """Keep compiling and loading kernels out of the time of a process's first run."""
-    if type(model) not in _warmed_up and "n_generations" in model.get_params():
-        clone(model).set_params(n_generations=2, callback=None).fit(*train, **validation)
+    if type(model) not in _warmed_up and isinstance(model, FormulaEstimator):
+        clone(model).set_params(callback=lambda now: now.generation > 1).fit(*train, **validation)
         _warmed_up.add(type(model))
 
 

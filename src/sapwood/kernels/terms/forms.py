@@ -35,6 +35,10 @@ class Form:
     def arity(self) -> int:
         return len({"a", "b"} & {node for node in self.pattern if isinstance(node, str)})
 
+    @property
+    def has_a_corner(self) -> bool:
+        return self.name.startswith(("min_", "max_"))
+
     def function(self, a: Any, b: Any, c: Any) -> Any:
         values = {"a": a, "b": b, "c": c}
         return fold(

@@ -154,9 +154,11 @@ def _problem_for(forms: tuple[Form, ...], loss: Loss) -> np.ndarray:
     describe(forms, problem["forms"])
     for name, address in objective_loops(loss).items():
         problem[name] = address
-    for name, arity in (("unary", 1), ("binary", 2)):
+    for arity in (1, 2):
         draws = [i for i, form in enumerate(forms) if form.arity == arity for _ in range(form.odds)]
-        problem[name][: len(draws)], problem[f"n_{name}"] = draws, len(draws)
+        problem["draws"][arity, : len(draws)] = sorted(draws, key=lambda i: forms[i].has_a_corner)
+        problem["n_draws"][arity] = len(draws)
+        problem["n_smooth_draws"][arity] = sum(not forms[i].has_a_corner for i in draws)
     return problems
 
 

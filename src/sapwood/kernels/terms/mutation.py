@@ -38,14 +38,18 @@ def _maybe_shift(walker: np.record, tree: np.record, chance: float) -> None:
 
 
 @helper
+def _random_form(walker: np.record, arity: int) -> int:
+    return walker.problem.draws[arity, below(walker.stream, walker.n_draws[arity])]
+
+
+@helper
 def _push_function(walker: np.record, tree: np.record) -> None:
-    problem = walker.problem
     if uniform(walker.stream) < 0.1:
         push(tree, FLIP, 1, 0, UNSET)
     else:
         _maybe_shift(walker, tree, 0.45)
-    if problem.n_unary:
-        push(tree, problem.unary[below(walker.stream, problem.n_unary)], 1, 0, UNSET)
+    if walker.n_draws[1]:
+        push(tree, _random_form(walker, 1), 1, 0, UNSET)
 
 
 @helper
@@ -68,15 +72,14 @@ def push_fresh(walker: np.record, tree: np.record) -> None:
 @helper
 def _push_combined(walker: np.record, piece: np.record, term: np.record, root: int) -> None:
     """The subtree at `root`, joined by an operator to something new."""
-    problem, stream = walker.problem, walker.stream
-    new_first = uniform(stream) < 0.2
+    new_first = uniform(walker.stream) < 0.2
     if new_first:
         push_fresh(walker, piece)
     push_subtree(piece, term, root)
     _maybe_shift(walker, piece, 0.15)
     if not new_first:
         push_fresh(walker, piece)
-    push(piece, problem.binary[below(stream, problem.n_binary)], 2, 0, UNSET)
+    push(piece, _random_form(walker, 2), 2, 0, UNSET)
 
 
 @helper
@@ -107,10 +110,7 @@ def mutate(walker: np.record, term: np.record) -> None:
         keeps_left = arity == 2 and uniform(stream) < 0.5
         copy_subtree(piece, term, left_of(term, root) if keeps_left else root - 1)
     else:
-        choices = (
-            problem.unary[: problem.n_unary] if arity == 1 else problem.binary[: problem.n_binary]
-        )
-        if len(choices):
-            gene.form, gene.constant = choices[below(stream, len(choices))], UNSET
+        if walker.n_draws[arity]:
+            gene.form, gene.constant = _random_form(walker, arity), UNSET
         return
     splice(term, root, piece)

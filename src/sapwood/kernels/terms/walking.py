@@ -33,7 +33,11 @@ def _start_walk(walker: np.record, archive: np.ndarray) -> None:
     """Aim at some size, and start from the best model of that size or of a smaller one."""
     stream, problem = walker.stream, walker.problem
     largest = _best_within(archive, len(archive))
-    if archive[largest].loss < LAWLIKE and uniform(stream) < _SEEKING_LAWS:
+    seeks_law = archive[largest].loss < LAWLIKE and uniform(stream) < _SEEKING_LAWS
+    is_smooth = seeks_law and uniform(stream) < _SEEKING_LAWS  # few laws have a corner
+    for arity in (1, 2):
+        walker.n_draws[arity] = (problem.n_smooth_draws if is_smooth else problem.n_draws)[arity]
+    if seeks_law:
         # Every added term improves an approximation, and leads away from the law. So these walks
         # stay small, run hot, and fit many roughly screened terms.
         size = int(log_uniform(stream, 8.0, 36.0)) + 2 * min(problem.n_columns, 8)

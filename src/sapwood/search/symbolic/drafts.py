@@ -8,7 +8,13 @@ import numpy as np
 
 from sapwood.formula import Formula, Node
 from sapwood.kernels.terms.records import LAWLIKE, VARIABLE
-from sapwood.learning.choice import Risk, leave_one_out_ratio, search_optimism
+from sapwood.learning.choice import (
+    CONSTANT_COST,
+    Risk,
+    leave_one_out_ratio,
+    risk_of_linear,
+    search_optimism,
+)
 from sapwood.learning.constants import Fit, fit_constants, identifiable_constants, linearise
 from sapwood.learning.objective import Objective, Sample
 from sapwood.search.symbolic import archives
@@ -95,8 +101,10 @@ def _searched(
     for name, models in found.items():
         for nodes, model in _on_all_rows(search, views[name], models, search.space.framed(rows)):
             if (fit := search.finisher.polish(search.space.frame.restore(nodes))) is not None:
-                risk = Risk(*model[["cost", "reach", "roughness"]].item())
-                yield _draft(search, search.finisher.refine(fit), risk)
+                refined = search.finisher.refine(fit)
+                cost, reach, roughness = model[["cost", "reach", "roughness"]].item()
+                cost -= CONSTANT_COST * (len(fit.free) - len(refined.free))
+                yield _draft(search, refined, Risk(max(cost, 0), reach, roughness))
 
 
 def _on_all_rows(
@@ -128,9 +136,7 @@ def _shrunk_linear(search: SymbolicSearch) -> Iterator[Draft]:
     finisher, space = search.finisher, search.space
     ranked = []
     for model in search.linear:
-        cost = np.count_nonzero(model.weights) * (3 + math.log(len(model.weights)))
-        reach = 1.2 * np.abs(model.weights) @ (space.scaling.high - space.scaling.low)
-        risk = Risk(cost, reach, 0, is_shrunk=True)
+        risk = risk_of_linear(int(np.count_nonzero(model.weights)), len(model.weights))
         estimate = math.log(model.left_out_loss + 1e-300) + search_optimism(
             risk, 0, finisher.evidence
         )

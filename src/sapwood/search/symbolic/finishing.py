@@ -1,6 +1,6 @@
 """From a model that the search found to a formula that a person would write."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -52,20 +52,23 @@ class Finisher:
     def refine(self, fit: Fit) -> Fit:
         """What can be done to a formula that is the same in any units."""
         fit = self.snap(fit, in_user_units=False)
-        for _ in range(
-            3 if self.has_units or fit.loss < (LAWLIKE if len(fit.nodes) < 40 else EXACT) else 0
-        ):
-            shapes = filter(None, (self.tidy(fit.nodes, shape=s) for s in ("factor", "expand")))
-            shortest = min(shapes, key=len, default=fit.nodes)
-            if len(shortest) >= len(fit.nodes):
+        limit = LAWLIKE if len(fit.nodes) < 40 else EXACT
+        may_shrink = self.has_units or len(fit.nodes) < 16 or fit.loss < limit
+        for _ in range(3 if may_shrink else 0):
+            simplest = min([fit, *self._reshaped(fit)], key=lambda f: len(f.nodes) + len(f.free))
+            if simplest is fit:
                 break
-            reshaped = self.fit(shortest)
-            if not reshaped.loss <= 1.001 * fit.loss + 1e-24 or not self._keeps_limits(
-                reshaped, fit
-            ):
-                break
-            fit = self.snap(reshaped, in_user_units=False)
+            fit = simplest
         return fit
+
+    def _reshaped(self, fit: Fit) -> Iterator[Fit]:
+        """Over a common denominator, or multiplied out. Either may reveal a constant to be 0."""
+        for shape in ("factor", "expand"):
+            nodes = self.tidy(fit.nodes, shape=shape)
+            if nodes and nodes != fit.nodes and len(nodes) <= len(fit.nodes) + 4:
+                other = self.fit(nodes)
+                if other.loss <= 1.001 * fit.loss + 1e-24 and self._keeps_limits(other, fit):
+                    yield self.snap(other, in_user_units=False)
 
     def fit(self, nodes: Sequence[Node]) -> Fit:
         return linearise(nodes, inexact_constants(nodes), self.sample, self.objective)

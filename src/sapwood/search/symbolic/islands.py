@@ -27,7 +27,9 @@ class Workers:
     def __init__(self, threads: Threads, n_jobs: int | None) -> None:
         backend, _ = get_active_backend(prefer="threads")
         self._threads, self._n_jobs = threads, n_jobs
-        self._is_remote = not backend.uses_threads and joblib.effective_n_jobs(n_jobs) > 1
+        self._is_remote = (
+            not getattr(backend, "uses_threads", False) and joblib.effective_n_jobs(n_jobs) > 1
+        )
         self.count = joblib.effective_n_jobs(n_jobs) if self._is_remote else threads.count
 
     def run(self, tasks: Sequence[partial]) -> list:

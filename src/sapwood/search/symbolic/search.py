@@ -67,9 +67,7 @@ class SymbolicSearch:
             is_whole=len(rows.y) <= WORKING_ROWS,
             objective=self.objective,
             box=box,
-            writer=Writer(
-                rows.names, any(op.name in ("pow", "square") for op in settings.operators)
-            ),
+            writer=Writer(rows.names, {operator.name for operator in settings.operators}),
             max_size=settings.max_size,
             allows=self._allows,
             has_units=settings.dimensions is not None,

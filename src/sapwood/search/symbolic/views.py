@@ -80,7 +80,7 @@ class View:
             while joint > 0:
                 constants[joint] *= spread / own_spread
                 joint -= 1 + model["genes"]["span"][joint - 1]
-            constants[0] = (constants[0] * spread + centre - own_centre) / own_spread
+            constants[0] = (float(constants[0]) * spread + centre - own_centre) / own_spread
         return models
 
     def readings(self, model: np.ndarray) -> Iterator[list[Node]]:

@@ -1,0 +1,129 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from sapwood import Constraints, Formula, SymbolicRegressor, Units
+from sapwood.formula.postfix import fold
+from sapwood.learning.units import Dimensions
+
+MOTION = Units({"x": "m", "v": "m/s", "t": "s", "m": "kg"}, "meter")
+
+
+def quick(**settings):
+    return SymbolicRegressor(**{"effort": 0.15, "random_state": 0} | settings)
+
+
+@pytest.fixture
+def frame(rng):
+    return pd.DataFrame(rng.uniform(0.5, 3, (120, 4)), columns=list("xvtm"))
+
+
+@pytest.mark.parametrize(
+    ("text", "is_consistent"),
+    [
+        ("x + v*t", True),
+        ("x*exp(-v*t/x)", True),
+        ("sqrt(x**2 + (v*t)**2)", True),
+        ("x*(v*t/x)**0.37", True),
+        ("(x**3)**(1/3)", True),
+        ("x + t", False),
+        ("x + 1", False),
+        ("x*sin(t)", False),
+        ("v", False),
+    ],
+)
+def test_dimensions_of_formulas(text, is_consistent):
+    assert Dimensions.of(MOTION, "xvtm").is_consistent(Formula.parse(text).nodes) == is_consistent
+
+
+def test_units_give_the_law_even_where_a_column_crosses_zero(frame):
+    frame["x"] -= 1.5
+    assert str(quick(units=MOTION).fit(frame, frame.x + frame.v * frame.t).formula_) == "x + v*t"
+
+
+def test_with_units_every_member_scales_as_the_target_does(frame, rng):
+    y = frame.x * np.tanh(frame.v * frame.t / frame.x) + 0.3 * frame.m + rng.normal(0, 0.05, 120)
+    front = quick(units=MOTION).fit(frame, y).front_
+    assert len(front) > 1
+    for formula in front.formula:
+        np.testing.assert_allclose(formula(frame * [100, 100 / 60, 60, 7]), 100 * formula(frame))
+
+
+def test_constants_may_carry_units(frame):
+    X, y = frame[["t"]], 4.9 * frame.t**2
+    with pytest.raises(ValueError, match="let constants carry units"):
+        quick(units=Units(["s"], "m")).fit(X, y)
+    model = quick(units=Units(["s"], "m", constants_carry_units=True)).fit(X, y)
+    assert model.units_of_constants().to_numpy().tolist() == [[4.9, "m*s**-2"]]
+
+
+def test_the_result_is_no_worse_than_the_start(frame, rng):
+    start = Formula.parse("sin(7.3*x*v)*cos(5.1*t/m) + 0.3*x")
+    y = start(frame) + rng.normal(0, 0.1, 120)
+    model = quick(start=str(start), effort=0.01).fit(frame, y)
+    assert np.mean((model.predict(frame) - y) ** 2) <= np.mean((start(frame) - y) ** 2)
+
+
+def test_a_rough_start_is_improved(frame):
+    y = Formula.parse("1.3*sin(7.3*x*v)*t")(frame)
+    model = quick(start="sin(7.25*x*v)*t", effort=0.01).fit(frame, y)
+    assert str(model.formula_) == "1.3*t*sin(7.3*x*v)"
+
+
+@pytest.mark.parametrize(
+    ("template", "constants", "low", "high"),
+    [
+        ("a*x/(b + x)", {"a": 0.012, "b": 0.8}, 0.05, 6),
+        ("A*exp(-E/x)", {"A": 2.3e9, "E": 6370}, 280, 480),
+        ("a*x**n/(K**n + x**n)", {"a": 3.4, "n": 2.8, "K": 3.8e-6}, 2e-7, 1.2e-5),
+    ],
+)
+def test_templates_are_fitted_with_no_first_guess(template, constants, low, high, rng):
+    X = pd.DataFrame({"x": rng.uniform(low, high, 80)})
+    y = Formula.parse(template)(X.assign(**constants)) * rng.normal(1, 0.002, 80)
+    model = quick(template=[template, "a + b*x"], effort=0.01).fit(X, y)
+    assert model.templates_.constants[0] == pytest.approx(constants, rel=0.1)
+    assert model.templates_.train_loss[0] < model.templates_.train_loss[1] / 10
+    assert model.front_.estimated_loss[model.choice_] < 1.1 * model.templates_.estimated_loss[0]
+
+
+def test_constraints_hold_for_every_member(frame, rng):
+    y = np.exp(np.exp(frame.x / 3)) + np.sin(2 * frame.v) + frame.t + rng.normal(0, 0.05, 120)
+    constraints = Constraints(
+        required=["m"], excluded="t", rising=[0], falling="v", forbidden_nestings={"exp": "exp sin"}
+    )
+    model = quick(constraints=constraints, effort=0.3).fit(frame, y)
+    assert model.score(frame, y) > 0.85
+    points = pd.DataFrame(rng.uniform(0.5, 2.9, (5000, 4)), columns=frame.columns)
+
+    def functions_inside(operator, arguments):
+        inside = set().union(*arguments)
+        assert operator.name != "exp" or not inside & {"exp", "sin"}
+        return inside | {operator.name}
+
+    for formula in model.front_.formula:
+        assert "m" in formula.variables and "t" not in formula.variables
+        assert (formula(points + [0.1, 0, 0, 0]) >= formula(points) - 1e-9).all()
+        assert (formula(points + [0, 0.1, 0, 0]) <= formula(points) + 1e-9).all()
+        fold(formula.nodes, lambda leaf: set(), functions_inside)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"units": Units({"x": "m"}, "m")}, "none is given"),
+        ({"units": Units(["m", "m", "s", "blorp"], "m")}, "cannot read 'blorp'"),
+        ({"units": Units(["m", "m", "s", "m**9**9**9"], "m")}, "cannot read"),
+        ({"units": MOTION, "start": "x + t"}, "right units"),
+        ({"start": "x + y"}, "not among the columns"),
+        ({"start": "log(x - 2)"}, "undefined"),
+        ({"start": "x + v", "max_size": 2}, "max_size"),
+        ({"template": "a*b"}, "none of the columns"),
+        ({"constraints": Constraints(rising="y")}, "not a column"),
+        ({"constraints": Constraints(required="x", excluded="x")}, "required and excluded"),
+        ({"constraints": Constraints(forbidden_nestings={"exp": "nope"})}, "Unknown operator"),
+    ],
+)
+def test_mistakes_are_explained(settings, message, frame):
+    with pytest.raises(ValueError, match=message):
+        quick(**settings).fit(frame, frame.x)
