@@ -63,7 +63,7 @@ def is_decimal(node):
 
 
 def read_units(path, names, law):
-    """The file gives each variable's exponents of m, s, kg, K and V. The target's follow from the law."""
+    """The file has each variable's exponents of m, s, kg, K and V. The law gives the target's."""
     exponents = pd.read_csv(path, index_col=0).drop(columns="quantity").loc[names].astype(float)
     X, y = points(law, np.random.default_rng(0), 1.0)
     formula = Formula.parse(law.formula)

@@ -37,7 +37,7 @@ def show(title, table):
 
 
 def resumable(name, function, runs):
-    """A table of `function(*arguments)` for each (key, arguments). Stored rows are not run again."""
+    """A table of `function(*arguments)` for each (key, arguments). Stored rows are reused."""
     path = RESULTS / f"{name}.jsonl"
     RESULTS.mkdir(exist_ok=True)
     path.touch()

@@ -1,9 +1,12 @@
+import _thread
 import copy
 import pickle
+import threading
 
 import numpy as np
 import pandas as pd
 import pytest
+import sympy
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from strategies import AWKWARD_NAMES
@@ -219,3 +222,28 @@ def test_bad_parameters_are_named(bad, table):
 def test_bad_data_is_explained(model, arguments, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*arguments)
+
+
+def test_ctrl_c_at_any_moment_is_a_keyboard_interrupt(table):
+    for delay in np.linspace(0, 0.004, 25):
+        timer = threading.Timer(delay, _thread.interrupt_main)
+
+        def arm(generation, timer=timer):
+            if generation.generation == 0:
+                timer.start()
+
+        with pytest.raises(KeyboardInterrupt):
+            quick(n_generations=10**6, sampling=None, callback=arm).fit(*table)
+
+
+def test_evolved_trees_export_to_sympy(table, rng):
+    X, y = table[0] - 1, rng.normal(size=100)
+    for seed in range(6):
+        model = quick(operators="+ - * / log", sampling=None, random_state=seed).fit(X, y)
+        with np.errstate(all="ignore"):
+            exported = sympy.lambdify(sympy.symbols("x:3"), model.formula_.sympy())(*X.T)
+        np.testing.assert_allclose(exported, model.predict(X), rtol=1e-6, atol=1e-6)
+
+
+def test_a_constant_target_gives_that_constant(table):
+    assert str(quick().fit(table[0], np.full(100, 3.7)).formula_) == "3.7"

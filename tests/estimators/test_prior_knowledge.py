@@ -103,8 +103,8 @@ def test_constraints_hold_for_every_member(frame, rng):
 
     for formula in model.front_.formula:
         assert "m" in formula.variables and "t" not in formula.variables
-        assert (formula(points + [0.1, 0, 0, 0]) >= formula(points) - 1e-9).all()
-        assert (formula(points + [0, 0.1, 0, 0]) <= formula(points) + 1e-9).all()
+        assert (formula(points.assign(x=points.x + 0.1)) >= formula(points) - 1e-9).all()
+        assert (formula(points.assign(v=points.v + 0.1)) <= formula(points) + 1e-9).all()
         fold(formula.nodes, lambda leaf: set(), functions_inside)
 
 
@@ -127,3 +127,36 @@ def test_constraints_hold_for_every_member(frame, rng):
 def test_mistakes_are_explained(settings, message, frame):
     with pytest.raises(ValueError, match=message):
         quick(**settings).fit(frame, frame.x)
+
+
+@pytest.mark.parametrize("law", ["sqrt(x0**2 + x1**2)", "x0 - 0.37*x1", "sqrt(x0**2)"])
+def test_units_with_only_signed_columns(law, rng):
+    X = rng.normal(size=(100, 2))
+    model = quick(units=Units(["m", "m"], "m"), effort=0.5).fit(X, Formula.parse(law)(X))
+    assert model.score(3 * X[::-1], Formula.parse(law)(3 * X[::-1])) == pytest.approx(1)
+
+
+@pytest.mark.filterwarnings("ignore:The formula fits worse")
+def test_units_with_zeros_in_a_column_or_the_target(rng):
+    v, n, c = rng.uniform(1, 5, 100), rng.integers(0, 5, 100), rng.normal(size=100)
+    X, model = np.column_stack([v, n, c]), quick(units=Units(["m/s", "m", "m"], "m/s"))
+    model.fit(X, v * c / (n + 1) + 0.1 * rng.normal(size=100))
+    assert np.isfinite(model.predict(X)).all()
+    assert str(model.fit(X, np.zeros(100)).formula_) == "0"
+
+
+@pytest.mark.filterwarnings("ignore:The formula fits worse")
+def test_units_and_constraints_together(frame):
+    model = quick(units=MOTION, constraints=Constraints(required="t")).fit(frame, frame.x)
+    assert all("t" in formula.variables for formula in model.front_.formula)
+
+
+def test_unwritten_weights_can_carry_units(frame):
+    units = Units(MOTION.columns, "m", constants_carry_units=True)
+    model = quick(units=units).fit(frame, 2.5 * frame.x * frame.t + frame.m)
+    assert model.units_of_constants().to_numpy().tolist() == [[2.5, "s**-1"], [1, "m*kg**-1"]]
+
+
+def test_a_template_that_breaks_the_units_is_reported(frame):
+    with pytest.warns(UserWarning, match="not on the front"):
+        quick(units=MOTION, template="a*x/(b + x)").fit(frame, frame.x / (1.5 + frame.x) + frame.x)

@@ -306,3 +306,21 @@ def test_bad_parameters_are_named(bad, table):
 def test_bad_arguments_of_fit_are_named(bad, table):
     with pytest.raises(ValueError, match=next(iter(bad))):
         quick().fit(*table, **bad)
+
+
+def test_exact_tables_of_few_distinct_rows(rng):
+    X = rng.integers(0, 2, (1000, 2))
+    y = 2.5 * X[:, 0] * X[:, 1] + 1.3 * X[:, 1] + 0.7
+    np.testing.assert_allclose(quick().fit(X, y).predict(X), y)
+    assert str(quick().fit(X, X @ [3, 2] + 1).formula_) == "3*x0 + 2*x1 + 1"
+
+
+def test_an_exact_law_still_keeps_to_the_operators(table):
+    front = quick(operators="+ - * /").fit(table[0], np.exp(table[0][:, 0] / table[0][:, 1])).front_
+    assert not any("exp" in str(formula) or "**" in str(formula) for formula in front.formula)
+
+
+def test_extremes_still_give_a_model(table):
+    X, y = table
+    assert quick().fit(X, 1e155 * y).predict(X) == pytest.approx(1e155 * y)
+    assert quick(effort=None, time_limit=1e-4).fit(X, y).score(X, y) > 0.8

@@ -158,3 +158,16 @@ def test_needs_no_numba():
         "assert not {'numba', 'sklearn'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_sympy_of_hard_cases():
+    formula = Formula.parse("pdiv(x1, plog(x0))", ["x0", "x1"])
+    X = np.array([[0, 2.0], [3, 2]])
+    np.testing.assert_allclose(through_sympy(formula, X), formula(X))
+    assert (
+        Formula.parse("9**9**9").sympy() == Formula.parse("exp(exp(exp(4.5)))").sympy() == sympy.oo
+    )
+
+
+def test_repr_keeps_the_order_of_columns():
+    assert repr(Formula.parse("x0", ["x1", "x0"])) == "Formula.parse('x0', columns=('x1', 'x0'))"

@@ -42,10 +42,12 @@ def test_coverage_by_simulation(rng):
     assert np.mean(hits, axis=0) == pytest.approx([0.8, 0.8], abs=0.1)
 
 
-def test_exact_exponents_and_pi_get_no_interval(rng):
+def test_unwritten_weights_get_an_interval_but_exact_exponents_and_pi_none(rng):
     formula, X = Formula.parse("2*pi*x0**(1/3) + x0**2", ["x0"]), rng.uniform(1, 2, (30, 1))
     found = intervals(formula, X, formula(X) + rng.normal(0, 0.1, 30), rng)
-    assert found.constants().value.tolist() == [2]
+    assert str(found.formula) == "2*pi*x0**(1/3) + 1*x0**2"
+    assert found.constants().value.tolist() == [2, 1]
+    assert (found.constants().standard_error > 0).all()
 
 
 def test_forms_ignore_constants_and_order():

@@ -14,6 +14,7 @@ from sapwood.estimators import GeneticRegressor
 from sapwood.formula import Formula
 from sapwood.learning import Layered
 from sapwood.report import write_study_report
+from sapwood.studies.methods import describe
 from sapwood.studies import (
     PROBLEMS,
     DataProblem,
@@ -188,3 +189,16 @@ def test_a_later_format_or_a_damaged_file_gets_a_clear_error(stored):
     (stored / "study.sqlite").write_text("not a database " * 20)
     with pytest.raises(OSError, match="cannot use"):
         run(Study([line()], forest(), 1), stored)
+
+
+PATIENCE = 5
+
+
+def has_lasted(layer, patience):
+    return len(layer) > PATIENCE
+
+
+def test_a_functions_globals_are_part_of_the_study(monkeypatch):
+    before = describe(has_lasted)
+    monkeypatch.setitem(has_lasted.__globals__, "PATIENCE", 1)
+    assert describe(has_lasted) != before

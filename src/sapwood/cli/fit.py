@@ -24,7 +24,11 @@ def _columns(name: str, help: str) -> Callable:
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 @click.option("--jobs", type=int, default=-1, help="Threads.  [default: all]")
 @click.option("--operators", metavar="LIST", help='For example "+ - * / exp".')
-@click.option("--loss", metavar="NAME", help="squared, absolute, huber or relative.")
+@click.option(
+    "--loss",
+    metavar="NAME",
+    help="squared, absolute, relative or huber (symbolic only); for classes, zero_one, hinge, log.",
+)
 @click.option("--effort", type=float, help="Work, as a multiple of the default.")
 @click.option("--time-limit", type=float, metavar="SECONDS", help="Search for this long.")
 @click.option("--max-size", type=int, metavar="NODES", help="The largest formula to return.")

@@ -73,6 +73,9 @@ def _print_score(model: Any, X: pd.DataFrame, y: pd.Series, is_held_out: bool) -
     if not is_classifier(model) and (n_undefined := np.sum(~np.isfinite(model.predict(X)))):
         click.echo(f"No score: the formula is undefined on {n_undefined} of {rows}.")
         return
+    if not is_classifier(model) and y.nunique() == 1:
+        click.echo(f"No score: the target is the same on all of {rows}.")
+        return
     click.echo(f"{'Accuracy' if is_classifier(model) else 'R²'} on {rows}: {model.score(X, y):.4f}")
     if not is_held_out:
         click.echo("The table is too small to hold rows out, so expect less on new data.")
@@ -102,8 +105,9 @@ def _print_extras(
     if "constants_carry_units" in options:
         _print_table("Dimensions of the constants:", model.units_of_constants())
     if "intervals" in options:
-        constants = model.intervals(X, y).constants().map(lambda value: f"{value:.6g}")
-        _print_table("95% intervals for the constants, if the form is right:", constants)
+        intervals = model.intervals(X, y)
+        title = f"95% intervals for the constants of {intervals.formula}, if that form is right:"
+        _print_table(title, intervals.constants().map(lambda value: f"{value:.6g}"))
     if "stability" in options:
         _say(f"Searching {options['stability']} resamples.")
         columns, forms = model.stability(X, y, n_resamples=options["stability"])

@@ -30,8 +30,8 @@ def build_model(data: Dataset, options: dict[str, Any]) -> Any:
             "and a method other than symbolic."
         )
     if method == "symbolic":
-        priors = {"units": _units(data, options), "constraints": _constraints(data, options)}
-        return SymbolicRegressor(**settings, **priors)
+        units, constraints = _units(data, options), _constraints(data, options)
+        return SymbolicRegressor(**settings, units=units, constraints=constraints)
     if symbolic_only:
         raise ValueError(f"--{symbolic_only[0].replace('_', '-')} is only for --method symbolic.")
     return (GeneticClassifier if has_classes else GeneticRegressor)(**METHODS[method], **settings)

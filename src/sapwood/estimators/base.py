@@ -1,5 +1,6 @@
 """What all estimators share: checking data, seeding, and following a search."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -10,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sapwood.estimators.progress import show_progress
 from sapwood.formula import Formula
+from sapwood.kernels.interrupts import plain_interrupts
 from sapwood.learning import Generation
 from sapwood.learning.checks import check_integer
 from sapwood.search.problem import Rows
@@ -23,12 +25,13 @@ class FormulaEstimator(BaseEstimator):
     formula_: Formula
 
     def _store(self, parameters: dict[str, Any]) -> None:
-        vars(self).update({name: parameters[name] for name in self._get_param_names()})
+        self.__dict__.update({name: parameters[name] for name in self._get_param_names()})
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "formula_")
 
-    def _check_running(self) -> None:
+    def check_parameters(self) -> None:
+        """Raise a ValueError for any that is wrong whatever the data. `fit` calls this first."""
         if self.callback is not None and not callable(self.callback):
             raise ValueError(f"callback must be a function or None, not {self.callback!r}.")
         if self.n_jobs is not None:
@@ -38,7 +41,7 @@ class FormulaEstimator(BaseEstimator):
 
     def _check_rows(self, X: Any, y: Any, *, first: bool, numeric: bool) -> Rows:
         if first:  # a fit that fails from here on must not leave a formula for other columns
-            vars(self).pop("formula_", None)
+            self.__dict__.pop("formula_", None)
         X, y = validate_data(
             self, X, y, reset=first, dtype=np.float64, ensure_min_samples=2 if first else 1
         )
@@ -59,6 +62,12 @@ class FormulaEstimator(BaseEstimator):
         return self._check_rows(X_val, y_val, first=False, numeric=numeric)
 
     def _check_new_rows(self, X: Any) -> np.ndarray:
+        # scikit-learn's checks take longer than most formulas, so a clean array goes straight in.
+        is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.flags.forc and X.size
+        if is_plain and hasattr(self, "formula_") and not hasattr(self, "feature_names_in_"):
+            cells = X.ravel("K")
+            if X.shape[1:] == (self.n_features_in_,) and math.isfinite(np.vdot(cells, cells)):
+                return X
         check_is_fitted(self)
         return validate_data(self, X, reset=False, dtype=np.float64)
 
@@ -76,7 +85,7 @@ class FormulaEstimator(BaseEstimator):
 
     def _follow(self, search: Iterable[Generation], share: Callable[[Generation], float]) -> None:
         """Run a search to its end, or until the callback says stop. `share` is how far it is."""
-        with show_progress(share, enabled=bool(self.verbose)) as show:
+        with plain_interrupts(), show_progress(share, enabled=bool(self.verbose)) as show:
             for generation in search:
                 show(generation)
                 if self.callback is not None and self.callback(generation):

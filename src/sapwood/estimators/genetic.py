@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 
 from sapwood.estimators.base import FormulaEstimator, check_relative
+from sapwood.formula import Formula
 from sapwood.kernels.threads import Threads, count_threads
 from sapwood.kernels.trees.forest import Evaluator
 from sapwood.kernels.trees.graph import MAX_DEPTH
@@ -36,7 +38,8 @@ _MOST_INITIAL_NODES = 150_000_000
 METHODS: dict[str, dict[str, Any]] = {
     "gp": {"sampling": None, "fitness": "error"},
     "gpll": {"sampling": _LAYERED, "fitness": "error"},
-} | {kind: {"sampling": None, "fitness": kind} for kind in FITNESS_KINDS[1:]}
+    **{kind: {"sampling": None, "fitness": kind} for kind in FITNESS_KINDS[1:]},
+}
 
 _SHARED_DOC = """
 
@@ -93,8 +96,8 @@ class _Genetic(FormulaEstimator):
             )
         return self
 
-    def _check_parameters(self) -> None:
-        self._check_running()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_integer("population_size", self.population_size, 2, 1_000_000)
         check_integer("n_generations", self.n_generations, 0)
         check_integer("tournament_size", self.tournament_size, 1, 1000)
@@ -155,14 +158,15 @@ class _Genetic(FormulaEstimator):
     def _evolve(self, train: Rows, validation: Rows | None, stratify: bool) -> Self:
         # Apart, so that runs with and without layers start from the same population.
         sampling_rng, search_rng = self._generator().spawn(2)
+        settings = self._settings()
         if self.sampling is not None:
             order = shuffled(len(train.y), sampling_rng, train.y if stratify else None)
             if validation is None:
                 order, held_out = split_off(order, self.sampling.validation_fraction)
                 validation = train.take(held_out)
+                settings = dataclasses.replace(settings, needs_finite_validation=True)
             train = train.take(order)
 
-        settings = self._settings()
         with Threads(count_threads(self.n_jobs)) as threads:
             search = ClassicSearch(
                 settings, train, validation, self._columns(), search_rng, threads
@@ -230,11 +234,14 @@ class GeneticRegressor(RegressorMixin, _Genetic):
 
     def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None) -> Self:
         """Evolve a formula. With layers and no validation rows, some are split off from `X`."""
-        self._check_parameters()
+        self.check_parameters()
         train = self._check_rows(X, y, first=True, numeric=True)
         validation = self._check_validation_rows(X_val, y_val, numeric=True)
         check_relative(self.loss, train, validation)
-        return self._evolve(train, validation, stratify=False)
+        self._evolve(train, validation, stratify=False)
+        if train.y.min() == train.y.max():  # trees with no constants could only approach it
+            self.formula_ = Formula((train.y[0],), self._columns())
+        return self
 
 
 class GeneticClassifier(ClassifierMixin, _Genetic):
@@ -272,8 +279,10 @@ class GeneticClassifier(ClassifierMixin, _Genetic):
 
     def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None) -> Self:
         """Evolve a formula. With layers and no validation rows, some are split off from `X`."""
-        self._check_parameters()
+        self.check_parameters()
         train = self._check_rows(X, y, first=True, numeric=False)
+        if pd.isna(train.y).any():
+            raise ValueError("The target has gaps. Leave those rows out.")
         check_classification_targets(train.y)
         self.classes_ = np.unique(train.y)
         if len(self.classes_) == 1:

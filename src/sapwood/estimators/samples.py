@@ -12,6 +12,7 @@ from sapwood.search.problem import Rows
 from sapwood.search.symbolic.front import Validation
 
 _MOST_CELLS_TO_SORT = 50_000
+_MOST_COPIES = 4
 _HELD_OUT_GROUPS = 0.25
 
 
@@ -51,7 +52,8 @@ def _check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
 def _without_copies(rows: Rows, weights: np.ndarray) -> tuple[Rows, np.ndarray]:
     """A copy of a row is no new evidence, so it becomes weight.
 
-    Where equal inputs also come with different targets, repeats are real measurements, and stay.
+    Repeats stay where they are real measurements: if equal inputs also come with different
+    targets, or if the columns have so few values that rows must repeat.
     """
     order = np.lexsort((rows.y, *rows.X.T))
     rows, weights = rows.take(order), weights[order]
@@ -59,6 +61,9 @@ def _without_copies(rows: Rows, weights: np.ndarray) -> tuple[Rows, np.ndarray]:
     if (np.diff(rows.y)[~is_new[1:]] != 0).any():
         return rows, weights
     firsts = np.flatnonzero(is_new)
+    most_values = max(len(np.unique(column)) for column in rows.X[firsts].T)
+    if len(firsts) < len(order) / _MOST_COPIES or most_values < max(8, 0.8 * len(firsts)):
+        return rows, weights
     return rows.take(firsts), np.add.reduceat(weights, firsts)
 
 

@@ -108,8 +108,8 @@ class SymbolicRegressor(RegressorMixin, FormulaEstimator):
     ) -> None:
         self._store(locals())
 
-    def _check_parameters(self) -> None:
-        self._check_running()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         if protected := set(find_operators(self.operators)) & set(PROTECTED.values()):
             raise ValueError(
                 f"operators: {min(op.name for op in protected)} is for classic GP. This search "
@@ -167,7 +167,7 @@ class SymbolicRegressor(RegressorMixin, FormulaEstimator):
         the groups is held out to choose, and then joins in the fit of the final constants.
         """
         started = time.monotonic()
-        self._check_parameters()
+        self.check_parameters()
         goes_on = self.warm_start and self.__sklearn_is_fitted__()
         seeds = list(self.front_["formula"]) if goes_on else []
         rows = self._check_rows(X, y, first=not goes_on, numeric=True)
@@ -222,14 +222,7 @@ class SymbolicRegressor(RegressorMixin, FormulaEstimator):
         self._leaders = [generation.formula for generation in search.history]
         self._gaps = [member.gaps for member in front.members]
         self._choose(front.choice)
-        self.notes_ = []
-        if not self.formula_.variables and front.members[front.choice].train_loss > 0:
-            self.notes_.append("Nothing was found: no formula predicts better than a constant.")
-        if self.undefined_where_:
-            self.notes_.append(
-                f"The formula is undefined where {' or '.join(self.undefined_where_)}. No row is "
-                "there, but new rows near the data may be."
-            )
+        self.notes_ = front.notes
 
     def _choose(self, row: int) -> None:
         self.choice_, self.undefined_where_ = row, self._gaps[row]

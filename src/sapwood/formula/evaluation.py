@@ -1,14 +1,15 @@
 """A formula's values on a table, in NumPy."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from sapwood.formula.postfix import Node, fold
+from sapwood.formula.postfix import Node
+from sapwood.operators import Operator
 
-_BLOCK_ROWS = 8192  # intermediate results stay in the processor's cache
+_BLOCK_ROWS = 16_384  # intermediate results stay in the processor's cache
 _POSITION = re.compile(r"x(0|[1-9][0-9]{0,8})")
 
 
@@ -57,14 +58,25 @@ def evaluate(nodes: Sequence[Node], columns: dict[str, np.ndarray], n_rows: int)
     with np.errstate(all="ignore"):
         for start in range(0, n_rows, _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)
-            block = {name: np.ascontiguousarray(column[rows]) for name, column in columns.items()}
-            result[rows] = _evaluate_block(nodes, block)
+            result[rows] = apply(nodes, {name: column[rows] for name, column in columns.items()})
     return result
 
 
-def _evaluate_block(nodes: Sequence[Node], block: dict[str, np.ndarray]) -> Any:
-    def leaf(node: str | float) -> Any:
-        # A NumPy scalar overflows to infinity where a Python float would raise.
-        return block[node] if isinstance(node, str) else np.float64(node)
+def apply(nodes: Sequence[Any], variables: Mapping[str, Any]) -> Any:
+    """The tree's value, for variables that are arrays, or stand-ins for them.
 
-    return fold(nodes, leaf, lambda operator, arguments: operator.function(*arguments))
+    This is `fold` written out, since it is on the path of every prediction.
+    """
+    stack: list[Any] = []
+    for node in nodes:
+        kind = type(node)
+        if kind is Operator:
+            last = stack.pop()
+            stack.append(
+                node.function(last) if node.arity == 1 else node.function(stack.pop(), last)
+            )
+        elif kind is str:
+            stack.append(variables[node])
+        else:  # a NumPy scalar overflows to infinity where a Python float would raise
+            stack.append(np.float64(node) if kind is float else node)
+    return stack[0]

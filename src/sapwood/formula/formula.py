@@ -34,7 +34,10 @@ class Formula:
     columns: tuple[str, ...] | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
-        nodes = tuple(n if isinstance(n, Operator | str) else float(n) for n in self.nodes)
+        nodes = tuple(
+            n if isinstance(n, Operator) else str(n) if isinstance(n, str) else float(n)
+            for n in self.nodes
+        )
         object.__setattr__(self, "nodes", nodes)
         fold(nodes, lambda leaf: None, lambda operator, arguments: None)
         if not all(math.isfinite(node) for node in nodes if isinstance(node, float)):
@@ -88,7 +91,8 @@ class Formula:
         return printing.to_text(self.nodes)
 
     def __repr__(self) -> str:
-        return f"Formula.parse({str(self)!r})"
+        is_plain = all(name == f"x{i}" for i, name in enumerate(self.columns or ()))
+        return f"Formula.parse({str(self)!r}{'' if is_plain else f', columns={self.columns!r}'})"
 
     def _repr_latex_(self) -> str:
         return f"$\\displaystyle {self.latex()}$"

@@ -5,6 +5,7 @@ import operator as python
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
+import numpy as np
 import sympy
 from sympy.functions.elementary.piecewise import ExprCondPair
 
@@ -27,6 +28,9 @@ class Piecewise(sympy.Piecewise):
         if possible[0].cond is sympy.true:
             return possible[0].expr
         return sympy.Basic.__new__(cls, *possible)
+
+    def _eval_power(self, exponent: sympy.Expr) -> None:
+        """SymPy would take 1/x into the cases, and make complex infinity of one that is 0."""
 
 
 def _unevaluated(function: Callable[..., sympy.Expr]) -> Callable[..., sympy.Expr]:
@@ -88,6 +92,12 @@ def _leaf(node: str | float) -> sympy.Expr:
 
 
 def _branch(operator: Operator, arguments: list[sympy.Expr]) -> sympy.Expr:
+    if all(argument.is_number for argument in arguments):
+        # SymPy would work out a tower such as 9**9**9 to the last digit.
+        with np.errstate(all="ignore"):
+            value = operator.function(*(np.float64(complex(a).real) for a in arguments))
+        if not np.isfinite(value):
+            return sympy.Float(float(value))
     return operator.function(*map(_Symbolic, arguments)).expression
 
 

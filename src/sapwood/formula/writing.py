@@ -69,8 +69,10 @@ class Writer:
         if not exact or not self.spells or is_short or any(n not in self.operators for n in needs):
             return [[number]] * (number != 1), []
         pi: list[Node] = [math.pi] if abs(exact.pi_power) == 1 else [math.pi, 2.0, _POW]
-        over = [[float(exact.numerator)]] * (exact.numerator > 1) + [pi] * (exact.pi_power > 0)
-        under = [[float(exact.denominator)]] * (exact.denominator > 1) + [pi] * (exact.pi_power < 0)
+        over: list[list[Node]] = [[float(exact.numerator)]] if exact.numerator > 1 else []
+        under: list[list[Node]] = [[float(exact.denominator)]] if exact.denominator > 1 else []
+        if exact.pi_power:
+            (over if exact.pi_power > 0 else under).append(pi)
         if not exact.is_root:
             return over, under
         if not over:

@@ -109,7 +109,7 @@ def arctan(x: Any) -> Any:
     size = abs(x)
     small, large = size < math.sqrt(2) - 1, size > math.sqrt(2) + 1
     numerator = np.where(small, size, np.where(large, -1.0, size - 1))
-    t = numerator / np.where(small, 1.0, np.where(large, size, size + 1))
+    t: Any = numerator / np.where(small, 1.0, np.where(large, size, size + 1))
     higher = _series(t * t, lambda k: -((-1) ** k) / (2 * k + 3), (0, 0.172), (4, 11))
     base = np.where(small, 0.0, np.where(large, math.pi / 2, math.pi / 4))
     return np.copysign(base + (t * t * t).fma(higher, t), x)

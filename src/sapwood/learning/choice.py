@@ -46,7 +46,7 @@ def leave_one_out_ratio(fit: Fit, evidence: float, is_whole: bool) -> float:
     return float(left_out * (1 + _LEVERAGE_WEIGHT * np.mean(leverages**4 / (1 - leverages))))
 
 
-def search_optimism(risk: Risk, n_candidates: int, evidence: float) -> float:
+def search_optimism(risk: Risk, n_candidates: int, evidence: float, n_constants: float) -> float:
     """The logarithm of the further factor that picking a structure among many accounts for."""
     breadth = math.log(max(n_candidates, 1e5)) / math.log(1e6)
     chi_square = (
@@ -54,7 +54,8 @@ def search_optimism(risk: Risk, n_candidates: int, evidence: float) -> float:
         + _REACH_WEIGHT * math.log1p(risk.reach / 10)
         + _ROUGHNESS_WEIGHT * risk.roughness
     )
-    return chi_square / evidence * min(max((evidence / 200) ** -0.2, 0.8), 1.3)
+    freedom = evidence if risk.is_shrunk else max(evidence - n_constants - 1, 0.5)
+    return chi_square / freedom * min(max((evidence / 200) ** -0.15, 0.8), 1.2)
 
 
 def smallest_as_good(

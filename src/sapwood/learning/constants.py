@@ -53,18 +53,21 @@ def inexact_constants(nodes: Sequence[Node]) -> list[int]:
 
 
 def identifiable_constants(
-    nodes: Sequence[Node], sample: Sample, objective: Objective
+    nodes: Sequence[Node], sample: Sample, objective: Objective, last: Sequence[int] = ()
 ) -> list[int]:
-    """The positions of all constants that the data can pin down. Exact exponents stay as they are."""
+    """The positions of all constants that the data can pin down. Exact exponents stay.
+
+    Of constants that do the same work, measured ones are kept first, and those in `last` last.
+    """
     measured = inexact_constants(nodes)
     in_exponents = list(_positions_in_exponents(nodes))
     others = [
         position
         for position, node in enumerate(nodes)
         if isinstance(node, float)
-        and position not in [*measured, *in_exponents]
+        and position not in [*measured, *in_exponents, *last]
         and abs(node) != math.pi
-    ]
+    ] + list(last)
     jacobian = linearise(nodes, measured + others, sample, objective).jacobian
     kept, basis = [], np.empty((len(jacobian), 0))
     for position, column in zip(measured + others, (jacobian / _lengths(jacobian)).T, strict=True):

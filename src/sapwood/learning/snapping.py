@@ -107,14 +107,16 @@ def _exact_values(
 def roundings(fit: Fit, n_rows: float) -> Iterator[list[Node]]:
     """The formula with few digits, then with more, in case its constants are far from normal."""
     if fit.free:
-        yield from (_rounded(fit, n_rows, caution) for caution in (1, 30))
+        for caution in (1, 30):
+            if np.isfinite(values := _rounded(fit, n_rows, caution)).all():
+                yield with_values(fit.nodes, fit.free, values)
         for digits in (3, 5, 7, 10, 13):
             values = np.array([float(f"{value:.{digits}e}") for value in fit.values])
             yield with_values(fit.nodes, fit.free, values)
 
 
-def _rounded(fit: Fit, n_rows: float, caution: float) -> list[Node]:
-    """The formula with only the digits that matter: the loss rises by 0.03% at the very most."""
+def _rounded(fit: Fit, n_rows: float, caution: float) -> np.ndarray:
+    """The constants with only the digits that matter: the loss rises by 0.03% at the very most."""
     with np.errstate(all="ignore"):
         belief = _Belief(fit, n_rows)
         allowed = math.sqrt(min(3e-4 * n_rows, 1.0) / max(1, len(fit.free))) / caution
@@ -124,4 +126,4 @@ def _rounded(fit: Fit, n_rows: float, caution: float) -> list[Node]:
             value, slack = float(belief.values[index]), allowed * belief.error(index)
             shorter = (float(f"{value:.{digits}e}") for digits in range(1, 16))
             belief.fix(index, next((v for v in shorter if abs(v - value) <= slack), value))
-    return with_values(fit.nodes, fit.free, belief.values)
+    return belief.values

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from sapwood.formula import Formula
-from sapwood.formula.postfix import fold, substitute
+from sapwood.formula.evaluation import apply
+from sapwood.formula.postfix import substitute
 from sapwood.learning.objective import Objective, Sample
 
 MOST_CONSTANTS = 20
@@ -42,12 +43,7 @@ def read_template(text: Any, columns: Sequence[str]) -> Formula:
 
 def _values(template: Formula, sample: Sample, constants: Mapping[str, Any]) -> np.ndarray:
     """A constant may be a column of guesses, which gives a row of values for each."""
-    leaves = sample.columns | dict(constants)
-    return fold(
-        template.nodes,
-        lambda leaf: leaves[leaf] if isinstance(leaf, str) else np.float64(leaf),
-        lambda operator, arguments: operator.function(*arguments),
-    )
+    return apply(template.nodes, sample.columns | dict(constants))
 
 
 def _guesses(template: Formula, count: int, sample: Sample, rng: np.random.Generator) -> np.ndarray:

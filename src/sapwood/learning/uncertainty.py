@@ -1,4 +1,4 @@
-"""Bootstrap intervals for a formula's constants and predictions, assuming that its form is right."""
+"""Bootstrap intervals for a formula's constants and predictions, if its form is right."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from sapwood.formula import Formula
+from sapwood.formula.ones import unweighted_terms, with_ones
 from sapwood.learning.checks import check_number
 from sapwood.learning.constants import fit_constants, identifiable_constants, with_values
 from sapwood.learning.objective import Objective, Sample
@@ -25,7 +26,7 @@ class Intervals:
     make no allowance for its having been picked among many.
     """
 
-    formula: Formula
+    formula: Formula  # with any uncertain weights of 1 written out
     positions: list[int]
     replicates: np.ndarray  # (replicate, constant)
     noise: np.ndarray  # one new error for each replicate
@@ -78,7 +79,8 @@ def bootstrap(
 
     So noise that varies from row to row is allowed for, and no replicate loses a row that it needs.
     """
-    free = identifiable_constants(formula.nodes, sample.take(slice(_MOST_ROWS_TO_REFIT)), objective)
+    some = sample.take(rng.permutation(len(sample.y))[:_MOST_ROWS_TO_REFIT])
+    formula, free = _with_uncertain_ones(formula, some, objective)
     n_rows, freedom = len(sample.y), len(sample.y) - len(free)
     if freedom < 2:
         raise ValueError(f"Intervals for {len(free)} constants need at least {len(free) + 2} rows.")
@@ -110,6 +112,20 @@ def bootstrap(
     is_relative = objective.loss is relative
     noise = _new_errors(errors / np.abs(curve) if is_relative else errors, n_replicates, rng)
     return Intervals(formula, free, replicates, noise, freedom, is_relative)
+
+
+def _with_uncertain_ones(
+    formula: Formula, sample: Sample, objective: Objective
+) -> tuple[Formula, list[int]]:
+    """A weight that was snapped to 1 is no more certain than any other, so it is written out."""
+    spans = unweighted_terms(formula.nodes)[::-1]
+    nodes, ones = with_ones(formula.nodes, spans)
+    free = identifiable_constants(nodes, sample, objective, last=ones)
+    spans = [span for span, one in zip(spans, ones, strict=True) if one in free]
+    nodes, ones = with_ones(formula.nodes, spans)
+    return Formula(tuple(nodes), formula.columns), identifiable_constants(
+        nodes, sample, objective, ones
+    )
 
 
 def _new_errors(errors: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from sapwood.formula import Formula, Node
 from sapwood.formula.numbers import as_exact
+from sapwood.formula.ones import unweighted_terms, with_ones
 from sapwood.formula.postfix import fold
 from sapwood.operators import Operator
 
@@ -98,7 +99,7 @@ class Dimensions:
         return cls({name: vector(found[name]) for name in found}, vector(target), bases)
 
     def _conditions(self, nodes: Sequence[Node], unknown: Sequence[int]) -> np.ndarray:
-        """Rows of (exponents, multiples of each unknown constant's dimensions) that must be zero."""
+        """Rows that must be zero: exponents, then multiples of each unknown's dimensions."""
         n_bases, conditions = len(self.bases), []
         identity = np.eye(n_bases + len(unknown))
         pure, own = np.zeros(len(identity)), dict(zip(unknown, identity[n_bases:], strict=True))
@@ -135,22 +136,31 @@ class Dimensions:
 
     def is_consistent(self, nodes: Sequence[Node]) -> bool:
         """With every constant a pure number."""
-        return bool(np.all(np.abs(self._conditions(nodes, ())) < 1e-9))
+        is_zero = list(nodes) == [0.0]
+        return is_zero or bool(np.all(np.abs(self._conditions(nodes, ())) < 1e-9))
 
     def of_constants(self, formula: Formula) -> list[tuple[float, str]]:
-        """Each constant that needs dimensions, with those in SI base units."""
-        nodes = formula.nodes
-        every = [position for position, node in enumerate(nodes) if isinstance(node, float)]
-        # A measured constant is likelier to have units than the 2 of 2*pi.
-        for positions in ([p for p in every if not as_exact(cast(float, nodes[p]))], every):
+        """Each constant that needs dimensions, in the order printed, with those in SI base units.
+
+        Unwritten weights of 1 count too.
+        """
+        nodes, ones = with_ones(formula.nodes, unweighted_terms(formula.nodes))
+        numbers = {position: node for position, node in enumerate(nodes) if isinstance(node, float)}
+
+        def solve(positions: list[int]) -> np.ndarray | None:
             known, multiples = np.hsplit(self._conditions(nodes, positions), [len(self.bases)])
             solution = np.linalg.lstsq(multiples, -known)[0]
-            if np.allclose(multiples @ solution, -known, atol=1e-6):
-                spelled = zip(positions, map(self._spelled, solution), strict=True)
-                return [
-                    (cast(float, nodes[position]), units) for position, units in spelled if units
-                ]
-        raise ValueError("The formula needs a constant with units where it has an unwritten 1.")
+            return solution if np.allclose(multiples @ solution, -known, atol=1e-6) else None
+
+        # A measured constant is likelier to have units than an unwritten 1, or the 2 of 2*pi.
+        needed = list(numbers)
+        for position in [*ones, *(p for p in numbers if as_exact(numbers[p]) and p not in ones)]:
+            fewer = [other for other in needed if other != position]
+            needed = needed if solve(fewer) is None else fewer
+        if (solution := solve(needed)) is None:
+            raise ValueError("No units for its constants make this formula consistent.")
+        spelled = zip(needed, map(self._spelled, solution), strict=True)
+        return [(numbers[position], units) for position, units in spelled if units]
 
     def _spelled(self, exponents: np.ndarray) -> str:
         parts = (

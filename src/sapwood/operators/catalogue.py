@@ -74,6 +74,8 @@ def find_operators(names: str | Iterable[str]) -> tuple[Operator, ...]:
     """The operators with these names or symbols, given as a list or as one string."""
     if isinstance(names, str):
         names = names.replace(",", " ").split()
+    if not isinstance(names, Iterable):
+        raise ValueError(f"operators must be a list or a string of names, not {names!r}.")
     known = OPERATORS | INFIX
     found = {}
     for name in names:

@@ -37,6 +37,7 @@ class Settings:
     fitness: str
     n_replicates: int
     sampling: Layered | None
+    needs_finite_validation: bool = False  # for rows split off from the user's own
 
 
 class Champion(NamedTuple):
@@ -164,6 +165,11 @@ class ClassicSearch:
 
     def _keep_if_best(self, champion: Champion) -> None:
         best, rounding = self.best, 1e-12 * self._chance
+        if best and self.settings.needs_finite_validation:
+            is_finite = math.isfinite(champion.validation_loss)
+            if is_finite != math.isfinite(best.validation_loss):
+                self.best = champion if is_finite else best
+                return
         if (
             best is None
             or champion.train_loss < best.train_loss - rounding

@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 
 from sapwood.estimators import METHODS, GeneticClassifier, GeneticRegressor, SymbolicRegressor
+from sapwood.estimators.base import FormulaEstimator
 from sapwood.learning import Layered
 from sapwood.studies.mistakes import unknown
 from sapwood.studies.problems import Task
@@ -50,6 +51,8 @@ class Method:
         _set_params(estimator, self.params)
         if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
             raise ValueError(f"{type(estimator).__name__} has no fit and predict methods")
+        if isinstance(estimator, FormulaEstimator):
+            estimator.check_parameters()
         if (is_regressor if task == "classification" else is_classifier)(estimator):
             raise ValueError(f"{type(estimator).__name__} cannot be used for {task}")
         return seeded(estimator, None)
@@ -123,6 +126,25 @@ def _from_plain(key: str, value: Any, current: Any) -> Any:
     return value
 
 
+def _globals_of(function: FunctionType) -> dict[str, Any]:
+    """The plain values and the code that a function reaches through its module's names."""
+    found: dict[str, Any] = {}
+    waiting = [function.__code__]
+    while waiting:
+        code = waiting.pop()
+        waiting += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+        for name in sorted((set(code.co_names) & function.__globals__.keys()) - found.keys()):
+            value = function.__globals__[name]
+            if isinstance(value, FunctionType) and value.__globals__ is function.__globals__:
+                found[name] = [value.__code__, value.__defaults__]
+                waiting.append(value.__code__)
+            elif isinstance(
+                value, int | float | str | tuple | list | dict | set | np.ndarray | np.generic
+            ):
+                found[name] = value
+    return found
+
+
 def describe(value: Any) -> Any:
     """JSON that is the same in every process, and differs when the value does."""
     if isinstance(value, np.generic):
@@ -147,6 +169,8 @@ def describe(value: Any) -> Any:
     if isinstance(value, FunctionType):
         captured = [cell.cell_contents for cell in value.__closure__ or ()]
         captured = [item for item in captured if item is not value]
-        body = describe([value.__code__, value.__defaults__, value.__kwdefaults__, captured])
+        body = describe(
+            [value.__code__, value.__defaults__, value.__kwdefaults__, captured, _globals_of(value)]
+        )
         return f"{value.__qualname__} {joblib.hash(repr(body))}"
     return f"{type(value).__qualname__} {joblib.hash(value)}"

@@ -174,6 +174,8 @@ class _Split:
             raise ValueError("regression needs a target of numbers")
         has_classes = is_text or len(np.unique(y)) == 2
         task = self.task or ("classification" if has_classes else "regression")
+        if task == "classification" and y.dtype.kind == "f" and (y % 1).any():
+            y = y.astype(str)  # scikit-learn takes no fractions as labels
         return _TableSplitter(Rows(X, y), task, self.test_fraction, self.validation_fraction)
 
 

@@ -12,6 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import ThreadpoolController
 
 from sapwood.estimators.base import FormulaEstimator
+from sapwood.kernels.interrupts import plain_interrupts
 from sapwood.studies.methods import seeded
 from sapwood.studies.metrics import Metric, metric_for
 from sapwood.studies.problems import LoadedProblem, Rows, Sample
@@ -50,17 +51,12 @@ def run_once(
     try:
         error = metric_for(problem.task, metric)
         # One thread, so that neither times nor sums depend on how the runs are spread.
-        with _thread_pools(type(estimator).__module__).limit(limits=1):
+        with _thread_pools(type(estimator).__module__).limit(limits=1), plain_interrupts():
             sample = problem.sample(key.seed)
             outcome = _fit_and_measure(seeded(estimator, key.seed), sample, error)
         guess = np.full(len(sample.test.y), _naive_guess(sample.train.y, problem.task))
         return key, outcome._replace(naive_error=error(sample.test.y, guess))
     except (Exception, SystemExit) as failure:
-        # Numba reports Ctrl-C during a kernel as the cause of a SystemError.
-        cause: BaseException | None = failure
-        while cause := cause and cause.__cause__:
-            if isinstance(cause, KeyboardInterrupt):
-                raise cause from None
         text = f"{type(failure).__name__}: {failure}"
         summary = " ".join("".join(c if c.isprintable() else " " for c in text).split())
         return key, Outcome(failure=f"{summary}\n\n{traceback.format_exc()}")

@@ -74,7 +74,8 @@ class Encoder:
         return (weight, genes) if weight > 0 else (-weight, self._gene("flip", 0.0, genes))
 
     def _product(self, product: Product) -> Weighted:
-        total, genes = 1.0, []
+        total = 1.0
+        genes: Genes = []
         for base, exponent in sorted(product, key=lambda factor: factor[1] < 0):
             weight, factor = self._power(*self._base(base), abs(exponent))
             total *= weight if exponent > 0 else 1 / weight

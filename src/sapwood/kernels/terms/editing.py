@@ -6,7 +6,7 @@ from sapwood.kernels.compiling import helper
 from sapwood.kernels.randomness import below
 from sapwood.kernels.terms.records import FLIP, MAX_TERM_GENES, SHIFT, SUM
 
-UNSET = np.float32(np.nan)  # a constant that gets its value when the tree is first evaluated
+UNSET = np.nan  # a constant that gets its value when the tree is first evaluated
 
 
 @helper

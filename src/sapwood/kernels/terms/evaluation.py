@@ -24,7 +24,7 @@ def charge(walker: np.record, n_rows: int, passes: float) -> None:
 
 
 @helper
-def address(vector: np.ndarray) -> int:
+def address(vector: np.ndarray) -> Any:
     return np.int64(vector.ctypes.data)
 
 
@@ -114,7 +114,7 @@ def differentiate(walker: np.record, tree: np.record, n_rows: int) -> None:
 
 
 @helper
-def measure(problem: np.record, tree: np.record, is_model: bool) -> int:
+def measure(problem: np.record, tree: Any, is_model: bool) -> int:
     """Set the size and cost of a model or a term, and return its number of constants."""
     tree.size, tree.cost = 0, 0.0
     n_constants, joint = 0, tree.length - 1 if is_model else tree.length

@@ -65,7 +65,7 @@ def _mean_loss(walker: np.record, model: np.record) -> float:
 
 @helper
 def _normal_equations(walker: np.record, model: np.record, n_constants: int) -> float:
-    """The Jacobian's products go to `gram`, with the residual as a last column. Returns the loss."""
+    """Fill `gram` with the products of the Jacobian and the residual. Returns the loss."""
     problem, basis, gram = walker.problem, walker.basis, walker.gram
     for i in range(n_constants + 2):
         for j in range(i + 4):

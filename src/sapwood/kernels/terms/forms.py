@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sapwood.formula import Formula, Node
-from sapwood.formula.postfix import fold
+from sapwood.formula.evaluation import apply
 from sapwood.kernels.loops import compile_loop
 from sapwood.kernels.terms import records
 from sapwood.operators import Operator
@@ -40,12 +40,7 @@ class Form:
         return self.name.startswith(("min_", "max_"))
 
     def function(self, a: Any, b: Any, c: Any) -> Any:
-        values = {"a": a, "b": b, "c": c}
-        return fold(
-            self.pattern,
-            lambda leaf: values[leaf] if isinstance(leaf, str) else leaf,
-            lambda operator, arguments: operator.function(*arguments),
-        )
+        return apply(self.pattern, {"a": a, "b": b, "c": c})
 
 
 def _form(name: str, text: str, constant: int = records.NO_CONSTANT, **traits: Any) -> Form:
@@ -78,8 +73,8 @@ _SPECIAL = {
     "cos": (_form("cos", "cos(c*a)", records.AS_RATE, odds=1, cost=7),),
 } | {
     name: (
-        _form(f"{name}_level", f"{name}(a, c)", records.AS_LEVEL, odds=1, cost=4),
-        _form(f"{name}_pair", f"{name}(a, c*b)", records.AS_RATIO, odds=1, cost=4),
+        _form(f"{name}_level", f"{name}(a, c)", records.AS_LEVEL, odds=1, cost=7),
+        _form(f"{name}_pair", f"{name}(a, c*b)", records.AS_RATIO, odds=1, cost=7),
     )
     for name in ("min", "max")
 }

@@ -43,7 +43,7 @@ def _find_or_add(
     target: np.ndarray, table: np.ndarray, n_nodes: int, node: np.record, left: int, right: int
 ) -> int:
     """The index in `target` of a node like this one; if there is none, it goes at `n_nodes`."""
-    key = (left << 32) + (right << 6) + node.code + np.float64(node.value).view(np.int64)
+    key = (np.int64(left) << 32) + (right << 6) + node.code + np.float64(node.value).view(np.int64)
     key ^= key >> 29
     mask = np.uint64(len(table) - 1)
     slot = (np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) & mask
@@ -80,7 +80,7 @@ def collect(nodes: np.ndarray, roots: np.ndarray, target: np.ndarray) -> tuple[i
         level = 0 if moved[roots[tree]] < 0 else -1
         while level >= 0:
             node = nodes[path[level]]
-            left, right = np.int64(moved[node.left]), np.int64(moved[node.right])
+            left, right = moved[node.left], moved[node.right]
             if (left | right) < 0:
                 level += 1
                 path[level] = node.left if left < 0 else node.right

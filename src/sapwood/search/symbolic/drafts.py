@@ -17,7 +17,9 @@ from sapwood.learning.choice import (
 )
 from sapwood.learning.constants import Fit, fit_constants, identifiable_constants, linearise
 from sapwood.learning.objective import Objective, Sample
+from sapwood.operators.losses import DEGREES
 from sapwood.search.symbolic import archives
+from sapwood.search.symbolic.frame import Frame
 from sapwood.search.symbolic.search import SymbolicSearch
 from sapwood.search.symbolic.views import View
 
@@ -29,7 +31,7 @@ class Draft(NamedTuple):
     fit: Fit
     risk: Risk
     left_out_ratio: float
-    source: str  # "search", "linear", "start" or "template"
+    source: str  # "search", "mean", "linear", "start", "refitted start" or "template"
     is_final: bool = False  # the user's own text, or a formula that is already published
 
 
@@ -73,15 +75,18 @@ def _given(search: SymbolicSearch) -> Iterator[Draft]:
 
 def _constant(search: SymbolicSearch, rows: Sample) -> Iterator[Draft]:
     """With units, this is the best multiple of a product that has the target's units."""
-    framed, finisher = search.space.framed(rows), search.finisher
-    if framed.y.min() == framed.y.max() and search.space.has_users_columns:
-        yield _draft(search, finisher.fit([float(rows.y[0])]), _NOT_SEARCHED)._replace(
-            is_final=True
-        )
+    finisher, frame, shape = search.finisher, search.space.frame, search.settings.shape
+    if rows.y.min() == rows.y.max() and (frame.factor is None or not rows.y[0]):
+        draft = _draft(search, finisher.fit([float(rows.y[0])]), _NOT_SEARCHED, "mean")
+        yield draft._replace(is_final=True)
         return
-    best = Objective.of(search.objective.loss, framed).best_constant(framed)
-    if (fit := finisher.polish(search.space.frame.restore([best]))) is not None:
-        yield _draft(search, fit, _NOT_SEARCHED)
+    # The search cannot see these constraints through a frame, so other products stand by.
+    others = frame.other_factors if shape.required or shape.trends else ()
+    for simple in (frame, *(Frame(factor, {}) for factor in others)):
+        framed = simple.apply(rows, DEGREES[search.objective.loss])
+        best = Objective.of(search.objective.loss, framed).best_constant(framed)
+        if (fit := finisher.polish(simple.restore([best]))) is not None:
+            yield _draft(search, fit, _NOT_SEARCHED, "search" if frame.factor else "mean")
 
 
 def _searched(
@@ -138,7 +143,7 @@ def _shrunk_linear(search: SymbolicSearch) -> Iterator[Draft]:
     for model in search.linear:
         risk = risk_of_linear(int(np.count_nonzero(model.weights)), len(model.weights))
         estimate = math.log(model.left_out_loss + 1e-300) + search_optimism(
-            risk, 0, finisher.evidence
+            risk, 0, finisher.evidence, 0
         )
         ranked.append((estimate, model, risk))
     for _, model, risk in sorted(ranked, key=lambda entry: entry[0])[:_LINEAR_DRAFTS]:

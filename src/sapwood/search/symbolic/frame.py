@@ -7,8 +7,10 @@ products that have none. So the search runs on those, and sees fewer columns tha
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.linalg import matrix_rank
 
 from sapwood.formula import Formula, Node
 from sapwood.formula.domain import Box, bounds
@@ -19,7 +21,8 @@ from sapwood.operators import OPERATORS
 
 _MOST_COMBINATIONS = 5000
 _SPARE_GROUPS = 4  # beyond a basis, so that the ratio that matters is often there ready-made
-_UNDEFINED = 100  # the price of a factor that is undefined somewhere in the box
+_UNDEFINED = 100  # the price of a power that is undefined somewhere in the box
+_OTHER_FACTORS = 30
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Frame:
 
     factor: Formula | None = None
     groups: dict[str, Formula] | None = None
+    other_factors: tuple[Formula, ...] = ()
 
     def apply(self, sample: Sample, degree: int) -> Sample:
         """The rows as the search sees them. A loss of this degree keeps its value."""
@@ -71,48 +75,85 @@ class Frame:
         return ends[0], ends[1]
 
 
-def dimensionless_frame(dimensions: Dimensions, sample: Sample, box: Box) -> Frame:
+class _Quantity(NamedTuple):
+    formula: Formula
+    dimensions: np.ndarray
+    can_divide: bool
+    can_take_roots: bool
+
+
+def _quantities(dimensions: Dimensions, names: tuple[str, ...], box: Box) -> list[_Quantity]:
+    """The columns, and a magnitude for each kind of column that cannot set a scale by itself.
+
+    The theorem needs scales that keep their sign: x*f(y/x) can never be sqrt(x² + y²).
+    """
+    found = [
+        _Quantity(
+            Formula((name,), names), vector, box[name][0] > 0 or box[name][1] < 0, box[name][0] >= 0
+        )
+        for name, vector in dimensions.columns.items()
+    ]
+    for quantity in list(found):
+        scales = [np.zeros(len(dimensions.bases)), *(q.dimensions for q in found if q.can_divide)]
+        if dimensions.bases and matrix_rank([*scales, quantity.dimensions]) > matrix_rank(scales):
+            alike = [q for q in found if (q.dimensions == quantity.dimensions).all()]
+            norm = Formula.parse(f"sqrt({' + '.join(f'{q.formula}**2' for q in alike)})", names)
+            found.append(_Quantity(norm, quantity.dimensions, True, True))
+    return found
+
+
+def _solve(quantities: Sequence[_Quantity], target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Exponents that give the target's dimensions, and a basis of those that give none."""
     import sympy
 
-    names = list(dimensions.columns)
-    low, high = np.array([box[name] for name in names]).reshape(-1, 2).T
-    vectors = [*dimensions.columns.values(), -dimensions.target]
+    vectors = [*(quantity.dimensions for quantity in quantities), -target]
     matrix = sympy.Matrix([[*as_fractions(vector), 0] for vector in vectors]).T
-    solutions = np.array([list(v) for v in matrix.nullspace()], dtype=float).reshape(
-        -1, len(vectors)
-    )
-    if not solutions[:, -1].any():
+    solutions = np.array([list(vector) for vector in matrix.nullspace()], dtype=float)
+    if not len(solutions) or not solutions[-1, -1]:
         raise ValueError(
             "units: no product of the columns has the target's units. Add the missing quantity "
             "as a column, or let constants carry units."
         )
-    particular, basis = solutions[-1, :-1], solutions[:-1, :-1]
+    basis = np.array([_whole(vector) for vector in solutions[:-1, :-1]])
+    return solutions[-1, :-1], basis.reshape(-1, len(quantities))
+
+
+def dimensionless_frame(dimensions: Dimensions, sample: Sample, box: Box) -> Frame:
+    quantities = _quantities(dimensions, sample.names, box)
+    if not quantities:
+        raise ValueError("units: every column is excluded.")
+    # With the scales first, the solution is in terms of them.
+    quantities.sort(key=lambda quantity: not quantity.can_divide)
+    particular, basis = _solve(quantities, dimensions.target)
+    can_divide, can_take_roots = np.array([quantity[2:] for quantity in quantities]).T
 
     def price(exponents: np.ndarray) -> np.ndarray:
         is_fraction = exponents % 1 != 0
-        undefined = ((exponents < 0) & (low <= 0) & (high >= 0)) | (is_fraction & (low < 0))
-        return (np.abs(exponents) + (exponents != 0) + is_fraction + _UNDEFINED * undefined).sum(
-            axis=-1
-        )
+        undefined = ((exponents < 0) & ~can_divide) | (is_fraction & ~can_take_roots)
+        return np.sum(abs(exponents) + (exponents != 0) + is_fraction + _UNDEFINED * undefined, -1)
 
     def product(exponents: np.ndarray) -> Formula:
         nodes: list[Node] = [1.0]
-        for name, exponent in zip(names, exponents.tolist(), strict=True):
-            nodes += [name, exponent, OPERATORS["pow"], OPERATORS["mul"]] * (exponent != 0)
+        for quantity, exponent in zip(quantities, exponents.tolist(), strict=True):
+            if exponent:
+                nodes += [*quantity.formula.nodes, exponent, OPERATORS["pow"], OPERATORS["mul"]]
         return Formula(tuple(nodes), sample.names)
 
-    pure = _combinations(np.array([_whole(vector) for vector in basis]).reshape(basis.shape))
+    pure = _combinations(basis)
     groups = _simplest_groups(pure[np.argsort(price(pure), kind="stable")], len(basis))
     steps = _combinations(np.array(groups[: len(basis)]).reshape(basis.shape))
-    factors = particular + np.concatenate([np.zeros((1, len(names))), steps, steps / 2, 2 * steps])
+    factors = particular + np.concatenate([[0 * particular], steps, steps / 2, 2 * steps])
     factors = factors[np.argsort(price(factors), kind="stable")[:200]]
     with np.errstate(all="ignore"):
-        logs = np.log(np.abs(np.column_stack([*(sample.columns[n] for n in names), sample.y])))
-    logs = logs[np.isfinite(logs).all(axis=1)][:500]
+        logs = np.log(np.abs([*(q.formula(sample.X[:500]) for q in quantities), sample.y[:500]])).T
+    logs = logs[np.isfinite(logs).all(axis=1)]
     # Of the simple factors, the one that follows the target most closely leaves least to find.
     misfit = (logs[:, -1:] - logs[:, :-1] @ factors.T).std(axis=0) if len(logs) > 1 else 0.0
-    factor = factors[np.argmin(0.25 * price(factors) + np.log(misfit + 1e-3))]
-    return Frame(product(factor), {f"g{i}": product(group) for i, group in enumerate(groups)})
+    as_divisor = price(factors) + _UNDEFINED * (factors[:, ~can_divide] != 0).sum(axis=1)
+    factor = factors[np.argmin(0.25 * as_divisor + np.log(misfit + 1e-3))]
+    others = [product(f) for f in factors[:_OTHER_FACTORS] if price(f) < _UNDEFINED]
+    named = {f"g{number}": product(group) for number, group in enumerate(groups)}
+    return Frame(product(factor), named, tuple(others))
 
 
 def _whole(exponents: np.ndarray) -> np.ndarray:
@@ -140,7 +181,7 @@ def _simplest_groups(candidates: np.ndarray, rank: int) -> list[np.ndarray]:
             abs(group @ other) ** 2 == (group @ group) * (other @ other) for other in basis + spare
         ):
             continue
-        if np.linalg.matrix_rank(np.array([*basis, group])) > len(basis):
+        if matrix_rank(np.array([*basis, group])) > len(basis):
             basis.append(group)
         elif len(spare) < _SPARE_GROUPS and np.count_nonzero(group) <= max(
             map(np.count_nonzero, basis)

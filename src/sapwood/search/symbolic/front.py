@@ -1,7 +1,7 @@
 """The front: formulas that trade size for error, and the choice among them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -43,6 +43,7 @@ class Front(NamedTuple):
     members: list[Member]  # by rising size and falling loss
     choice: int
     templates: list[Member]
+    notes: list[str]
 
 
 def _n_members(planned_work: float, n_rows: int) -> int:
@@ -62,7 +63,11 @@ def conclude(
     """After Ctrl-C it is `hurried`, and uses only the search's own sample of rows."""
     rows = search.sample if hurried else search.rows
     drafts = all_drafts(search, rows, _n_members(search.budget.planned, len(rows.y)))
-    finished = [_finish(search, draft, rows, validation) for draft in drafts]
+    finished = [
+        _finish(search, draft, rows, validation)
+        for draft in drafts
+        if math.isfinite(draft.fit.loss) or draft.is_final
+    ]
     finisher = search.finisher
     members = [
         member
@@ -70,6 +75,7 @@ def conclude(
         if member.formula.size <= finisher.max_size
         and math.isfinite(member.train_loss)
         and finisher.allows(member.formula.nodes)
+        and (member.source in _USERS_OWN or search.settings.can_write(member.formula.nodes))
     ]
     if not members:
         raise ValueError("No formula within max_size meets the constraints and the units.")
@@ -80,7 +86,35 @@ def conclude(
         position = next(i for i, member in enumerate(members) if member is chosen)
         members = [_refitted(search, member, validation.everything) for member in members]
         chosen = members[position]
-    return Front(*_ordered(members, chosen), [m for m in finished if m.source == "template"])
+    templates = [member for member in finished if member.source == "template"]
+    return Front(
+        *_ordered(members, chosen), templates, list(_notes(search, chosen, templates, rows))
+    )
+
+
+def _notes(
+    search: SymbolicSearch, chosen: Member, templates: Sequence[Member], rows: Sample
+) -> Iterator[str]:
+    if chosen.source == "mean" and chosen.train_loss > 0:
+        yield "Nothing was found: no formula predicts better than a constant."
+    elif (
+        chosen.train_loss
+        > 1.001 * search.objective.mean(rows, np.array(search.objective.centre)) + EXACT
+    ):
+        yield "The formula fits worse than a constant. Check the units and the constraints."
+    if chosen.gaps:
+        yield (
+            f"The formula is undefined where {' or '.join(chosen.gaps)}. No row is there, but "
+            "new rows near the data may be."
+        )
+    for fitted, member in zip(search.templates, templates, strict=True):
+        if member.formula.size > search.finisher.max_size or not search.finisher.allows(
+            member.formula.nodes
+        ):
+            yield (
+                f"The template {fitted.template} is not on the front: it breaks max_size, the "
+                "constraints or the units. Its constants may need to carry units."
+            )
 
 
 def _finish(
@@ -89,7 +123,7 @@ def _finish(
     finisher, objective, fit = search.finisher, search.objective, draft.fit
     if draft.is_final:
         formula = Formula(tuple(fit.nodes), rows.names)
-    elif draft.source == "linear":  # snapping would undo the shrinkage
+    elif draft.source in ("linear", "mean"):  # snapping would undo the shrinkage, or make it 0
         formula = finisher.publish(fit)
     else:
         formula = finisher.publish(finisher.snap(fit, in_user_units=True))
@@ -102,7 +136,11 @@ def _finish(
         estimate = train_loss
     else:
         n_candidates = search.islands.n_candidates if search.islands else 0
-        optimism = min(search_optimism(draft.risk, n_candidates, finisher.evidence), 100)
+        # On a handful of rows, structure fits noise as well as constants do.
+        n_constants = max(len(fit.free), len(fit.nodes) / 3)
+        optimism = min(
+            search_optimism(draft.risk, n_candidates, finisher.evidence, n_constants), 100
+        )
         estimate = train_loss * (draft.left_out_ratio * math.exp(optimism)) ** power
     least_loss = EXACT if DEGREES[objective.loss] == 2 else math.sqrt(EXACT)
     # The size from before units had a say, so that the choice is the same in any units.

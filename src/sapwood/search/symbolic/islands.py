@@ -9,7 +9,6 @@ import numpy as np
 from joblib.parallel import get_active_backend
 
 from sapwood.formula import Node
-from sapwood.formula.postfix import substitute
 from sapwood.kernels.randomness import new_stream
 from sapwood.kernels.terms.landscape import Effort
 from sapwood.kernels.terms.records import LAWLIKE
@@ -80,7 +79,7 @@ class Islands:
     def offer(self, formula: Sequence[Node]) -> None:
         """Let a formula for the target, in the user's variables, compete and be improved."""
         for name, view in self.views.items():
-            model = view.to_model(substitute(view.redo, {"a": formula})) if view.redo else None
+            model = view.from_formula(formula) if view.transform == "free" else None
             if model is not None:
                 self._admit(name, view.landscape.refit(model, self.n_rows, n_steps=12))
 

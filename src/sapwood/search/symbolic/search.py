@@ -121,9 +121,8 @@ class SymbolicSearch:
         islands, budget, layer_rows = self.islands, self.budget, self._layer_rows()
         layer = 0
         while islands and (work := budget.next_epoch()):
-            due = min(
-                1 + int((budget.done + work) / budget.total * len(layer_rows)), len(layer_rows)
-            )
+            share = (budget.done + work) / max(budget.total, budget.done + work)
+            due = min(1 + int(share * len(layer_rows)), len(layer_rows))
             if due > layer:
                 islands.use_rows(layer_rows[due - 1])
                 for formula in self._starts() if layer == 0 else ():
@@ -158,7 +157,13 @@ class SymbolicSearch:
         fit = self.finisher.refine(fit)
         is_telling = len(self.sample.y) >= 2 * len(fit.free) + 2
         is_new = all(len(fit.nodes) < len(other.nodes) for other in self.exact)
-        if is_telling and is_new and self._is_exact(fit) and self._allows(fit.nodes):
+        if (
+            is_telling
+            and is_new
+            and self._is_exact(fit)
+            and self._allows(fit.nodes)
+            and self.settings.can_write(fit.nodes)
+        ):
             self.exact.append(fit)
             if self.space.has_users_columns:
                 islands.offer(fit.nodes)

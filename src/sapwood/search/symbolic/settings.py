@@ -1,9 +1,10 @@
 """What a search is asked to do."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sapwood.formula import Formula
+from sapwood.formula import Formula, Node
 from sapwood.kernels.terms.forms import Form, forms_for
 from sapwood.kernels.terms.landscape import prepare_kernels
 from sapwood.learning.constraints import Shape
@@ -38,6 +39,17 @@ class Settings:
     @property
     def forms_of_views(self) -> tuple[Form, ...]:
         return forms_for(tuple(dict.fromkeys([*self.operators, OPERATORS["log"]])))
+
+    def can_write(self, nodes: Sequence[Node]) -> bool:
+        """Whether a formula keeps to the operators. Those that units need come with them."""
+        names = {"add", "sub", "mul", "neg", *(operator.name for operator in self.operators)}
+        names |= {"div", "pow", "sqrt"} if self.dimensions else set()
+        return all(
+            node.name in names
+            or (node.name == "pow" and "square" in names and before in range(2, 1025))
+            for before, node in itertools.pairwise(nodes)
+            if isinstance(node, Operator)
+        )
 
     def prepare_kernels(self) -> None:
         prepare_kernels(self.forms, self.loss)

@@ -72,7 +72,7 @@ class Space:
         landscape = Landscape(
             columns, target, sample.weights, settings.forms, settings.loss, limits
         )
-        return View.affine(landscape, scaling, self.objective.centre, self.objective.spread)
+        return View(landscape, scaling, self.objective.centre, self.objective.spread)
 
     def views(self) -> dict[str, View]:
         views = {"safe": self.view(self.sample, self.scaling)}

@@ -7,7 +7,6 @@ checks, and what they find is brought back to compete as a model of the target i
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -46,25 +45,33 @@ TRANSFORMS = {
 
 @dataclass(frozen=True)
 class View:
-    """A landscape, and `undo`, the formula in `a` that turns its outputs into the user's target."""
+    """A landscape whose target is `(transform(y/unit) - centre)/spread`."""
 
     landscape: Landscape
     scaling: Scaling
-    undo: Sequence[Node]
-    redo: Sequence[Node] = ()  # the way there, for the views whose target is not transformed
-
-    @classmethod
-    def affine(cls, landscape: Landscape, scaling: Scaling, centre: float, spread: float) -> "View":
-        return cls(
-            landscape, scaling, _affine(centre, spread), _affine(-centre / spread, 1 / spread)
-        )
+    centre: float
+    spread: float
+    transform: str = "free"
+    unit: float = 1.0
 
     def to_formula(self, model: np.ndarray) -> list[Node]:
-        """In the user's variables, not yet simplified."""
-        inner = decode(model, self.landscape.forms, self.scaling.in_user_units())
-        return substitute(self.undo, {"a": inner})
+        """For the target itself, in unscaled variables, and not yet simplified."""
+        return self._undone(self._transformed(model))
 
-    def to_model(self, output: Sequence[Node]) -> np.ndarray | None:
+    def _transformed(self, model: np.ndarray) -> list[Node]:
+        output = decode(model, self.landscape.forms, self.scaling.in_user_units())
+        return [*output, self.spread, _MUL, self.centre, _ADD]
+
+    def _undone(self, transformed: Sequence[Node]) -> list[Node]:
+        undo = Formula.parse(TRANSFORMS[self.transform].undo).nodes
+        return [*substitute(undo, {"a": transformed}), self.unit, _MUL]
+
+    def from_formula(self, formula: Sequence[Node]) -> np.ndarray | None:
+        """The way back from `to_formula`, for a view that only rescales the target."""
+        factor, offset = 1 / (self.unit * self.spread), -self.centre / self.spread
+        return self._to_model([*formula, factor, _MUL, offset, _ADD])
+
+    def _to_model(self, output: Sequence[Node]) -> np.ndarray | None:
         """A model from a formula for this view's output, in the user's variables."""
         names = self.scaling.names
         positive = {name for name, low in zip(names, self.scaling.low, strict=True) if low >= 0}
@@ -73,24 +80,25 @@ class View:
         return Encoder(self.landscape.forms, columns)(expression)
 
     def adopt(self, other: "View", models: np.ndarray) -> np.ndarray:
-        """Models of another untransformed view, with their weights rescaled for this one."""
-        (_, spread, _, centre, _), (_, own_spread, _, own_centre, _) = other.undo, self.undo
+        """Models of another view that only rescales, with their weights changed to suit this."""
+        factor = other.spread * other.unit / (self.spread * self.unit)
+        offset = (other.centre * other.unit / self.unit - self.centre) / self.spread
         for model in models:
             constants, joint = model["genes"]["constant"], model["length"] - 1
             while joint > 0:
-                constants[joint] *= spread / own_spread
+                constants[joint] *= factor
                 joint -= 1 + model["genes"]["span"][joint - 1]
-            constants[0] = (float(constants[0]) * spread + centre - own_centre) / own_spread
+            constants[0] = constants[0] * factor + offset
         return models
 
     def readings(self, model: np.ndarray) -> Iterator[list[Node]]:
         """The model's formula, also with the exponents of a power law made whole or half."""
         yield self.to_formula(model)
-        if self.undo[-3:-2] == [OPERATORS["exp"]]:
-            logarithm = Simplifier()(self.to_formula(model)[:-3])
+        if self.transform == "log":
+            logarithm = Simplifier()(self._transformed(model))
             terms = tuple((p, _rounded_exponent(p, weight)) for p, weight in logarithm.terms)
             rounded = Sum(tuple(term for term in terms if term[1]), logarithm.constant)
-            yield [*Writer()(rounded), *self.undo[-3:]]
+            yield self._undone(Writer()(rounded))
 
     def power_law(self) -> np.ndarray | None:
         """A sum of the logarithms of all positive columns, as a first model."""
@@ -98,7 +106,7 @@ class View:
         logarithms = [[*column, _LOG, _ADD] for column, low in parts if low > 0]
         if len(logarithms) > _MOST_POWER_LAW_COLUMNS:
             return None
-        return self.to_model([0.0, *(node for logarithm in logarithms for node in logarithm)])
+        return self._to_model([0.0, *(node for logarithm in logarithms for node in logarithm)])
 
 
 def _rounded_exponent(product: tuple, weight: float) -> float:
@@ -106,10 +114,6 @@ def _rounded_exponent(product: tuple, weight: float) -> float:
     is_log = len(product) == exponent == 1 and isinstance(base, Call) and base.operator == _LOG
     nearest = round(2 * weight) / 2
     return nearest if is_log and abs(weight - nearest) < 0.12 else weight
-
-
-def _affine(centre: float, spread: float) -> list[Node]:
-    return ["a", spread, _MUL, centre, _ADD]
 
 
 def transformed_views(base: View, y: np.ndarray, forms: tuple[Form, ...]) -> dict[str, View]:
@@ -131,17 +135,14 @@ def transformed_views(base: View, y: np.ndarray, forms: tuple[Form, ...]) -> dic
             standardised = np.clip((target - centre) / spread, -1e12, 1e12)
         if not np.isfinite(standardised).all():
             continue
-        make = partial(Landscape, base.landscape.columns, standardised, weights, loss=squared)
-        limits = replace(base.landscape.limits, boxes=None)
-        if name == "free":
-            landscape = make(forms=base.landscape.forms, limits=limits)
-            views[name] = View.affine(landscape, base.scaling, centre * unit, spread * unit)
-        else:
+        limits, own_forms = replace(base.landscape.limits, boxes=None), base.landscape.forms
+        if name != "free":
             # A power law is so likely a part of the answer that its factors are all but free.
             cheap = [form.name for form in forms].index("log") if name == "log" else -1
-            limits = Limits(
-                _SIZE_IN_VIEWS, fits_inner_constants=limits.fits_inner_constants, cheap_form=cheap
-            )
-            undo = substitute(Formula.parse(transform.undo).nodes, {"a": _affine(centre, spread)})
-            views[name] = View(make(forms=forms, limits=limits), base.scaling, [*undo, unit, _MUL])
+            fits = limits.fits_inner_constants
+            limits = Limits(_SIZE_IN_VIEWS, fits_inner_constants=fits, cheap_form=cheap)
+            own_forms = forms
+        columns = base.landscape.columns
+        landscape = Landscape(columns, standardised, weights, own_forms, squared, limits)
+        views[name] = View(landscape, base.scaling, centre, spread, name, unit)
     return views
