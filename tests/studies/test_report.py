@@ -148,7 +148,8 @@ def test_exact_and_infinite_errors_can_be_reported(results, tmp_path, errors):
 
 def test_the_command_fails_only_when_every_run_does(tmp_path):
     file, out = tmp_path / "study.toml", str(tmp_path / "out")
-    text = 'runs = 1\nproblems = ["F1"]\n[[methods]]\nname = "gp"\nparams.population_size = -1\n'
+    text = 'runs = 1\nproblems = ["F1"]\n[[methods]]\nname = "bad"\n'
+    text += 'estimator = "sklearn.svm.SVR"\nparams.C = -1\n'
     arguments = [str(file), "--out", out, "--jobs", "1"]
     file.write_text(text)
     assert CliRunner().invoke(study_command, arguments, catch_exceptions=False).exit_code == 1
@@ -156,7 +157,7 @@ def test_the_command_fails_only_when_every_run_does(tmp_path):
     for given_arguments in (arguments, [out]):
         result = CliRunner().invoke(study_command, given_arguments, catch_exceptions=False)
         assert result.exit_code == 0
-        assert "population_size" in result.output and "Failed: 1" in result.output
+        assert "InvalidParameterError" in result.output and "Failed: 1" in result.output
 
 
 def test_the_gpll_reproduction_has_the_papers_design(tmp_path):

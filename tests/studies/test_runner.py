@@ -14,7 +14,6 @@ from sapwood.estimators import GeneticRegressor
 from sapwood.formula import Formula
 from sapwood.learning import Layered
 from sapwood.report import write_study_report
-from sapwood.studies.methods import describe
 from sapwood.studies import (
     PROBLEMS,
     DataProblem,
@@ -24,6 +23,7 @@ from sapwood.studies import (
     load_results,
     runner,
 )
+from sapwood.studies.methods import describe
 
 
 def line(**changes):

@@ -53,7 +53,7 @@ def _n_members(planned_work: float, n_rows: int) -> int:
 
 
 def seconds_to_conclude(time_limit: float, n_rows: int) -> float:
-    each = 0.004 + 4e-6 * min(n_rows, 1000) + 1e-9 * _WORK_PER_ROW_AND_MEMBER * n_rows
+    each = 0.0055 + 4e-6 * min(n_rows, 1000) + 1e-9 * _WORK_PER_ROW_AND_MEMBER * n_rows
     return min(0.6 * time_limit, _n_members(1e9 * time_limit, n_rows) * each)
 
 

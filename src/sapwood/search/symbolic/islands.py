@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 import joblib
@@ -121,5 +122,6 @@ class Islands:
             for model in archives.knees(self.best[name]) if name != "safe" else ():
                 if model["loss"] < sent[model["size"]]:
                     sent[model["size"] :] = np.minimum(sent[model["size"] :], 0.7 * model["loss"])
-                    for formula in view.readings(model):
-                        self.offer(formula)
+                    with suppress(ArithmeticError, ValueError):  # a constant beyond float64
+                        for formula in view.readings(model):
+                            self.offer(formula)

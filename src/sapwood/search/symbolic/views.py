@@ -75,7 +75,10 @@ class View:
         """A model from a formula for this view's output, in the user's variables."""
         names = self.scaling.names
         positive = {name for name, low in zip(names, self.scaling.low, strict=True) if low >= 0}
-        expression = Simplifier(positive)(self.scaling.standardised(output))
+        try:
+            expression = Simplifier(positive)(self.scaling.standardised(output))
+        except (ArithmeticError, ValueError):
+            return None
         columns = {name: column for column, name in enumerate(names)}
         return Encoder(self.landscape.forms, columns)(expression)
 
@@ -112,7 +115,7 @@ class View:
 def _rounded_exponent(product: tuple, weight: float) -> float:
     base, exponent = product[0]
     is_log = len(product) == exponent == 1 and isinstance(base, Call) and base.operator == _LOG
-    nearest = round(2 * weight) / 2
+    nearest = float(np.round(2 * weight)) / 2
     return nearest if is_log and abs(weight - nearest) < 0.12 else weight
 
 
