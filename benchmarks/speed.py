@@ -91,7 +91,7 @@ def threads():
 
 
 def bootstrap():
-    """Crossover and mutation are replayed from one population, so only the fitness differs."""
+    """Each kind of fitness scores and breeds the same population, generation after generation."""
     from sapwood.kernels.randomness import new_stream
     from sapwood.kernels.trees.forest import Evaluator, Forest
     from sapwood.kernels.trees.variation import Rules

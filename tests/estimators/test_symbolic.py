@@ -324,3 +324,12 @@ def test_extremes_still_give_a_model(table):
     X, y = table
     assert quick().fit(X, 1e155 * y).predict(X) == pytest.approx(1e155 * y)
     assert quick(effort=None, time_limit=1e-4).fit(X, y).score(X, y) > 0.8
+
+
+def test_a_rare_case_in_a_long_table_keeps_its_term(rng):
+    X = np.column_stack([rng.normal(size=12_000), np.arange(12_000) % 3000 == 0])
+    y = 2 * X[:, 0] + 37 * X[:, 1] + rng.normal(0, 0.5, len(X))
+    for seed in range(3):
+        assert quick(effort=0.2, random_state=seed).fit(X, y).predict([[0, 1]]) == pytest.approx(
+            37, abs=1
+        )

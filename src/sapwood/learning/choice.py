@@ -31,8 +31,12 @@ class Risk(NamedTuple):
 
 
 def risk_of_linear(n_used: int, n_columns: int) -> Risk:
-    """A shrunk linear model has little freedom but its choice of columns."""
-    return Risk(8 + math.log(math.comb(n_columns, n_used)) + n_used / 2, 0, 0, is_shrunk=True)
+    """A shrunk linear model has little freedom but its choice of columns.
+
+    Spreading the weight over more of them is steadier than leave-one-out errors suggest.
+    """
+    cost = 8 + math.log(math.comb(n_columns, n_used)) - 1.5 * n_used
+    return Risk(max(cost, 4), 0, 0, is_shrunk=True)
 
 
 def leave_one_out_ratio(fit: Fit, evidence: float, is_whole: bool) -> float:

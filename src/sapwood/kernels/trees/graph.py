@@ -7,8 +7,8 @@ from sapwood.kernels.compiling import helper, kernel
 NODE = np.dtype(
     [
         ("code", np.int32),
-        ("left", np.int32),
-        ("right", np.int32),
+        ("left", np.uint32),  # unsigned, or Numba checks each use for a negative index
+        ("right", np.uint32),
         ("size", np.int32),
         ("leaves", np.int32),
         ("depth", np.int32),
@@ -49,8 +49,8 @@ def _find_or_add(
     slot = (np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) & mask
     while table[slot] != NOTHING:
         other = target[table[slot]]
-        same_arguments = other.left == left and other.right == right
-        if same_arguments and other.code == node.code and other.value == node.value:
+        same_arguments = (other.left == left) & (other.right == right)
+        if same_arguments & (other.code == node.code) & (other.value == node.value):
             return table[slot]
         slot = (slot + np.uint64(1)) & mask
     table[slot] = n_nodes
@@ -67,12 +67,12 @@ def collect(nodes: np.ndarray, roots: np.ndarray, target: np.ndarray) -> tuple[i
     number of nodes and the new roots.
     """
     n_slots = 64
-    while n_slots < 3 * len(target):
+    while n_slots < 4 * len(target):
         n_slots *= 2
-    table = np.zeros(n_slots, np.int32)
+    table = np.zeros(n_slots, np.uint32)
     moved = np.full(len(nodes), -1, np.int32)
     moved[NOTHING] = NOTHING
-    path = np.empty(MAX_DEPTH + 2, np.int32)
+    path = np.empty(MAX_DEPTH + 2, np.uint32)
     new_roots = np.empty_like(roots)
     n_nodes = 1
     for tree in range(len(roots)):

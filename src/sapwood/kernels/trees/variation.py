@@ -1,6 +1,6 @@
 """Making trees: the first population, selection, crossover and mutation."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -100,23 +100,30 @@ def _tournament(fitness: np.ndarray, size: int, stream: np.ndarray) -> int:
 
 
 @helper
-def _cut(nodes: np.ndarray, root: int, path: np.ndarray, stream: np.ndarray) -> tuple[int, int]:
+def _either(condition: bool, chosen: int, otherwise: int) -> Any:
+    """With no branch, since the way down a tree cannot be predicted."""
+    return np.uint32(otherwise ^ ((otherwise ^ chosen) & -np.int64(condition)))
+
+
+@helper
+def _cut(nodes: np.ndarray, root: int, path: np.ndarray, stream: np.ndarray) -> tuple[Any, int]:
     """Choose a subtree. Returns it and its level; `path` gets each node above it and the side."""
     at_operator = nodes[root].size > 1 and uniform(stream) < _CUTS_AT_OPERATORS
     node = nodes[root]
     rank = below(stream, node.size - node.leaves if at_operator else node.leaves)
-    index, level = root, 0
+    index, level = np.uint32(root), 0
+    size_weight, leaf_weight = int(at_operator), 1 - 2 * at_operator
     while (rank > 0) if at_operator else (node.size > 1):
         left = nodes[node.left]
-        rank -= at_operator
-        on_left = left.size - left.leaves if at_operator else left.leaves
+        rank -= size_weight
+        on_left = size_weight * left.size + leaf_weight * left.leaves
         goes_right = rank >= on_left
         rank -= on_left * goes_right
-        path[level, 0], path[level, 1] = index, goes_right
-        index = node.right if goes_right else node.left
+        path[np.uint32(level), 0], path[np.uint32(level), 1] = index, goes_right
+        index = _either(goes_right, node.right, node.left)
         node = nodes[index]
         level += 1
-    return index, level
+    return np.int64(index), level
 
 
 @helper
@@ -124,8 +131,8 @@ def _graft(nodes: np.ndarray, end: int, path: np.ndarray, branch: int) -> int:
     """Copy the nodes of `path`, from the cut up, above `branch`. Returns the new root."""
     for level in range(len(path) - 1, -1, -1):
         above, goes_right = nodes[path[level, 0]], path[level, 1]
-        left = above.left if goes_right else branch
-        right = branch if goes_right else above.right
+        left = _either(goes_right, above.left, branch)
+        right = _either(goes_right, branch, above.right)
         put(nodes, end, above.code, left, right, above.value)
         branch = end
         end += 1
@@ -146,7 +153,7 @@ def breed(
 
     A child that would break a limit is replaced by its parent, as in Koza's GP.
     """
-    path = np.empty((MAX_DEPTH + 1, 2), np.int32)
+    path = np.empty((MAX_DEPTH + 1, 2), np.uint32)
     for child in range(len(children)):
         parent = roots[_tournament(fitness, rules.tournament_size, stream)]
         children[child] = parent

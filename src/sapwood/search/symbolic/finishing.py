@@ -21,9 +21,19 @@ _BEYOND_FLOAT32 = 1e-7  # a loss that the kernels' fit cannot be trusted to have
 _CHI_SQUARE_FOR_A_SNAP = 9.0
 
 
+def working_rows(shuffled: Sample) -> Sample:
+    """The first rows, and any far beyond them, or a rare case's constant would seem to be idle."""
+    X, first = shuffled.X, shuffled.X[:WORKING_ROWS]
+    if len(X) == len(first):
+        return shuffled
+    is_rare = np.ptp(X, axis=0) > 2 * np.ptp(first, axis=0)
+    extremes = np.append(X[:, is_rare].argmin(axis=0), X[:, is_rare].argmax(axis=0))
+    return shuffled.take(np.union1d(np.arange(WORKING_ROWS), extremes))
+
+
 @dataclass(frozen=True)
 class Finisher:
-    """`sample` is the first `WORKING_ROWS` of the shuffled rows, and `evidence` counts them all."""
+    """`sample` comes from `working_rows`, and `evidence` counts all the rows."""
 
     sample: Sample
     evidence: float

@@ -18,7 +18,7 @@ from sapwood.learning.snapping import EXACT
 from sapwood.learning.templates import FittedTemplate, fit_template
 from sapwood.search.symbolic import archives
 from sapwood.search.symbolic.budget import Budget
-from sapwood.search.symbolic.finishing import WORKING_ROWS, Finisher
+from sapwood.search.symbolic.finishing import WORKING_ROWS, Finisher, working_rows
 from sapwood.search.symbolic.frame import Frame, dimensionless_frame
 from sapwood.search.symbolic.islands import Islands, Workers
 from sapwood.search.symbolic.scaling import column_ranges, promised_box
@@ -62,7 +62,7 @@ class SymbolicSearch:
         n_pairs = min(_TREND_PAIRS, 3_000_000 // len(box) + PROBE_ROWS)
         self._pairs = shape.rising_pairs(box, sample.X, n_pairs) if shape.trends else None
         self.finisher = Finisher(
-            sample=sample.take(slice(WORKING_ROWS)),
+            sample=working_rows(sample),
             evidence=rows.effective_rows,
             is_whole=len(rows.y) <= WORKING_ROWS,
             objective=self.objective,
