@@ -2,8 +2,9 @@
 
     python benchmarks/ablation.py FOLDER
 
-The tables and scores are those of accuracy.py. Every fit gets the same work, about half a second.
-That does not depend on the clock, so this uses all cores.
+The tables and scores are those of accuracy.py, and the laws are the textbook ones of laws.py.
+Every fit gets the same work, about half a second. That does not depend on the clock, so this uses
+all cores.
 """
 
 import sys
@@ -15,6 +16,7 @@ import joblib
 import numpy as np
 import pandas as pd
 from accuracy import score, split
+from laws import is_found, points
 from measuring import show
 
 from sapwood import SymbolicRegressor
@@ -25,38 +27,52 @@ PARTS = ["nothing", "layers", "resampling", "intervals", "constant fitting", "vi
 WORK = 4e8
 
 
-def fit_once(path, seed, part):
+def fit_without(part, X, y, seed):
     class Without(SymbolicRegressor):
         def _settings(self, seeds):
             return replace(super()._settings(seeds), without=frozenset([part]))
 
     warnings.simplefilter("ignore")
+    return Without(effort=WORK / default_work(len(y)), random_state=seed).fit(X, y)
+
+
+def on_table(part, path, seed):
     X, X_test, y, y_test = split(path, seed)
-    model = Without(effort=WORK / default_work(len(y)), random_state=seed).fit(X, y)
+    model = fit_without(part, X, y, seed)
+    corners = np.clip(np.random.default_rng(0).uniform(-1, 2, (2000, X.shape[1])), 0, 1)
+    box = X.min(axis=0) + corners * np.ptp(X, axis=0)
 
     def row(variant):
-        r2 = score(y_test, model.predict(X_test))
-        return {"variant": variant, "table": path.stem, "r2": r2, "size": model.formula_.size}
+        figures = {"r2": score(y_test, model.predict(X_test)), "size": model.formula_.size}
+        undefined = not np.isfinite(model.predict(box)).all()
+        return {"variant": variant, "table": path.stem, "undefined": undefined} | figures
 
-    rows = [row(f"without {part}")]
-    if part in ("nothing", "resampling"):  # the bootstrap, on top of the default or in its place
+    rows = [row(part)]
+    if part == "nothing":  # not in the default: the smallest within one bootstrap standard error
         costs = [(formula(X) - y) ** 2 for formula in model.front_.formula]
         rng = np.random.default_rng(seed)
         model.choose(smallest_as_good(costs, model.choice_, np.arange(len(y)), rng))
-        rows.append(row(f"without {part}, with a bootstrap choice"))
+        rows.append(row("nothing, and a bootstrap choice added"))
     return rows
 
 
+def on_law(part, law):
+    rng = np.random.default_rng(0)
+    formula = fit_without(part, *points(law, rng, 1.0), 0).formula_
+    return is_found(formula, law, *points(law, rng, 1.25), refits=False)
+
+
 if __name__ == "__main__":
-    paths = sorted(Path(sys.argv[1]).glob("*.csv"))
-    tasks = (
-        joblib.delayed(fit_once)(f, seed, p) for p in PARTS for f in paths for seed in range(3)
-    )
-    results = pd.DataFrame(row for rows in joblib.Parallel(-1)(tasks) for row in rows)
-    tables = results.groupby(["variant", "table"], sort=False).median()
+    paths, run = sorted(Path(sys.argv[1]).glob("*.csv")), joblib.Parallel(-1)
+    tasks = (joblib.delayed(on_table)(p, f, s) for p in PARTS for f in paths for s in range(3))
+    results = pd.DataFrame(row for rows in run(tasks) for row in rows)
+    laws = [law for _, law in pd.read_csv(Path(__file__).with_name("textbook_laws.csv")).iterrows()]
+    tables = results.groupby(["variant", "table"]).median()
     summary = {
-        "mean R²": tables.r2.clip(lower=0).groupby("variant", sort=False).mean(),
-        "median size": tables["size"].groupby("variant", sort=False).median(),
-        "negative fits": (results.r2 < 0).groupby(results.variant, sort=False).sum(),
+        "mean R²": tables.r2.clip(lower=0).groupby("variant").mean(),
+        "median size": tables["size"].groupby("variant").median(),
+        "negative fits": (results.r2 < 0).groupby(results.variant).sum(),
+        "undefined in the box": results.undefined.groupby(results.variant).sum(),
+        "laws": {p: sum(run(joblib.delayed(on_law)(p, law) for law in laws)) for p in PARTS},
     }
-    show("Over all tables", pd.DataFrame(summary))
+    show("Without", pd.DataFrame(summary))

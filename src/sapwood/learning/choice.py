@@ -12,10 +12,10 @@ import numpy as np
 
 from sapwood.learning.constants import Fit
 
-SIZE_CHARGE = 0.0025  # each node must lower the estimated loss by this share
+SIZE_CHARGE = 0.004  # each node must lower the estimated loss by this share
 _COST_WEIGHT = 1.15
 CONSTANT_COST = 2.0
-_REACH_WEIGHT = 25.0
+_REACH_WEIGHT = 18.0
 _ROUGHNESS_WEIGHT = 3.0
 _LEVERAGE_WEIGHT = 5.0
 _N_REPLICATES = 400
@@ -35,7 +35,7 @@ def risk_of_linear(n_used: int, n_columns: int) -> Risk:
 
     Spreading the weight over more of them is steadier than leave-one-out errors suggest.
     """
-    cost = 8 + math.log(math.comb(n_columns, n_used)) - 1.5 * n_used
+    cost = 8 + math.log(math.comb(n_columns, n_used)) - n_used / 2
     return Risk(max(cost, 4), 0, 0, is_shrunk=True)
 
 
