@@ -174,6 +174,7 @@ def test_awkward_names(rng):
     model = quick(effort=1).fit(X, 2.5 * X["a b"] * X["pi"] + X["sin"])
     assert str(model.formula_) == "sin + 2.5*`pi`*`a b`"
     assert "mathrm" in model._repr_mimebundle_()["text/latex"]
+    assert hasattr(quick(), "_repr_html_") and not hasattr(model, "_repr_html_")
 
 
 @pytest.mark.parametrize("max_size", [1, 3, 7])
@@ -333,3 +334,11 @@ def test_a_rare_case_in_a_long_table_keeps_its_term(rng):
         assert quick(effort=0.2, random_state=seed).fit(X, y).predict([[0, 1]]) == pytest.approx(
             37, abs=1
         )
+
+
+def test_a_longer_search_does_not_chase_the_noise(rng):
+    X = rng.uniform(1, 3, (2060, 5))
+    curve = X[:, 0] * X[:, 1]
+    y = curve[:60] + rng.standard_t(3, 60)
+    short, long = (quick(effort=effort).fit(X[:60], y).predict(X) for effort in (0.1, 2))
+    assert np.mean((long - curve) ** 2) <= 1.05 * np.mean((short - curve) ** 2)

@@ -279,6 +279,12 @@ class SymbolicRegressor(RegressorMixin, FormulaEstimator):
             tasks.append(joblib.delayed(_formula_of)(model, (X, y, sample_weight), rows))
         return summarise(joblib.Parallel(self.n_jobs)(tasks), self._columns())
 
+    @property
+    def _repr_html_(self) -> Any:
+        if self.__sklearn_is_fitted__():  # a notebook would prefer the diagram to the maths
+            raise AttributeError("_repr_html_")
+        return super()._repr_html_
+
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """Notebooks show a fitted model as its formula."""
         if not self.__sklearn_is_fitted__():

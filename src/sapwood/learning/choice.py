@@ -15,6 +15,8 @@ from sapwood.learning.constants import Fit
 SIZE_CHARGE = 0.004  # each node must lower the estimated loss by this share
 _COST_WEIGHT = 1.15
 CONSTANT_COST = 2.0
+FEW_CANDIDATES = 100_000
+_LATENESS_WEIGHT = 0.12
 _REACH_WEIGHT = 18.0
 _ROUGHNESS_WEIGHT = 3.0
 _LEVERAGE_WEIGHT = 5.0
@@ -28,6 +30,7 @@ class Risk(NamedTuple):
     reach: float  # its range near the data, in standard deviations of the target
     roughness: float
     is_shrunk: bool = False
+    found_after: int | None = None  # candidates tried by then, where that is known
 
 
 def risk_of_linear(n_used: int, n_columns: int) -> Risk:
@@ -52,7 +55,10 @@ def leave_one_out_ratio(fit: Fit, evidence: float, is_whole: bool) -> float:
 
 def search_optimism(risk: Risk, n_candidates: int, evidence: float, n_constants: float) -> float:
     """The logarithm of the further factor that picking a structure among many accounts for."""
-    breadth = math.log(max(n_candidates, 1e5)) / math.log(1e6)
+    tried = max(risk.found_after or n_candidates, FEW_CANDIDATES)
+    breadth = math.log(tried) / math.log(1e6)
+    if risk.found_after:
+        breadth += _LATENESS_WEIGHT * math.log(tried / FEW_CANDIDATES)
     chi_square = (
         risk.cost * (1 if risk.is_shrunk else _COST_WEIGHT * breadth)
         + _REACH_WEIGHT * math.log1p(risk.reach / 10)

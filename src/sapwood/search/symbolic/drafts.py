@@ -100,25 +100,32 @@ def _searched(
     if search.exact:  # nothing larger can be better
         safe, count = safe[safe["size"] < len(search.exact[-1].nodes) + 4], count // 2
     found = {"safe": archives.most_telling(safe[safe["size"] > 1], count)}
+    if not search.exact:
+        found["safe"] = search.discoveries.with_early_leaders(found["safe"])
     if "free" in views and not search.exact:
         unchecked = archives.knees(best["free"])[:4]
         found["free"] = unchecked[unchecked["loss"] < LAWLIKE]
     for name, models in found.items():
-        for nodes, model in _on_all_rows(search, views[name], models, search.space.framed(rows)):
+        for nodes, model, original in _on_all_rows(
+            search, views[name], models, search.space.framed(rows)
+        ):
             if (fit := search.finisher.polish(search.space.frame.restore(nodes))) is not None:
                 refined = search.finisher.refine(fit)
-                cost, reach, roughness = model[["cost", "reach", "roughness"]].item()
-                cost -= CONSTANT_COST * (len(fit.free) - len(refined.free))
-                yield _draft(search, refined, Risk(max(cost, 0), reach, roughness))
+                # The original's cost counts all the columns that were on offer.
+                cost = original["cost"] - CONSTANT_COST * (len(fit.free) - len(refined.free))
+                risk = Risk(max(cost, 0), model["reach"], model["roughness"])
+                found_after = search.discoveries.found_after(original)
+                yield _draft(search, refined, risk._replace(found_after=found_after))
 
 
 def _on_all_rows(
     search: SymbolicSearch, view: View, models: np.ndarray, rows: Sample
-) -> Iterator[tuple[Sequence[Node], np.ndarray]]:
+) -> Iterator[tuple[Sequence[Node], np.ndarray, np.ndarray]]:
+    """Each model's formula, the refitted model, and the model as it was given."""
     if not len(models):
         return
     # Only the columns in use are copied, which matters for a long, wide table.
-    models = models.copy()
+    originals, models = models, models.copy()
     genes = models["genes"]
     is_variable = (genes["form"] == VARIABLE) & (
         np.arange(genes.shape[1]) < models["length"][:, None]
@@ -131,10 +138,9 @@ def _on_all_rows(
     final = search.space.view(rows, view.scaling.only(used), is_checked)
     n_steps = 25 if len(rows.y) <= len(search.sample.y) else 2
     refitted = final.landscape.refit(final.adopt(view, models), len(rows.y), n_steps)
-    for before, after in zip(models, refitted, strict=True):
+    for before, after in zip(originals, refitted, strict=True):
         if after["score"] < np.inf:
-            after["cost"] = before["cost"]  # which counts all the columns that were on offer
-            yield final.to_formula(after), after
+            yield final.to_formula(after), after, before
 
 
 def _shrunk_linear(search: SymbolicSearch) -> Iterator[Draft]:

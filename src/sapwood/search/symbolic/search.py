@@ -18,6 +18,7 @@ from sapwood.learning.snapping import EXACT
 from sapwood.learning.templates import FittedTemplate, fit_template
 from sapwood.search.symbolic import archives
 from sapwood.search.symbolic.budget import Budget
+from sapwood.search.symbolic.discoveries import Discoveries
 from sapwood.search.symbolic.finishing import WORKING_ROWS, Finisher, working_rows
 from sapwood.search.symbolic.frame import Frame, dimensionless_frame
 from sapwood.search.symbolic.islands import Islands, Workers
@@ -85,6 +86,7 @@ class SymbolicSearch:
         varies = (
             space.scaling.names and np.ptp(space.sample.y) > 1e-14 * np.abs(space.sample.y).max()
         )
+        self.discoveries = Discoveries(len(space.sample.y))
         self.linear = space.linear_models() if varies else []
         self.islands = Islands(space.views(), settings.n_islands, rng) if varies else None
 
@@ -130,6 +132,8 @@ class SymbolicSearch:
                 layer, overfitting = due, OverfittingMeasure()
             islands.advance(work, budget.seconds_left, self._workers)
             budget.done += work
+            if len(layer_rows) == 1:  # on larger tables, luck gains too little to matter
+                self.discoveries.note(islands.best["safe"], islands.n_candidates)
             self._end_if_exact(islands)
             if budget.progress > _TRIAL_OF_LAWS and islands.least_loss > LAWLIKE:
                 islands.keep_only_safe()
