@@ -89,7 +89,7 @@ def plot(summary, path):
             name.title(), end, (7, -3), textcoords="offset points", color=line.get_color()
         )
     axes.set(xscale="log", xlabel="Seconds a fit, on one thread", ylabel="Mean test R²")
-    axes.margins(x=0.17)
+    axes.margins(x=0.22)
     axes.grid(alpha=0.3)
     figure.savefig(path, dpi=130)
 

@@ -113,7 +113,7 @@ def _searched(
                 refined = search.finisher.refine(fit)
                 # The original's cost counts all the columns that were on offer.
                 cost = original["cost"] - CONSTANT_COST * (len(fit.free) - len(refined.free))
-                risk = Risk(max(cost, 0), model["reach"], model["roughness"])
+                risk = Risk(max(cost, 0), float(model["reach"]), float(model["roughness"]))
                 found_after = search.discoveries.found_after(original)
                 yield _draft(search, refined, risk._replace(found_after=found_after))
 
