@@ -114,7 +114,7 @@ def main():
     if options.method == "sapwood":
         SymbolicRegressor(effort=0.01).fit([[1], [2], [3]], [1, 2, 4])  # loads the kernels
     laws = pd.read_csv(options.laws)
-    settings = {name: str(value) for name, value in vars(options).items() if name != "laws"}
+    settings = {f"--{name}": str(value) for name, value in vars(options).items() if name != "laws"}
     with threadpool_limits(1):
         runs = [({"law": law.name} | settings, (law, options)) for law in laws.itertuples()]
         results = resumable(options.laws.stem, try_law, runs)
