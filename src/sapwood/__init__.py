@@ -4,42 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sapwood.estimators import GeneticClassifier, GeneticRegressor, SymbolicRegressor
-    from sapwood.formula import Formula
-    from sapwood.learning import (
-        Constraints,
-        Generation,
-        Layered,
-        Overfitting,
-        OverfittingSize,
-        SizePlateau,
-        Units,
-    )
+    from sapwood.estimators import *  # noqa: F403
+    from sapwood.formula import *  # noqa: F403
+    from sapwood.learning import *  # noqa: F403
+    from sapwood.operators import *  # noqa: F403
 
-__all__ = [
-    "Constraints",
-    "Formula",
-    "Generation",
-    "GeneticClassifier",
-    "GeneticRegressor",
-    "Layered",
-    "Overfitting",
-    "OverfittingSize",
-    "SizePlateau",
-    "SymbolicRegressor",
-    "Units",
-]
+# Names load on first use, so that a Formula never imports Numba.
+_NAMES = {
+    "operators": "operator loss",
+    "formula": "Formula",
+    "learning": "Constraints Generation Layered Overfitting OverfittingSize SizePlateau Units",
+    "estimators": "GeneticClassifier GeneticRegressor SymbolicClassifier SymbolicFeatures "
+    "SymbolicRegressor load",
+}
+_PACKAGES = {name: package for package, names in _NAMES.items() for name in names.split()}
+__all__ = sorted(_PACKAGES)
 
 
 def __getattr__(name: str) -> Any:
-    # Names load on first use, lightest package first, so that a Formula never imports Numba.
     if name == "__version__":
         return import_module("importlib.metadata").version("sapwood")
-    if name in __all__:
-        for package in ("formula", "learning", "estimators"):
-            module = import_module(f"sapwood.{package}")
-            if name in module.__all__:
-                return getattr(module, name)
+    if name in _PACKAGES:
+        return getattr(import_module(f"sapwood.{_PACKAGES[name]}"), name)
     raise AttributeError(f"module 'sapwood' has no attribute {name!r}")
 
 
