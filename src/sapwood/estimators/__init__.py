@@ -1,6 +1,7 @@
 """The scikit-learn estimators."""
 
 from sapwood.estimators.genetic import METHODS, GeneticClassifier, GeneticRegressor
+from sapwood.estimators.saving import load
 from sapwood.estimators.symbolic import SymbolicRegressor
 
-__all__ = ["METHODS", "GeneticClassifier", "GeneticRegressor", "SymbolicRegressor"]
+__all__ = ["METHODS", "GeneticClassifier", "GeneticRegressor", "SymbolicRegressor", "load"]

@@ -1,19 +1,23 @@
 """What all estimators share: checking data, seeding, and following a search."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from functools import cached_property
+from os import PathLike
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
 from sapwood.estimators.progress import show_progress
 from sapwood.formula import Formula
 from sapwood.kernels.interrupts import plain_interrupts
 from sapwood.learning import Generation
 from sapwood.learning.checks import check_integer
+from sapwood.models.inputs import Schema, has_other_than_numbers
 from sapwood.search.problem import Rows
 
 
@@ -28,7 +32,7 @@ class FormulaEstimator(BaseEstimator):
         self.__dict__.update({name: parameters[name] for name in self._get_param_names()})
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "formula_")
+        return hasattr(self, "formula_") or hasattr(self, "formulas_")
 
     def check_parameters(self) -> None:
         """Raise a ValueError for any that is wrong whatever the data. `fit` calls this first."""
@@ -39,12 +43,28 @@ class FormulaEstimator(BaseEstimator):
             if self.n_jobs == 0:
                 raise ValueError("n_jobs must not be 0: use 1 for one thread, or -1 for all.")
 
+    def save(self, path: str | PathLike[str], *, missing: Iterable[object] = ()) -> None:
+        """Write the fitted model as JSON, for `sapwood.load` and `sapwood predict`.
+
+        `missing` names values, such as -200, that `sapwood predict` is to take for gaps.
+        """
+        from sapwood.estimators.saving import save  # which imports every estimator
+
+        check_is_fitted(self)
+        save(self, path, missing)
+
+    def encode(self, X: Any) -> pd.DataFrame:
+        """`X` as the formulas see it: numbers under their variables' names, indicators for text."""
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(self._check_new_rows(X), index, list(self._columns()))
+
     def _check_rows(self, X: Any, y: Any, *, first: bool, numeric: bool) -> Rows:
-        if first:  # a fit that fails from here on must not leave a formula for other columns
-            self.__dict__.pop("formula_", None)
-        X, y = validate_data(
-            self, X, y, reset=first, dtype=np.float64, ensure_min_samples=2 if first else 1
-        )
+        if first:
+            X, y = self._check_first_rows(X, y)
+        elif self._schema.has_text or has_other_than_numbers(X):
+            X, y = check_X_y(self._encoded(X, self._columns()), y, dtype=np.float64, estimator=self)
+        else:
+            X, y = validate_data(self, X, y, reset=False, dtype=np.float64)
         if numeric:
             try:
                 y = y.astype(np.float64, copy=False)
@@ -53,6 +73,22 @@ class FormulaEstimator(BaseEstimator):
             if not np.isfinite(y).all():
                 raise ValueError("Input y contains NaN or infinity.")
         return Rows(X, y)
+
+    def _check_first_rows(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        # A fit that fails from here on must not leave a formula for other columns.
+        for name in ("formula_", "formulas_"):
+            self.__dict__.pop(name, None)
+        checks = {"dtype": np.float64, "ensure_min_samples": 2}
+        if has_other_than_numbers(X):
+            validate_data(self, X, y, skip_check_array=True)
+            schema = Schema.of(X, self._input_names())
+            values, targets = check_X_y(schema.encode(X, ()), y, estimator=self, **checks)
+        else:
+            values, targets = validate_data(self, X, y, **checks)
+            schema = Schema.of(X, self._input_names())
+        target = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
+        self._schema = schema.trained_on(values, X, target)
+        return values, targets
 
     def _check_validation_rows(self, X_val: Any, y_val: Any, *, numeric: bool) -> Rows | None:
         if X_val is None and y_val is None:
@@ -64,16 +100,50 @@ class FormulaEstimator(BaseEstimator):
     def _check_new_rows(self, X: Any) -> np.ndarray:
         # scikit-learn's checks take longer than most formulas, so a clean array goes straight in.
         is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.flags.forc and X.size
-        if is_plain and hasattr(self, "formula_") and not hasattr(self, "feature_names_in_"):
+        if is_plain and self.__sklearn_is_fitted__() and not hasattr(self, "feature_names_in_"):
             cells = X.ravel("K")
-            if X.shape[1:] == (self.n_features_in_,) and math.isfinite(np.vdot(cells, cells)):
+            width = len(self._schema.variables)
+            if X.shape[1:] == (width,) and math.isfinite(np.vdot(cells, cells)):
                 return X
         check_is_fitted(self)
+        if self._schema.has_text or has_other_than_numbers(X):
+            used = {name for formula in self._formulas() for name in formula.variables}
+            return check_array(
+                self._encoded(X, used), dtype=np.float64, estimator=self, input_name="X"
+            )
         return validate_data(self, X, reset=False, dtype=np.float64)
 
-    def _columns(self) -> tuple[str, ...]:
+    def _encoded(self, X: Any, used: Collection[str]) -> Any:
+        """Text as indicators. A table that already has the formulas' variables passes as it is."""
+        schema, is_frame = self._schema, isinstance(X, pd.DataFrame)
+        names = [one.name for one in schema.inputs]
+        if is_frame and list(X.columns) == names:
+            return schema.encode(X, used)
+        if is_frame and tuple(X.columns) == schema.variables:
+            return X
+        if is_frame:
+            validate_data(self, X, reset=False, skip_check_array=True)
+            if X.shape[1] == len(names):
+                return schema.encode(X, used)
+        elif np.shape(X)[1:] == (len(schema.variables),) and np.asarray(X).dtype.kind in "biuf":
+            return X
+        raise ValueError(f"The model has text columns, so it needs a DataFrame of {names}.")
+
+    def _input_names(self) -> tuple[str, ...]:
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)])
         return tuple(map(str, names))
+
+    @cached_property
+    def _schema(self) -> Schema:
+        """`fit` sets this. An estimator from an older pickle knows only its columns' names."""
+        return Schema.of(None, self._input_names())
+
+    def _columns(self) -> tuple[str, ...]:
+        """The variables that a formula may use."""
+        return self._schema.variables
+
+    def _formulas(self) -> list[Formula]:
+        return list(self.formulas_) if hasattr(self, "formulas_") else [self.formula_]
 
     def _generator(self) -> np.random.Generator:
         if isinstance(self.random_state, np.random.Generator):

@@ -1,7 +1,6 @@
 """What a cell means: a number however it is spelled, a gap, a date or a label."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
@@ -9,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sapwood.models.labels import GAPS, are_labels, distinct_texts, plain, tidy, unify_labels
 from sapwood.tables.options import TableError
 
-GAPS = {"", "?", "na", "n/a", "nan", "null", "#n/a", "<na>"}
 # These may be labels in a text column, so they are gaps only among numbers.
 NUMERIC_GAPS = GAPS | {"-", "--", "–", "—", ".", "none", "inf", "+inf", "-inf", "infinity"}
 NUMERIC_GAPS |= {"-infinity", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
@@ -25,22 +24,6 @@ _ACCOUNTING_MINUS = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
 _WITH_UNIT = re.compile(
     r"([+-]?)([$€£¥]?) ?([+-]?[\d.,' ]*\d(?:[eE][+-]?\d+)?) ?((?:[^\W\d]|[%‰°℃$€£¥])[^\s,;|]*)?"
 )
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    rf"\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|\d\d?:\d\d|\d\d?[ -]{_MONTH}[ -]\d\d|{_MONTH} \d\d?,? \d\d",
-    re.IGNORECASE,
-)
-
-
-def tidy(cell: object) -> str:
-    """Return a cell's text with one spelling of spaces and accents, or '' for an empty cell."""
-    if cell is None or cell is pd.NA or cell != cell:
-        return ""
-    return " ".join(unicodedata.normalize("NFC", str(cell)).split())
-
-
-def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-")
 
 
 @lru_cache(maxsize=4096)
@@ -49,7 +32,7 @@ def readings(text: str) -> dict[str, float]:
     if not text.isascii():
         if re.search("[⁰¹²³⁴-⁹]", text):  # Normalising would read 10³ as 103.
             return {}
-        text = _plain(text)
+        text = plain(text)
     if negative := _ACCOUNTING_MINUS.fullmatch(text):
         text = "-" + (negative[1] or negative[2])
     return {
@@ -76,10 +59,6 @@ def is_number(text: str) -> bool:
     return bool(readings(split_unit(text)[0]))
 
 
-def is_date(text: str) -> bool:
-    return bool(_DATE.match(text))
-
-
 def decimal_mark(texts: Iterable[str]) -> str | None:
     """Return the mark that the unambiguous numbers agree on, if there is one."""
     marks = {mark for found in map(readings, texts) if len(found) == 1 for mark in found}
@@ -94,13 +73,8 @@ def parse_column(
     if len(column) > 10_000 and sample.nunique() > 400 and not any(map(is_number, sample)):
         return column, no_strays, ""  # Time stamps or free text: too many to tidy, and of no use.
 
-    codes, distinct = pd.factorize(column)
-    counts, gaps = np.bincount(codes + 1)[1:], GAPS | missing
-    texts = {
-        code: text
-        for code, text in enumerate(map(tidy, distinct))
-        if text.casefold() not in gaps or text == "Na"  # Sodium is a label.
-    }
+    codes, distinct, texts = distinct_texts(column, missing)
+    counts = np.bincount(codes + 1)[1:]
 
     def spread(values: dict[int, Any], dtype: str) -> pd.Series:
         by_code = pd.Series(values, dtype=dtype).reindex(range(len(distinct) + 1))
@@ -122,8 +96,8 @@ def parse_column(
     values = {code: cell for code, cell in enumerate(distinct) if type(cell) in (int, float)}
     typed = {code: text for code, text in filled.items() if code not in values and readings(text)}
     words = filled.keys() - values.keys() - typed.keys()
-    if rows_in(words) > rows_in(filled) / 2 and len(words) >= len(filled) / 2:
-        return spread(_unify_labels(texts, counts), "category"), no_strays, ""
+    if are_labels(words, filled, counts):
+        return spread(unify_labels(texts, counts), "category"), no_strays, ""
 
     mark = stated_mark or decimal_mark(typed.values()) or table_mark
     for code, text in typed.items():
@@ -140,17 +114,3 @@ def parse_column(
         # Spreadsheets store 50% as 0.5, and their CSV must give the same numbers.
         values[code] = float(f"{value / 100:.15g}") if unit == "%" else value
     return spread(values, "float64"), column[np.isin(codes, list(words))].map(tidy), unit
-
-
-def _unify_labels(labels: dict[int, str], counts: np.ndarray) -> dict[int, str]:
-    """Spell 'Steel', 'steel.' and 'STEEL' the commonest way, but keep codes such as Aa and AA."""
-
-    def word(label: str) -> str:
-        text = _plain(label).removesuffix(".")
-        is_word = len(text) > 2 or text.lower() in ("no", "ok")
-        is_plain = text in (text.lower(), text.upper(), text.title(), text.capitalize())
-        return text.lower() if is_word and is_plain else label
-
-    rarest_first = sorted(labels, key=lambda code: (counts[code], labels[code]))
-    commonest = {word(labels[code]): labels[code] for code in rarest_first}
-    return {code: commonest[word(label)] for code, label in labels.items()}

@@ -8,12 +8,12 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
-from sapwood.tables.cells import is_date
+from sapwood.models.inputs import ORIGIN, Input
+from sapwood.models.labels import holds_dates, why_not_labels
 from sapwood.tables.names import counted, find_name, listed
 from sapwood.tables.options import ReadOptions, TableError
 from sapwood.tables.table import DEFAULT_OPTIONS, read_table
 
-MOST_CATEGORIES = 12
 _IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?id|id[ _.-].*)|.*[a-z]I[dD]")
 # These also name real quantities, so they count only above the numbers 1, 2, 3, ...
 _COUNTER = re.compile(r"(?i)#|index|idx|(row|record|obs|sample)([ _]?(no\.?|number))?|n[or]\.?")
@@ -24,7 +24,8 @@ class Dataset:
     """Finite float64 features and a target, both indexed by row number in the file.
 
     `indicators` maps each 0/1 column of `X` to the text column and label that it stands
-    for. The label is None where it marks that column's gaps.
+    for. The label is None where it marks that column's gaps. `X.attrs` tells an estimator how
+    the file was read, so that the saved model can read new files in the same way.
     """
 
     X: pd.DataFrame
@@ -56,7 +57,7 @@ def load_dataset(
     if target in table.problems:
         raise TableError(table.problems[target].replace(", or --ignore the column", ""))
     frame = _keep_rows(frame, frame[target].notna(), f"no value for {target!r}", notes)
-    if frame[target].dtype != float and _holds_dates(frame[target]):
+    if frame[target].dtype != float and holds_dates(frame[target]):
         raise TableError(f"The target {target!r} holds dates or times. Choose another --target.")
     used = []
     for name in candidates:
@@ -75,24 +76,30 @@ def load_dataset(
     if not used:
         raise TableError(f"No column is left to predict {target!r} from. {' '.join(notes)}")
 
-    columns, indicators = {}, {}
+    columns, labels = {}, {}
+    indicators: dict[str, tuple[str, str | None]] = {}
     for name in used:
         if frame[name].dtype == float:
             columns[name] = frame[name]
             continue
-        labels = [*sorted(frame[name].dropna().unique()), *[None] * int(frame[name].hasnans)]
-        # Of two labels, one indicator says it all.
-        made = {f"{name}={label or '?'}": label for label in labels[len(labels) == 2 :]}
-        for indicator, label in made.items():
-            if indicator in names:
-                raise TableError(f"{indicator!r} names a column and a label. Rename one.")
-            present = frame[name].isna() if label is None else frame[name] == label
-            columns[indicator], indicators[indicator] = present.astype(float), (name, label)
-        notes.append(f"Turned {name!r} into 0/1 indicators: {listed(list(made))}.")
+        text = Input.of_labels(name, frame[name].dropna().unique(), frame[name].hasnans)
+        if taken := [indicator for indicator in text.variables if indicator in names]:
+            raise TableError(f"{taken[0]!r} names a column and a label. Rename one.")
+        columns |= text.indicate(text.find_labels(frame[name]))
+        indicators |= {indicator: (name, label) for indicator, label in text.indicators.items()}
+        labels[name] = text.labels
+        notes.append(f"Turned {name!r} into 0/1 indicators: {listed(list(text.variables))}.")
     notes += _sentinel_warnings(frame, [*used, target])
     notes.append(f"Using {counted(len(frame), 'row')} to predict {target!r} from {listed(used)}.")
     y = frame[target] if frame[target].dtype == float else frame[target].astype(object)
-    return Dataset(pd.DataFrame(columns, copy=False), y, notes, indicators)
+    X = pd.DataFrame(columns, frame.index, copy=False)
+    X.attrs[ORIGIN] = {
+        "labels": labels,
+        "units": table.units,
+        "missing": options.missing,
+        "headerless_width": None if table.has_header else len(names),
+    }
+    return Dataset(X, y, notes, indicators)
 
 
 def _keep_rows(frame: pd.DataFrame, keep: pd.Series, why: str, notes: list[str]) -> pd.DataFrame:
@@ -105,10 +112,6 @@ def _keep_rows(frame: pd.DataFrame, keep: pd.Series, why: str, notes: list[str])
     return frame[keep]
 
 
-def _holds_dates(column: pd.Series) -> bool:
-    return bool(np.mean([is_date(str(cell)) for cell in column.dropna().head(100)]) > 0.5)
-
-
 def _why_unusable(column: pd.Series, has_stray_words: bool) -> str | None:
     if column.isna().all() and not has_stray_words:
         return "it is empty"
@@ -116,11 +119,9 @@ def _why_unusable(column: pd.Series, has_stray_words: bool) -> str | None:
         # A spreadsheet counts days from 1900, and shows the count when a format is lost.
         is_day_count = column.name.lower() == "date" and column.dropna().between(2e4, 6e4).all()
         return "it holds dates or times" if is_day_count else None
-    if _holds_dates(column):
-        return "it holds dates or times"
     distinct = column.nunique()
-    if distinct > min(MOST_CATEGORIES, column.count() / 2):
-        return f"it holds free text or identifiers ({counted(distinct, 'different value')})"
+    if reason := why_not_labels(column, distinct):
+        return reason
     return "it has the same text in every row" if distinct + column.hasnans == 1 else None
 
 

@@ -28,6 +28,8 @@ class Table:
     frame: pd.DataFrame
     notes: list[str]
     problems: dict[str, str]
+    units: dict[str, str]  # of the columns whose cells have one, as in "12 kg"
+    has_header: bool
 
 
 def read_table(path: str | PathLike[str], options: ReadOptions = DEFAULT_OPTIONS) -> Table:
@@ -49,11 +51,12 @@ def read_table(path: str | PathLike[str], options: ReadOptions = DEFAULT_OPTIONS
     )
     found = [cells.readings(word) for word in missing]
     sentinels = [number.get(mark or ".", max(number.values())) for number in found if number]
-    columns, problems = {}, {}
+    columns, problems, units = {}, {}, {}
     for name, column in frame.items():
         if name in typed:
             column, strays, unit = cells.parse_column(column, missing, options.decimal, mark)
             if unit:
+                units[name] = unit
                 scale = "as fractions: 50% is 0.5" if unit == "%" else f"in {unit}"
                 notes.append(f"Read {name!r} {scale}.")
             if len(strays):
@@ -69,7 +72,8 @@ def read_table(path: str | PathLike[str], options: ReadOptions = DEFAULT_OPTIONS
         columns[name] = column
     frame = pd.DataFrame(columns, copy=False).rename_axis("row")
     shape = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
-    return Table(frame, [f"Read {shape} from {path.name} ({raw.description}).", *notes], problems)
+    notes.insert(0, f"Read {shape} from {path.name} ({raw.description}).")
+    return Table(frame, notes, problems, units, raw.names is not None)
 
 
 def _data_rows(frame: pd.DataFrame, names: list[str] | None, notes: list[str]) -> pd.DataFrame:

@@ -1,0 +1,35 @@
+"""The options that say how to read a table, for every command that reads one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from sapwood.tables import ReadOptions
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "--missing": {"multiple": True, "metavar": "TEXT", "help": "A value that marks a gap."},
+    "--separator": {"help": "The character between cells."},
+    "--decimal": {"help": "The decimal mark."},
+    "--header/--no-header": {"default": None, "help": "Whether a row names the columns."},
+    "--encoding": {"help": "The text encoding, such as cp1252."},
+    "--sheet": {"help": "The sheet of a workbook."},
+}
+
+
+def reading_options(command: Callable) -> Callable:
+    """A decorator that adds the options to a command."""
+    for flag, settings in reversed(_OPTIONS.items()):
+        command = click.option(flag, **settings)(command)
+    return command
+
+
+def pop_reading_options(options: dict[str, Any]) -> ReadOptions:
+    """Take their values out of a command's arguments."""
+    from sapwood.tables import ReadOptions
+
+    names = (flag.partition("/")[0].removeprefix("--") for flag in _OPTIONS)
+    return ReadOptions(**{name: options.pop(name) for name in names})

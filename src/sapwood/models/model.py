@@ -1,0 +1,117 @@
+"""The part of a model file that predictions and exports need."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib.metadata import version
+from os import PathLike
+from typing import Any
+
+from sapwood.formula import Formula
+from sapwood.models.document import blaming, check, read_document
+from sapwood.models.inputs import Input, Schema
+
+TASKS = {
+    "GeneticClassifier": "classes",
+    "GeneticRegressor": "numbers",
+    "SymbolicClassifier": "classes",
+    "SymbolicFeatures": "features",
+    "SymbolicRegressor": "numbers",
+}
+_SHAPE = {
+    "estimator": str,
+    "target": str | None,
+    "formulas": list[str],
+    "classes": list[str | float | bool] | None,
+    "inputs": [{"name": str}],
+    "missing": list[str],
+    "headerless_width": int | None,
+    "choice": int | None,
+    "front": [{"formulas": list[str]}],
+}
+
+
+@dataclass(frozen=True)
+class Model:
+    estimator: str
+    schema: Schema
+    formulas: tuple[Formula, ...]
+    classes: list[Any] | None
+
+    def __post_init__(self) -> None:
+        n_classes, count = len(self.classes or ()), len(self.formulas)
+        fits = {
+            "numbers": count == 1 and self.classes is None,
+            "features": self.classes is None,
+            "classes": n_classes > 1 and count == (1 if n_classes == 2 else n_classes),
+        }
+        if not fits[self.task] or len(set(self.classes or ())) != n_classes:
+            raise ValueError(f"a {self.estimator} cannot have these formulas and classes")
+
+    @property
+    def task(self) -> str:
+        return TASKS[self.estimator]
+
+    @classmethod
+    def read(cls, path: str | PathLike[str], member: int | None = None) -> "Model":
+        """The saved choice, or another row of the front."""
+        document = read_document(path)
+        with blaming(path):
+            model = cls.from_data(document)
+        if member is None:
+            return model
+        front = document["front"]
+        if not -len(front) <= member < len(front):
+            rows = f"rows 0 to {len(front) - 1}" if front else "no rows"
+            raise ValueError(f"--member {member}: the front of {path} has {rows}.")
+        with blaming(path):
+            return cls.from_data(document | {"formulas": front[member]["formulas"]})
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Model":
+        check(data, _SHAPE)
+        inputs = tuple(map(_input_from_data, data["inputs"]))
+        schema = Schema(inputs, data["target"], tuple(data["missing"]), data["headerless_width"])
+        if len(set(schema.variables)) != len(schema.variables) or not inputs:
+            raise ValueError("inputs should name each column once")
+        formulas = tuple(parse(text, schema.variables) for text in data["formulas"])
+        return cls(data["estimator"], schema, formulas, data["classes"])
+
+    def to_data(self) -> dict[str, Any]:
+        return {
+            "written_by": version("sapwood"),
+            "estimator": self.estimator,
+            "target": self.schema.target,
+            "formulas": list(map(str, self.formulas)),
+            "classes": self.classes,
+            "inputs": list(map(_input_to_data, self.schema.inputs)),
+            "missing": self.schema.missing,
+            "headerless_width": self.schema.headerless_width,
+        }
+
+    @property
+    def inputs_in_use(self) -> list[Input]:
+        used = {name for formula in self.formulas for name in formula.variables}
+        return [one for one in self.schema.inputs if used.intersection(one.variables)]
+
+
+def parse(text: str, columns: Iterable[str] | None) -> Formula:
+    # The columns are attached afterwards: as printed, a bare pi is never a column.
+    return Formula(Formula.parse(text).nodes, None if columns is None else tuple(columns))
+
+
+def _input_to_data(one: Input) -> dict[str, Any]:
+    if one.labels:
+        return {"name": one.name, "labels": one.labels}
+    data = {"name": one.name, "low": one.low, "high": one.high}
+    return data | {"unit": one.unit} if one.unit else data
+
+
+def _input_from_data(data: dict[str, Any]) -> Input:
+    if "labels" in data:
+        check(data, {"labels": list[str | None]}, data["name"])
+        return Input(data["name"], tuple(data["labels"]))
+    data = {"unit": ""} | data
+    check(data, {"low": float, "high": float, "unit": str}, data["name"])
+    if not data["low"] <= data["high"]:
+        raise ValueError(f"the range of {data['name']!r} is empty")
+    return Input(data["name"], (), float(data["low"]), float(data["high"]), data["unit"])
