@@ -1,12 +1,19 @@
+import ctypes
 import itertools
 import re
 
 import numpy as np
 import pytest
+from strategies import CUSTOM
 
+import sapwood
 from sapwood.kernels import loops
 from sapwood.kernels.lanewise import padded
+from sapwood.kernels.terms import records
+from sapwood.kernels.terms.forms import describe, forms_for
 from sapwood.operators import CLASSIFICATION_LOSSES, OPERATORS, REGRESSION_LOSSES
+from sapwood.operators.derivatives import partials
+from sapwood.operators.intervals import Interval
 
 every_operator = pytest.mark.parametrize("operator", OPERATORS.values(), ids=list(OPERATORS))
 both_precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -65,3 +72,40 @@ def test_losses_sum_only_the_real_rows(loss, n_rows, dtype, rng):
     call(loops.loss_loop(loss, dtype), n_rows, sums, output, target)
     costs = loss(target[:n_rows].astype(float), output[:n_rows].astype(float))
     np.testing.assert_allclose(sums, [1 + costs.sum(), 1 + (costs**2).sum()], rtol=1e-5)
+
+
+@pytest.mark.parametrize("function", [np.log1p, np.expm1])
+@both_precisions
+def test_primitives_that_are_no_operators_are_accurate(function, dtype, rng):
+    edges = [0, -1, 88, -200, np.inf, -np.inf, np.nan]
+    values = rng.normal(size=3000) * np.repeat([1e-20, 1e-6, 0.1, 1, 30, 1e30], 500)
+    run_and_compare(sapwood.operator(function), dtype, np.array([[*values, *edges]] * 2))
+
+
+@pytest.mark.parametrize("operator", CUSTOM.values(), ids=list(CUSTOM))
+def test_custom_loops_give_numpys_values_slopes_and_bounds(operator, rng):
+    form = forms_for([operator])[-1]
+    table = np.zeros(1, records.FORM)
+    describe([form], table)
+    a, b, a_high, b_high, first, second, third = vectors = padded(7, 160, np.float32)
+    vectors[:2] = rng.uniform(-2, 2, (2, 160))
+    vectors[2:4] = vectors[:2] + rng.uniform(0, 1, (2, 160))
+
+    def run(kind, *arguments):
+        signature = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_double, *[ctypes.c_int64] * 6)
+        signature(int(table[kind][0]))(160, 1.0, *[v.ctypes.data for v in (arguments * 2)[:6]])
+
+    def check(found, expected):
+        np.testing.assert_allclose(found, expected, rtol=2e-4, atol=2e-5)
+
+    with np.errstate(all="ignore"):
+        run("forward", first, a, b)
+        check(first, form.function(a, b, 1.0))
+        run("bounds", first, second, a, a_high, b, b_high)
+        bounds = form.function(Interval(a, a_high), Interval(b, b_high), 1.0)
+        check([first, second], [bounds.low, bounds.high])
+        first[:] = 1
+        run("backward", first, a, b, second, third)
+        by_a, _, by_c = partials(form.function, a, b, 1.0)
+        check(first, by_a)
+        check(third, by_c)

@@ -16,6 +16,8 @@ import numpy as np
 from sapwood.formula.numbers import as_exact
 from sapwood.formula.postfix import Node, fold
 from sapwood.operators import OPERATORS, Operator
+from sapwood.operators.expression import Expression
+from sapwood.operators.symmetry import degree, parity
 
 _ODD = ("sin", "tan", "tanh", "asin", "atan")
 _LARGEST_FACTORED_EXPONENT = 12  # exp(x + d) becomes exp(d)*exp(x) only while both stay moderate
@@ -107,6 +109,22 @@ def _call(operator: Operator, *arguments: Sum) -> Sum:
     return _product(1.0, [(Call(operator, arguments), 1.0)])
 
 
+def _weights_out(function: Expression, arguments: list[Sum]) -> tuple[float, list[Sum]]:
+    """hypot(-2*x, 4*y) as 2*hypot(x, 2*y), as far as a user's function allows."""
+    total = 1.0
+    for chosen in [(0,)] if len(arguments) == 1 else [(0, 1), (0,), (1,)]:
+        weight = next((arguments[i].terms[0][1] for i in chosen if arguments[i].terms), 1.0)
+        laws = (abs(weight), degree(function, chosen)), (np.sign(weight), parity(function, chosen))
+        for factor, power in laws:
+            if power is not None:
+                total *= float(factor) ** power
+                inverse = 1 / float(factor)
+                arguments = [
+                    a.times(inverse) if i in chosen else a for i, a in enumerate(arguments)
+                ]
+    return total, arguments
+
+
 def _with_common_factor_out(a: Sum) -> Sum:
     """a*x + a*y/z as a*(x*z + y)/z."""
     powers = [dict(product) for product, _ in a.terms] + [{}] * bool(a.constant)
@@ -189,6 +207,9 @@ class Simplifier:
             case name if name == "cos" or name in _ODD:
                 sign = math.copysign(1, a.terms[0][1])
                 return _call(operator, a.times(sign)).times(sign if name in _ODD else 1)
+        if isinstance(operator.function, Expression):
+            weight, arguments = _weights_out(operator.function, arguments)
+            return _call(operator, *arguments).times(weight)
         return _call(operator, *arguments)
 
     def _is_positive(self, base: Base) -> bool:

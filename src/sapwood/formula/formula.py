@@ -12,7 +12,8 @@ import numpy as np
 
 from sapwood.formula import evaluation, parsing, printing
 from sapwood.formula.postfix import Node, fold
-from sapwood.operators import Operator
+from sapwood.operators import Operator, Operators, find_operators
+from sapwood.operators.custom import by_name
 
 if TYPE_CHECKING:
     import sympy
@@ -42,16 +43,23 @@ class Formula:
         fold(nodes, lambda leaf: None, lambda operator, arguments: None)
         if not all(math.isfinite(node) for node in nodes if isinstance(node, float)):
             raise ValueError("The constants of a formula must be finite.")
+        by_name(self.custom_operators)  # namesakes would print alike
         if self.columns is not None:
             object.__setattr__(self, "columns", tuple(self.columns))
             if unknown := sorted(set(self.variables) - set(self.columns)):
                 raise ValueError(f"The formula uses {unknown}, which are not among the columns.")
 
     @classmethod
-    def parse(cls, text: str, columns: Iterable[str] | None = None) -> Formula:
-        """Read a formula as `str` prints it. The text is never run as code."""
+    def parse(
+        cls, text: str, columns: Iterable[str] | None = None, operators: Operators = ()
+    ) -> Formula:
+        """Read a formula as `str` prints it. The text is never run as code.
+
+        It may call the built-in operators, and any of your own that are among `operators`.
+        """
         names = None if columns is None else tuple(columns)
-        return cls(parsing.parse(text, names or ()), names)
+        own = find_operators(operators) if operators else ()
+        return cls(parsing.parse(text, names or (), own), names)
 
     @property
     def size(self) -> int:
@@ -64,8 +72,13 @@ class Formula:
         return tuple(dict.fromkeys(node for node in self.nodes if isinstance(node, str)))
 
     @property
+    def custom_operators(self) -> tuple[Operator, ...]:
+        """The user's own operators that the formula uses, which `parse` needs to read it back."""
+        return tuple(operator for operator in printing.to_define(self.nodes) if operator.is_custom)
+
+    @property
     def definitions(self) -> tuple[str, ...]:
-        """What each protected operator in the formula computes, one line each."""
+        """What each protected or custom operator in the formula computes, one line each."""
         return tuple(operator.definition for operator in printing.to_define(self.nodes))
 
     def __call__(self, X: Any) -> np.ndarray:
@@ -79,20 +92,19 @@ class Formula:
         return to_sympy(self.nodes)
 
     def latex(self) -> str:
-        """LaTeX for maths mode, followed by the definitions of any protected operators."""
-        text = printing.to_latex(self.nodes)
-        for operator in printing.to_define(self.nodes):
-            from sapwood.formula.symbolic import latex_definition
-
-            text += rf",\quad {latex_definition(operator)}"
-        return text
+        """LaTeX for maths mode, followed by the definitions of protected and custom operators."""
+        definitions = map(printing.latex_definition, printing.to_define(self.nodes))
+        return r",\quad ".join([printing.to_latex(self.nodes), *definitions])
 
     def __str__(self) -> str:
         return printing.to_text(self.nodes)
 
     def __repr__(self) -> str:
         is_plain = all(name == f"x{i}" for i, name in enumerate(self.columns or ()))
-        return f"Formula.parse({str(self)!r}{'' if is_plain else f', columns={self.columns!r}'})"
+        arguments = [repr(str(self)), *[f"columns={self.columns!r}"] * (not is_plain)]
+        if names := ", ".join(operator.name for operator in self.custom_operators):
+            arguments.append(f"operators=[{names}]")
+        return f"Formula.parse({', '.join(arguments)})"
 
     def _repr_latex_(self) -> str:
         return f"$\\displaystyle {self.latex()}$"

@@ -2,15 +2,15 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from sapwood.formula.postfix import Node
 from sapwood.operators import OPERATORS, Operator, Precedence
 from sapwood.operators.catalogue import INFIX
+from sapwood.operators.record import NAME
 
 MAX_CHARACTERS = 2_000_000
-NAME = re.compile(r"[^\W\d]\w*")
 _TOKEN = re.compile(
     rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
       | (?P<call>{NAME.pattern})\s*\(
@@ -29,10 +29,10 @@ class _Bracket:
     n_arguments: int = 1
 
 
-def parse(text: str, columns: Collection[str]) -> tuple[Node, ...]:
+def parse(text: str, columns: Collection[str], operators: Iterable[Operator]) -> tuple[Node, ...]:
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"A formula may have at most {MAX_CHARACTERS:,} characters.")
-    parser = _Parser(columns)
+    parser = _Parser(columns, OPERATORS | {operator.name: operator for operator in operators})
     for kind, token, position in _tokens(text):
         try:
             parser.take(kind, token)
@@ -52,8 +52,8 @@ def _tokens(text: str) -> Iterator[tuple[str, str, int]]:
 
 
 class _Parser:
-    def __init__(self, columns: Collection[str]) -> None:
-        self.columns = columns
+    def __init__(self, columns: Collection[str], functions: dict[str, Operator]) -> None:
+        self.columns, self.functions = columns, functions
         self.output: list[Node] = []
         self.pending: list[Operator | _Bracket] = []
         self.expects_operand = True
@@ -81,9 +81,10 @@ class _Parser:
             self.output.append(self._leaf(kind, token))
             self.expects_operand = False
         elif kind == "call":
-            if token not in OPERATORS:
-                raise ValueError(f"unknown function; the known ones are {', '.join(OPERATORS)}")
-            self.pending.append(_Bracket(OPERATORS[token]))
+            if token not in self.functions:
+                known = ", ".join(self.functions)
+                raise ValueError(f"unknown function; the known ones are {known}")
+            self.pending.append(_Bracket(self.functions[token]))
         elif token == "(":
             self.pending.append(_Bracket(None))
         elif token == "-":

@@ -5,9 +5,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sapwood.formula.parsing import NAME
 from sapwood.formula.postfix import Node, fold
-from sapwood.operators import Operator, Precedence
+from sapwood.operators import OPERATORS, Operator, Precedence, spelling
+from sapwood.operators.record import NAME
+from sapwood.operators.recording import record
+from sapwood.operators.spelling import ATOM, POWER, PRODUCT, SUM, Rule
 
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi rho sigma tau phi "
@@ -96,10 +98,51 @@ def _latex_name(name: str) -> str:
 def _latex_branch(operator: Operator, arguments: list[_Printed]) -> _Printed:
     texts = _operands(operator, arguments, r"\left({}\right)")
     if not operator.latex:
-        return _Printed(rf"\operatorname{{{operator.name}}}\left({', '.join(texts)}\right)")
+        name = operator.name.translate(_LATEX_ESCAPES)
+        return _Printed(rf"\operatorname{{{name}}}\left({', '.join(texts)}\right)")
+    if operator.is_custom and not operator.latex.endswith(r"\right)"):
+        # A user's pattern may be an infix sign or a power.
+        texts = [a.text if a.precedence == ATOM else rf"\left({a.text}\right)" for a in arguments]
+        return _Printed(operator.latex.format(*texts), Precedence.LOOSEST)
     # A fraction bar and a superscript group their contents without brackets.
     if operator.name == "div":
         return _Printed(operator.latex.format(*(a.text for a in arguments)), Precedence.POWER)
     if operator.name == "pow":
         texts[1] = arguments[1].text
     return _Printed(operator.latex.format(*texts), operator.precedence)
+
+
+def _latex_number(size: float) -> str:
+    text, precedence = _latex_leaf(size)
+    return text if precedence == ATOM else rf"\left({text}\right)"
+
+
+_LATEX = spelling.Language(
+    {op.function.__name__: Rule(op.latex) for op in OPERATORS.values() if op.latex}
+    | spelling.ARITHMETIC
+    | spelling.comparisons(r"< \leq > \geq = \neq")
+    | spelling.logic(r"\wedge", r"\vee", r"\neg ")
+    | {
+        "multiply": Rule(OPERATORS["mul"].latex, PRODUCT, (PRODUCT, PRODUCT)),
+        "divide": Rule(OPERATORS["div"].latex, POWER),
+        "power": Rule(OPERATORS["pow"].latex, POWER, (ATOM,)),
+        "square": Rule("{{{0}}}^{{2}}", POWER, (ATOM,)),
+        "expm1": Rule(r"\exp\left({0}\right) - 1", SUM),
+        "log1p": Rule(r"\ln\left(1 + {0}\right)", ATOM, (PRODUCT,)),
+        "floor": Rule(r"\left\lfloor {0}\right\rfloor"),
+        "where": Rule(
+            r"\begin{{cases}} {1} & \text{{for}}\: {0} \\ {2} & \text{{otherwise}} \end{{cases}}",
+            spelling.LOOSEST,
+        ),
+    },
+    number=_latex_number,
+    special_numbers={"inf": r"\infty", "nan": r"\mathrm{NaN}"},
+    brackets=r"\left({}\right)",
+)
+
+
+def latex_definition(operator: Operator) -> str:
+    arguments = "ab"[: operator.arity]
+    expression = record(operator.function, operator.arity)
+    parts = spelling.with_named_parts(expression, arguments, _LATEX, "t_{{{}}}")
+    return f"{to_latex([*arguments, operator])} = " + r",\quad ".join(parts)

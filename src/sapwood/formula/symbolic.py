@@ -9,7 +9,6 @@ import numpy as np
 import sympy
 from sympy.functions.elementary.piecewise import ExprCondPair
 
-from sapwood.formula import printing
 from sapwood.formula.postfix import Node, fold
 from sapwood.operators import Operator
 from sapwood.operators.tracing import Tracer
@@ -47,6 +46,11 @@ _RULES: dict[str, Callable[..., sympy.Expr]] = {
     "negative": python.neg,
     "square": lambda a: a**2,
     "sqrt": sympy.sqrt,
+    "expm1": lambda a: _RULES["exp"](a) - 1,
+    "log1p": lambda a: _RULES["log"](1 + a),
+    "bitwise_and": sympy.And,
+    "bitwise_or": sympy.Or,
+    "invert": sympy.Not,
     "where": lambda condition, a, b: Piecewise((a, condition), (b, sympy.true)),
 } | {
     name: _unevaluated(function)
@@ -63,7 +67,13 @@ _RULES: dict[str, Callable[..., sympy.Expr]] = {
         "absolute": sympy.Abs,
         "minimum": sympy.Min,
         "maximum": sympy.Max,
+        "floor": sympy.floor,
+        "less": sympy.Lt,
         "less_equal": sympy.Le,
+        "greater": sympy.Gt,
+        "greater_equal": sympy.Ge,
+        "equal": sympy.Eq,
+        "not_equal": sympy.Ne,
     }.items()
 }
 
@@ -75,6 +85,8 @@ class _Symbolic(Tracer):
         self.expression = expression
 
     def lift(self, value: Any) -> sympy.Expr:
+        if isinstance(value, np.bool_):
+            return sympy.true if value else sympy.false
         return value.expression if isinstance(value, _Symbolic) else _leaf(float(value))
 
     def _apply(self, name: str, arguments: tuple[Any, ...]) -> "_Symbolic":
@@ -88,7 +100,7 @@ def _leaf(node: str | float) -> sympy.Expr:
         return sympy.pi if node > 0 else -sympy.pi
     if node.is_integer() and abs(node) <= 1000:  # exact powers of larger ones grow without bound
         return sympy.Integer(int(node))
-    return sympy.Float(repr(node))
+    return sympy.Float(repr(node) if math.isfinite(node) else node)
 
 
 def _branch(operator: Operator, arguments: list[sympy.Expr]) -> sympy.Expr:
@@ -103,8 +115,3 @@ def _branch(operator: Operator, arguments: list[sympy.Expr]) -> sympy.Expr:
 
 def to_sympy(nodes: Sequence[Node]) -> sympy.Expr:
     return fold(nodes, _leaf, _branch)
-
-
-def latex_definition(operator: Operator) -> str:
-    call: list[Node] = [*"ab"[: operator.arity], operator]
-    return f"{printing.to_latex(call)} = {sympy.latex(to_sympy(call), ln_notation=True)}"

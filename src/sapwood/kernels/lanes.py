@@ -41,6 +41,8 @@ class Lanes(Tracer):
     def lift(self, value: Any) -> Lanes:
         if isinstance(value, Lanes):
             return value
+        if isinstance(value, bool | np.bool_):
+            return self.holding(ir.Constant(ir.VectorType(ir.IntType(1), WIDTH), int(value)))
         if self.holds_integers:
             return self.holding(ir.Constant(self.value.type, int(value)))
         floats = ir.VectorType(FLOATS[self.precision], WIDTH)

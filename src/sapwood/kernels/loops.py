@@ -77,7 +77,7 @@ def operator_loop(operator: Operator, dtype: Any) -> Any:
     def body(constant: Any, out: Any, a: Any, b: Any) -> None:
         out[:] = operator.function(*(a, b)[: operator.arity])
 
-    return compile_loop(f"operator_{operator.name}", body, dtype)
+    return compile_loop(f"operator_{operator.fingerprint or operator.name}", body, dtype)
 
 
 def loss_loop(loss: Loss, dtype: Any) -> Any:

@@ -61,9 +61,17 @@ def exp(x: Any) -> Any:
     return excess.fma(2.0, 2.0) * half_scale
 
 
+def _moderate_expm1(x: Any) -> Any:
+    half_scale, excess = _exp_parts(x)
+    return (2 * half_scale).fma(excess, half_scale.fma(2.0, -1.0))
+
+
+def expm1(x: Any) -> Any:
+    return _moderate_expm1(x).except_where(abs(x) > 40, lambda: exp(x) - 1)
+
+
 def tanh(x: Any) -> Any:
-    half_scale, excess = _exp_parts(2 * _at_most(abs(x), 20.0))
-    exp_minus_one = (2 * half_scale).fma(excess, half_scale.fma(2.0, -1.0))
+    exp_minus_one = _moderate_expm1(2 * _at_most(abs(x), 20.0))
     return np.copysign(exp_minus_one / (exp_minus_one + 2), x)
 
 
@@ -83,6 +91,12 @@ def log(x: Any) -> Any:
 
     normal = (x >= x.limits.tiny) & (x < math.inf)
     return _log_of_normal(x).except_where(~normal, edge_cases)
+
+
+def log1p(x: Any) -> Any:
+    total = 1 + x
+    lost_in_rounding = np.where(abs(x) < 1, (x - (total - 1)) / total, 0.0)
+    return log(total) + lost_in_rounding
 
 
 def _wave(x: Any, name: str) -> Any:
@@ -126,7 +140,9 @@ def power(base: Any, exponent: Any) -> Any:
 
 Lanes.rules |= {
     "exp": exp,
+    "expm1": expm1,
     "log": log,
+    "log1p": log1p,
     "power": power,
     "tanh": tanh,
     "sin": lambda x: _wave(x, "sin"),

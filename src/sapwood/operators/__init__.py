@@ -1,8 +1,9 @@
 """Operators and losses, each defined once, as a NumPy function."""
 
-from sapwood.operators.catalogue import OPERATORS, PROTECTED, find_operators
+from sapwood.operators.catalogue import OPERATORS, PROTECTED
+from sapwood.operators.custom import Operators, find_operators, operator, operator_from_data
 from sapwood.operators.losses import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, Loss
-from sapwood.operators.operator import Operator, Precedence
+from sapwood.operators.record import Operator, Precedence
 
 __all__ = [
     "CLASSIFICATION_LOSSES",
@@ -11,6 +12,9 @@ __all__ = [
     "REGRESSION_LOSSES",
     "Loss",
     "Operator",
+    "Operators",
     "Precedence",
     "find_operators",
+    "operator",
+    "operator_from_data",
 ]

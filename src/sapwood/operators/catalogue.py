@@ -1,12 +1,11 @@
 """The built-in operators."""
 
 import operator as python
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from sapwood.operators.operator import Operator, Precedence
+from sapwood.operators.record import Operator, Precedence
 
 # Not exactly 0, so that rounding noise, as in (a + b) - b - a, is protected in any precision.
 NEAR_ZERO = 1e-6
@@ -68,21 +67,3 @@ PROTECTED = {"div": OPERATORS["pdiv"], "log": OPERATORS["plog"], "sqrt": OPERATO
 
 INFIX = {op.symbol: op for op in OPERATORS.values() if op.symbol and op.arity == 2}
 INFIX["^"] = OPERATORS["pow"]
-
-
-def find_operators(names: str | Iterable[str]) -> tuple[Operator, ...]:
-    """The operators with these names or symbols, given as a list or as one string."""
-    if isinstance(names, str):
-        names = names.replace(",", " ").split()
-    if not isinstance(names, Iterable):
-        raise ValueError(f"operators must be a list or a string of names, not {names!r}.")
-    known = OPERATORS | INFIX
-    found = {}
-    for name in names:
-        if not isinstance(name, str) or name not in known:
-            raise ValueError(f"Unknown operator {name!r}. Choose from: {' '.join(known)}")
-        found[known[name].name] = known[name]
-    if not found:
-        raise ValueError("operators is empty: give at least one, such as '+'.")
-    # A set has no order of its own, and the same seed must give the same formula.
-    return tuple(operator for name, operator in OPERATORS.items() if name in found)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sapwood.operators.tracing import Tracer
+from sapwood.operators.tracing import COMPARISONS, LOGIC, Tracer
 
 # For each NumPy function: its partial derivatives, given its result and its arguments.
 _PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {
@@ -22,6 +22,8 @@ _PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "sqrt": lambda r, a: (np.where(r == 0, 0.0, 0.5 / r),),
     "exp": lambda r, a: (r,),
     "log": lambda r, a: (1 / a,),
+    "expm1": lambda r, a: (r + 1,),
+    "log1p": lambda r, a: (1 / (1 + a),),
     "sin": lambda r, a: (np.cos(a),),
     "cos": lambda r, a: (-np.sin(a),),
     "tan": lambda r, a: (1 + r * r,),
@@ -33,7 +35,6 @@ _PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "minimum": lambda r, a, b: (np.where(a < b, 1.0, 0.0), np.where(a < b, 0.0, 1.0)),
     "maximum": lambda r, a, b: (np.where(a > b, 1.0, 0.0), np.where(a > b, 0.0, 1.0)),
 }
-_COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
 
 
 class Dual(Tracer):
@@ -69,12 +70,12 @@ def _where(condition: Dual, a: Dual, b: Dual) -> Dual:
     return Dual(np.where(condition.value, a.value, b.value), slopes)
 
 
-def _comparison(name: str) -> Callable[..., Any]:
-    return lambda a, b: getattr(np, name)(a.value, b.value)
+def _stepwise(name: str) -> Callable[..., Dual]:
+    return lambda *arguments: Dual(getattr(np, name)(*(a.value for a in arguments)), {})
 
 
 Dual.rules |= {name: _chain(name) for name in _PARTIALS} | {"where": _where}
-Dual.rules |= {name: _comparison(name) for name in _COMPARISONS}
+Dual.rules |= {name: _stepwise(name) for name in (*COMPARISONS, *LOGIC, "floor")}
 
 
 def partials(function: Callable[..., Any], *arguments: Any) -> list[Any]:

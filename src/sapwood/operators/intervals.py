@@ -1,6 +1,7 @@
 """Bounds on any operator's values, by tracing its function.
 
 A bound that is NaN or infinite means that there may be a pole or a domain error within the range.
+The bounds of a truth say whether it holds everywhere, and whether it may hold anywhere.
 """
 
 import math
@@ -69,10 +70,34 @@ def _wave(function: Callable[..., Any], crest: float) -> Callable[..., Interval]
     return rule
 
 
-Interval.rules |= {
-    name: _rising(getattr(np, name))
-    for name in ("add", "sqrt", "exp", "log", "tanh", "arcsin", "arctan", "minimum", "maximum")
-} | {
+def _ordered(holds: Callable[..., Any], fails: Callable[..., Any]) -> Callable[..., Interval]:
+    def rule(a: Interval, b: Interval) -> Interval:
+        is_defined = (a.low <= a.high) & (b.low <= b.high)
+        return Interval(is_defined & holds(a.high, b.low), ~fails(a.low, b.high))
+
+    return rule
+
+
+def _where(condition: Interval, a: Interval, b: Interval) -> Interval:
+    first, second = (
+        [np.where(is_a, a.low, b.low), np.where(is_a, a.high, b.high)]
+        for is_a in (condition.low, condition.high)
+    )
+    return _hull(*first, *second)
+
+
+_RISING = (
+    "add sqrt exp expm1 log log1p tanh arcsin arctan floor minimum maximum bitwise_and bitwise_or"
+)
+Interval.rules |= {name: _rising(getattr(np, name)) for name in _RISING.split()} | {
+    "less": _ordered(np.less, np.greater_equal),
+    "less_equal": _ordered(np.less_equal, np.greater),
+    "greater": lambda a, b: b < a,
+    "greater_equal": lambda a, b: b <= a,
+    "equal": lambda a, b: (a <= b) & (b <= a),
+    "not_equal": lambda a, b: ~(a == b),
+    "invert": lambda a: Interval(np.invert(a.high), np.invert(a.low)),
+    "where": _where,
     "subtract": lambda a, b: Interval(a.low - b.high, a.high - b.low),
     "negative": lambda a: Interval(-a.high, -a.low),
     "multiply": lambda a, b: _corners(np.multiply, a, b),

@@ -6,6 +6,17 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
+LOGIC = ("bitwise_and", "bitwise_or", "invert")
+_NUMERIC = (
+    "add subtract multiply divide power negative square sqrt exp expm1 log log1p sin cos tan tanh "
+    "arcsin arccos arctan absolute floor minimum maximum"
+)
+# The NumPy functions that every tracer and every export knows, with their numbers of operands.
+PRIMITIVES: dict[str, int] = {
+    name: getattr(np, name).nin for name in (*_NUMERIC.split(), *COMPARISONS, *LOGIC)
+} | {"where": 3}
+
 
 class Tracer(NDArrayOperatorsMixin):
     """Sends arithmetic, NumPy's ufuncs and `np.where` to the rule of the same name."""

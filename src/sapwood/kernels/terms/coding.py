@@ -8,7 +8,7 @@ from sapwood.formula import Node
 from sapwood.formula.algebra import Base, Call, Product, Sum
 from sapwood.formula.postfix import substitute
 from sapwood.kernels.terms import records
-from sapwood.kernels.terms.forms import Form
+from sapwood.kernels.terms.forms import Form, form_name
 
 Genes = list[tuple[int, int, int, float]]  # form, span, column, constant
 Weighted = tuple[float, Genes]
@@ -58,6 +58,8 @@ class Encoder:
 
     def _sum(self, expression: Sum) -> Weighted:
         """The weight is positive wherever the genes can carry the sign."""
+        if not expression.terms:
+            raise LookupError("No gene takes a bare number as its argument.")
         terms = []
         for product, weight in expression.terms:
             factor, genes = self._product(product)
@@ -104,7 +106,10 @@ class Encoder:
         return self._call(base) if isinstance(base, Call) else self._sum(base)
 
     def _call(self, call: Call) -> Weighted:
-        name = call.operator.name
+        name = form_name(call.operator)
+        if call.operator.is_custom and call.operator.arity == 2:
+            (weight, genes), last = map(self._sum, call.arguments)
+            return 1.0, self._gene(name, weight, genes, self._gene("scale", *last))
         first, *rest = sorted(call.arguments, key=lambda argument: not argument.terms)
         weight, genes = self._sum(first)
         if name == "abs":

@@ -18,6 +18,9 @@ from sapwood.operators import Operator
 from sapwood.operators.derivatives import partials
 from sapwood.operators.intervals import Interval
 
+# A gene has one constant, so a user's operator of two arguments scales the second by this form.
+SCALE = records.FLIP + 1
+
 
 @dataclass(frozen=True)
 class Form:
@@ -38,6 +41,12 @@ class Form:
     @property
     def has_a_corner(self) -> bool:
         return self.name.startswith(("min_", "max_"))
+
+    @property
+    def key(self) -> str:
+        """Names its compiled loops. Users' operators may share a name, but not a fingerprint."""
+        last = self.pattern[-1]
+        return (isinstance(last, Operator) and last.fingerprint) or self.name
 
     def function(self, a: Any, b: Any, c: Any) -> Any:
         return apply(self.pattern, {"a": a, "b": b, "c": c})
@@ -80,13 +89,36 @@ _SPECIAL = {
 }
 
 
+# Its two nodes count with the operator above it. Anywhere else, a weight absorbs them.
+_SCALE = _form("scale", "c*a", records.AS_RATE, odds=0, extra_size=-2)
+_MOST_DRAWS = records.PROBLEM["draws"].shape[1]
+
+
+def form_name(operator: Operator) -> str:
+    """A user's operator may be called `shift`, as a form is."""
+    return f"custom {operator.name}" if operator.is_custom else operator.name
+
+
+def _general_form(operator: Operator) -> Form:
+    scaled, name = Formula.parse("c*a").nodes, form_name(operator)
+    if operator.arity == 2:
+        return Form(name, (*scaled, "b", operator), records.AS_RATE, cost=4, extra_size=2)
+    with np.errstate(all="ignore"):
+        near, *far = np.isfinite(operator(np.array([0.5, -3.0, 3.0])))
+    kind = records.AS_UNIT if operator.is_custom and near and not any(far) else records.AS_RATE
+    return Form(name, (*scaled, operator), kind, cost=4)
+
+
 def forms_for(operators: Sequence[Operator]) -> tuple[Form, ...]:
-    forms = list(_FIXED)
+    forms = [*_FIXED, *[_SCALE] * any(op.is_custom and op.arity == 2 for op in operators)]
     for op in operators:
-        general = (
-            (_form(op.name, f"{op.name}(c*a)", records.AS_RATE, cost=4),) if op.arity == 1 else ()
+        forms += _SPECIAL[op.name] if op.name in _SPECIAL else [_general_form(op)]
+    draws = max(sum(form.odds for form in forms if form.arity == arity) for arity in (1, 2))
+    if len(forms) > records.MAX_FORMS or draws > _MOST_DRAWS:
+        raise ValueError(
+            f"operators: these {len(operators)} are too many for the default search. "
+            "There is always room for 16 of your own."
         )
-        forms += _SPECIAL.get(op.name, general)
     return tuple(forms)
 
 
@@ -121,4 +153,4 @@ def describe(forms: Sequence[Form], table: np.ndarray) -> None:
         plain = all(not isinstance(n, Operator) or n.name in ("add", "mul") for n in form.pattern)
         entry["effort"] = 1 if plain else 7 if form.name == "pow" else 2.5
         for kind, body in _bodies(form).items():
-            entry[kind] = compile_loop(f"{kind}_{form.name}", body, np.float32).address
+            entry[kind] = compile_loop(f"{kind}_{form.key}", body, np.float32).address

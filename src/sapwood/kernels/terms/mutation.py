@@ -13,7 +13,8 @@ from sapwood.kernels.terms.editing import (
     random_term,
     splice,
 )
-from sapwood.kernels.terms.records import FLIP, MAX_TERM_GENES, SHIFT, VARIABLE
+from sapwood.kernels.terms.forms import SCALE
+from sapwood.kernels.terms.records import AS_RATE, FLIP, MAX_TERM_GENES, SHIFT, VARIABLE
 
 _BORROWING = 0.25  # the share of new subtrees that are copied from the model
 _LONGEST_BORROWED = 12
@@ -70,6 +71,19 @@ def push_fresh(walker: np.record, tree: np.record) -> None:
 
 
 @helper
+def _needs_scale(walker: np.record, form: int) -> bool:
+    """True of a user's operator of two arguments."""
+    return walker.problem.forms[form].arity == 2 and walker.problem.forms[form].constant == AS_RATE
+
+
+@helper
+def _push_binary(walker: np.record, tree: np.record, form: int) -> None:
+    if _needs_scale(walker, form) and tree.genes[tree.length - 1].form != SCALE:
+        push(tree, SCALE, 1, 0, UNSET)
+    push(tree, form, 2, 0, UNSET)
+
+
+@helper
 def _push_combined(walker: np.record, piece: np.record, term: np.record, root: int) -> None:
     """The subtree at `root`, joined by an operator to something new."""
     new_first = uniform(walker.stream) < 0.2
@@ -79,7 +93,7 @@ def _push_combined(walker: np.record, piece: np.record, term: np.record, root: i
     _maybe_shift(walker, piece, 0.15)
     if not new_first:
         push_fresh(walker, piece)
-    push(piece, _random_form(walker, 2), 2, 0, UNSET)
+    _push_binary(walker, piece, _random_form(walker, 2))
 
 
 @helper
@@ -112,5 +126,9 @@ def mutate(walker: np.record, term: np.record) -> None:
     else:
         if walker.n_draws[arity]:
             gene.form, gene.constant = _random_form(walker, arity), UNSET
-        return
+        if not _needs_scale(walker, gene.form):
+            return
+        push_subtree(piece, term, left_of(term, root))
+        push_subtree(piece, term, root - 1)
+        _push_binary(walker, piece, gene.form)
     splice(term, root, piece)
