@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from sapwood.models.labels import GAPS, are_labels, distinct_texts, plain, tidy, unify_labels
-from sapwood.tables.options import TableError
+from sapwood.tables.options import ReadOptions, TableError
 
 # These may be labels in a text column, so they are gaps only among numbers.
 NUMERIC_GAPS = GAPS | {"-", "--", "–", "—", ".", "none", "inf", "+inf", "-inf", "infinity"}
@@ -65,52 +66,89 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def parse_column(
-    column: pd.Series, missing: set[str], stated_mark: str | None, table_mark: str | None
-) -> tuple[pd.Series, pd.Series, str]:
-    """Return a column as numbers or else as labels, its stray words by row, and its unit."""
-    no_strays, sample = column.iloc[:0], column.iloc[:: len(column) // 500 + 1].map(tidy)
-    if len(column) > 10_000 and sample.nunique() > 400 and not any(map(is_number, sample)):
-        return column, no_strays, ""  # Time stamps or free text: too many to tidy, and of no use.
+def _is_long_free_text(column: pd.Series) -> bool:
+    """Such as time stamps: too many to tidy, and of no use."""
+    sample = column.iloc[:: len(column) // 500 + 1].map(tidy)
+    return len(column) > 10_000 and sample.nunique() > 400 and not any(map(is_number, sample))
 
-    codes, distinct, texts = distinct_texts(column, missing)
-    counts = np.bincount(codes + 1)[1:]
 
-    def spread(values: dict[int, Any], dtype: str) -> pd.Series:
-        by_code = pd.Series(values, dtype=dtype).reindex(range(len(distinct) + 1))
-        return by_code.take(codes).set_axis(column.index)
+@dataclass(frozen=True)
+class Spelling:
+    """How one table writes its numbers and its gaps."""
 
-    def rows_in(group: Iterable[int]) -> int:
-        return int(counts[list(group)].sum())
+    missing: tuple[str, ...]
+    stated_mark: str | None
+    usual_mark: str | None  # for a column that does not show its own
+    sentinels: tuple[float, ...]
 
-    filled = {code: text for code, text in texts.items() if text.casefold() not in NUMERIC_GAPS}
-    if {text.lower() for text in filled.values()} <= {"true", "false"}:
-        truths = {code: text.lower() == "true" for code, text in filled.items()}
-        return spread(truths, "float64"), no_strays, ""
-    units = {code: unit for code, text in filled.items() if (unit := split_unit(text)[1])}
-    unit = ""
-    if len(set(units.values())) == 1 and rows_in(units) > rows_in(filled) / 2:
-        unit = next(iter(units.values()))
-        filled = {code: split_unit(text)[0] for code, text in filled.items()}
-    # A workbook's numbers are stored as such, and no decimal mark applies to them.
-    values = {code: cell for code, cell in enumerate(distinct) if type(cell) in (int, float)}
-    typed = {code: text for code, text in filled.items() if code not in values and readings(text)}
-    words = filled.keys() - values.keys() - typed.keys()
-    if are_labels(words, filled, counts):
-        return spread(unify_labels(texts, counts), "category"), no_strays, ""
+    @classmethod
+    def of(cls, head: pd.DataFrame, options: ReadOptions, mark: str | None) -> "Spelling":
+        typed = (column for _, column in head.items() if column.dtype.kind not in "biuf")
+        mark = mark or decimal_mark(c for column in typed for c in column if isinstance(c, str))
+        found = filter(None, (readings(tidy(word)) for word in options.missing))
+        sentinels = tuple(number.get(mark or ".", max(number.values())) for number in found)
+        return cls(options.missing, options.decimal, mark, sentinels)
 
-    mark = stated_mark or decimal_mark(typed.values()) or table_mark
-    for code, text in typed.items():
-        found = readings(text)
-        if mark not in found and is_ambiguous(text):
-            raise TableError(
-                f"{text!r} in row {column.index[np.argmax(codes == code)]} of {column.name!r} "
-                f"could be {found['.']:g} or {found[',']:g}. Name the decimal mark with --decimal."
-            )
-        if mark not in found and stated_mark:
-            words.add(code)
-            continue
-        value = found.get(mark or "", max(found.values()))
-        # Spreadsheets store 50% as 0.5, and their CSV must give the same numbers.
-        values[code] = float(f"{value / 100:.15g}") if unit == "%" else value
-    return spread(values, "float64"), column[np.isin(codes, list(words))].map(tidy), unit
+    def with_mark(self, mark: str | None) -> "Spelling":
+        return replace(self, usual_mark=mark or self.usual_mark)
+
+    def finite(self, column: pd.Series) -> pd.Series:
+        """Return numbers as float64, with gaps in the place of infinities and sentinels."""
+        column = column.astype(float)
+        absent = (
+            np.isinf(column) | column.isin(self.sentinels) if self.sentinels else np.isinf(column)
+        )
+        return column.mask(absent) if absent.any() else column
+
+    def parse(
+        self, column: pd.Series, *, as_numbers: bool = False, unit: str | None = None
+    ) -> tuple[pd.Series, pd.Series, str]:
+        """Return a column as numbers or else as labels, its stray words by row, and its unit."""
+        no_strays = column.iloc[:0]
+        if not as_numbers and _is_long_free_text(column):
+            return column, no_strays, ""
+
+        codes, distinct, texts = distinct_texts(column, self.missing)
+        counts = np.bincount(codes + 1)[1:]
+
+        def spread(values: dict[int, Any], dtype: str) -> pd.Series:
+            by_code = pd.Series(values, dtype=dtype).reindex(range(len(distinct) + 1))
+            return by_code.take(codes).set_axis(column.index)
+
+        def rows_in(group: Iterable[int]) -> int:
+            return int(counts[list(group)].sum())
+
+        filled = {code: text for code, text in texts.items() if text.casefold() not in NUMERIC_GAPS}
+        if {text.lower() for text in filled.values()} <= {"true", "false"}:
+            truths = {code: text.lower() == "true" for code, text in filled.items()}
+            return spread(truths, "float64"), no_strays, ""
+        units = {code: own for code, text in filled.items() if (own := split_unit(text)[1])}
+        if unit is None:
+            is_shared = len(set(units.values())) == 1 and rows_in(units) > rows_in(filled) / 2
+            unit = next(iter(units.values())) if is_shared else ""
+        filled |= {code: split_unit(filled[code])[0] for code in units if units[code] == unit}
+        # A workbook's numbers are stored as such, and no decimal mark applies to them.
+        values = {code: cell for code, cell in enumerate(distinct) if type(cell) in (int, float)}
+        typed = {
+            code: text for code, text in filled.items() if code not in values and readings(text)
+        }
+        words = filled.keys() - values.keys() - typed.keys()
+        if not as_numbers and are_labels(words, filled, counts):
+            return spread(unify_labels(texts, counts), "category"), no_strays, ""
+
+        mark = self.stated_mark or decimal_mark(typed.values()) or self.usual_mark
+        for code, text in typed.items():
+            found = readings(text)
+            if mark not in found and is_ambiguous(text):
+                raise TableError(
+                    f"{text!r} in row {column.index[np.argmax(codes == code)]} of {column.name!r} "
+                    f"could be {found['.']:g} or {found[',']:g}. "
+                    "Name the decimal mark with --decimal."
+                )
+            if mark not in found and self.stated_mark:
+                words.add(code)
+                continue
+            value = found.get(mark or "", max(found.values()))
+            # Spreadsheets store 50% as 0.5, and their CSV must give the same numbers.
+            values[code] = float(f"{value / 100:.15g}") if unit == "%" else value
+        return spread(values, "float64"), column[np.isin(codes, list(words))].map(tidy), unit

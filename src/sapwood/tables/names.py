@@ -3,30 +3,52 @@
 import difflib
 import re
 import unicodedata
+from collections import Counter
 
-from sapwood.tables.cells import tidy
+from sapwood.models.labels import tidy
 from sapwood.tables.options import TableError
 
 
 def find_name(wanted: str | int, names: list[str], kind: str, option: str) -> str:
     """Return the name that matches best: exactly, then loosely, then by position from 1."""
-    if isinstance(wanted, str):
-        for spelling in (tidy, _caseless, _without_spaces):
-            matches = [name for name in names if spelling(name) == spelling(wanted)]
-            if len(matches) == 1:
-                return matches[0]
-            if matches:
-                raise TableError(f"{option} {wanted!r} fits {listed(matches)}. Spell one exactly.")
+    if isinstance(wanted, str) and (match := match_name(wanted, names, option)) is not None:
+        return match
     if re.fullmatch(r"[+-]?\d+", str(wanted).strip()):
         position = int(wanted)
         if 0 < abs(position) <= len(names):
             return names[position - (position > 0)]
         raise TableError(f"{option} {wanted}: the {kind}s count from 1 to {len(names)}.")
-    typed = _caseless(str(wanted))
+    raise TableError(f"{option}: there is no {kind} {wanted!r}. {hint(str(wanted), names, kind)}")
+
+
+def match_name(wanted: str, names: list[str], asker: str) -> str | None:
+    for spelling in (tidy, _caseless, _without_spaces):
+        matches = [name for name in names if spelling(name) == spelling(wanted)]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise TableError(f"{asker} {wanted!r} fits {listed(matches)}. Spell one exactly.")
+    return None
+
+
+def hint(wanted: str, names: list[str], kind: str) -> str:
+    typed = _caseless(wanted)
     close = difflib.get_close_matches(typed, [_caseless(name) for name in names])
     near = [name for name in names if _caseless(name) in close or typed in _caseless(name)]
-    hint = f"Did you mean {listed(near)}?" if near else f"The {kind}s are {listed(names)}."
-    raise TableError(f"{option}: there is no {kind} {wanted!r}. {hint}")
+    return f"Did you mean {listed(near)}?" if near else f"The {kind}s are {listed(names)}."
+
+
+def made_unique(names: list[str]) -> list[str]:
+    """Number the repeats, and name the nameless by position, without taking any given name."""
+    given, copies = set(names), Counter[str]()
+    unique: dict[str, None] = {}
+    for position, own in enumerate(names):
+        name = stem = own or f"x{position}"
+        while name in unique or (name != own and name in given):
+            copies[stem] += 1
+            name = f"{stem}_{copies[stem] + 1}"
+        unique[name] = None
+    return list(unique)
 
 
 def listed(items: list[str], limit: int = 12) -> str:

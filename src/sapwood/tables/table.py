@@ -10,7 +10,7 @@ import pandas as pd
 
 from sapwood.tables import cells
 from sapwood.tables.formats import HEAD_ROWS, read_raw
-from sapwood.tables.names import counted
+from sapwood.tables.names import counted, made_unique
 from sapwood.tables.options import ReadOptions, TableError
 
 DEFAULT_OPTIONS = ReadOptions()
@@ -40,21 +40,16 @@ def read_table(path: str | PathLike[str], options: ReadOptions = DEFAULT_OPTIONS
     frame = _data_rows(raw.cells, raw.names, notes)
     if frame.empty:
         raise TableError(f"{path} has no rows of data.")
-    if raw.blanks_separate:
+    if raw.separator == " ":
         _require_full_rows(frame, raw.names)
-    frame = _named_columns(frame, raw.names, notes)
+    places = name_columns(frame, raw.names, notes)
+    frame = frame[list(places.values())].set_axis(list(places), axis=1)
 
-    missing = {cells.tidy(word).casefold() for word in options.missing}
-    typed = [name for name in frame if frame[name].dtype.kind not in "biuf"]
-    mark = raw.decimal or cells.decimal_mark(
-        cell for name in typed for cell in frame[name].head(HEAD_ROWS) if isinstance(cell, str)
-    )
-    found = [cells.readings(word) for word in missing]
-    sentinels = [number.get(mark or ".", max(number.values())) for number in found if number]
+    spelling = cells.Spelling.of(frame.head(HEAD_ROWS), options, raw.decimal)
     columns, problems, units = {}, {}, {}
     for name, column in frame.items():
-        if name in typed:
-            column, strays, unit = cells.parse_column(column, missing, options.decimal, mark)
+        if column.dtype.kind not in "biuf":
+            column, strays, unit = spelling.parse(column)
             if unit:
                 units[name] = unit
                 scale = "as fractions: 50% is 0.5" if unit == "%" else f"in {unit}"
@@ -65,11 +60,7 @@ def read_table(path: str | PathLike[str], options: ReadOptions = DEFAULT_OPTIONS
                     f"{strays.iloc[0]!r} ({counted(len(strays), 'such cell')} in all). "
                     "Correct it, name it with --missing, or --ignore the column."
                 )
-        if column.dtype.kind in "biuf":
-            column = column.astype(float)
-            absent = np.isinf(column) | column.isin(sentinels) if sentinels else np.isinf(column)
-            column = column.mask(absent) if absent.any() else column
-        columns[name] = column
+        columns[name] = spelling.finite(column) if column.dtype.kind in "biuf" else column
     frame = pd.DataFrame(columns, copy=False).rename_axis("row")
     shape = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
     notes.insert(0, f"Read {shape} from {path.name} ({raw.description}).")
@@ -126,8 +117,8 @@ def _require_full_rows(frame: pd.DataFrame, names: list[str] | None) -> None:
         )
 
 
-def _named_columns(frame: pd.DataFrame, names: list[str] | None, notes: list[str]) -> pd.DataFrame:
-    """Name every column once, and leave out the nameless that are empty or a saved index."""
+def name_columns(frame: pd.DataFrame, names: list[str] | None, notes: list[str]) -> dict[str, int]:
+    """Return each column's place under its name, but for the nameless empty ones or an index."""
     given = {
         place: "" if re.fullmatch(r"Unnamed: \d+", name) else name
         for place, name in enumerate(names or [])
@@ -138,17 +129,11 @@ def _named_columns(frame: pd.DataFrame, names: list[str] | None, notes: list[str
     if names and len(kept) > 2 and not given.get(kept[0]) and _is_saved_index(frame[kept[0]]):
         notes.append("Left out the first column: it has no name and numbers the rows.")
         del kept[0]
-    unique: list[str] = []
-    for position, place in enumerate(kept):
-        name = stem = given.get(place) or f"x{position}"
-        copy = 1
-        while name in unique or (name != given.get(place) and name in given.values()):
-            copy += 1
-            name = f"{stem}_{copy}"
+    places = dict(zip(made_unique([given.get(place, "") for place in kept]), kept, strict=True))
+    for position, (name, place) in enumerate(places.items(), 1):
         if names and name != given.get(place):
-            notes.append(f"Column {position + 1} has no name of its own, and is called {name!r}.")
-        unique.append(name)
-    return frame[kept].set_axis(unique, axis=1)
+            notes.append(f"Column {position} has no name of its own, and is called {name!r}.")
+    return places
 
 
 def _is_saved_index(column: pd.Series) -> bool:

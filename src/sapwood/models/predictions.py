@@ -1,0 +1,94 @@
+"""A saved model's predictions for rows as they come, each with what is doubtful about it."""
+
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from sapwood.models.inputs import GAP, UNSEEN, Input
+from sapwood.models.model import Model
+
+# Each warning as a row shows it, and as the summary counts it.
+WARNINGS = {
+    "outside range": "outside the training range, where the formula is untested",
+    "gap": "with a gap",
+    "stray word": "with a word in the place of a number",
+    "unseen label": "with a label that the training data lacks",
+    "undefined": "where the formula is undefined",
+}
+
+
+class Predictor:
+    """`counts` tallies the rows so far: "all", those "predicted", and those with each warning."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.counts: Counter[str] = Counter()
+
+    @property
+    def header(self) -> list[str]:
+        if self.model.task == "features":
+            return [*(f"feature_{at}" for at in range(len(self.model.formulas))), "warning"]
+        labels = self.model.classes if self.model.estimator == "SymbolicClassifier" else None
+        return ["prediction", *(f"probability_{label}" for label in labels or ()), "warning"]
+
+    def __call__(
+        self,
+        n_rows: int,
+        numbers: Callable[[Input], tuple[np.ndarray, np.ndarray]],
+        texts: Callable[[Input], pd.Series],
+    ) -> list[pd.Series]:
+        """The columns of `header`. `numbers` gives an input's values and marks its stray words."""
+        variables: dict[str, np.ndarray] = {}
+        marks: dict[tuple[str, str | None], np.ndarray] = {}
+        for one in self.model.inputs_in_use:
+            if one.labels:
+                found = one.find_labels(texts(one), self.model.schema.missing)
+                for name, values in one.indicate(found).items():
+                    variables[name] = np.where(found < 0, np.nan, values)
+                marks["gap", one.name], marks["unseen label", one.name] = (
+                    found == GAP,
+                    found == UNSEEN,
+                )
+            else:
+                values, is_stray = numbers(one)
+                variables[one.name] = values
+                marks["outside range", one.name] = (values < one.low) | (values > one.high)
+                marks["gap", one.name] = np.isnan(values) & ~is_stray
+                marks["stray word", one.name] = is_stray
+
+        table = pd.DataFrame(variables, range(n_rows))
+        outputs = np.empty((len(self.model.formulas), n_rows))
+        undefined = marks["undefined", None] = np.zeros(n_rows, dtype=bool)
+        for output, formula in zip(outputs, self.model.formulas, strict=True):
+            # A protected operator would make a number out of a gap.
+            is_complete = table[list(formula.variables)].notna().all(axis=1).to_numpy(bool)
+            output[:] = formula(table)
+            undefined |= is_complete & ~np.isfinite(output)
+            output[~(is_complete & np.isfinite(output))] = np.nan
+        is_known = np.asarray(~np.isnan(outputs).any(axis=0))
+        self.counts.update(all=n_rows, predicted=int(is_known.sum()))
+        return [*self._results(outputs, is_known), self._warnings(marks, n_rows)]
+
+    def _results(self, outputs: np.ndarray, is_known: np.ndarray) -> list[pd.Series]:
+        if self.model.classes is None:
+            return list(map(pd.Series, outputs))
+        scores = np.vstack([np.zeros_like(outputs), outputs]) if len(outputs) == 1 else outputs
+        labels = pd.Series(pd.array(self.model.classes)[scores.argmax(axis=0)]).where(is_known)
+        if self.model.estimator != "SymbolicClassifier":
+            return [labels]
+        odds = np.exp(scores - scores.max(axis=0))
+        return [labels, *map(pd.Series, odds / odds.sum(axis=0))]
+
+    def _warnings(self, marks: dict[tuple[str, str | None], np.ndarray], n_rows: int) -> pd.Series:
+        texts = np.full(n_rows, "", dtype=object)
+        for kind in WARNINGS:
+            marked = np.zeros(n_rows, dtype=bool)
+            for (mark, name), rows in marks.items():
+                if mark == kind:
+                    texts[rows & marked] += f", {name}"
+                    texts[rows & ~marked] += f"; {kind}: {name}" if name else f"; {kind}"
+                    marked |= rows
+            self.counts[kind] += int(marked.sum())
+        return pd.Series([text[2:] or None for text in texts], dtype="string")
