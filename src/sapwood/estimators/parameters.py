@@ -10,6 +10,7 @@ import pandas as pd
 from sapwood.formula import Formula
 from sapwood.learning import Constraints, Layered, Overfitting, OverfittingSize, SizePlateau, Units
 from sapwood.models.model import parse
+from sapwood.operators import Operator, find_operators, operator_from_data
 
 _RECORDS: dict[str, type] = {
     kind.__name__: kind
@@ -32,6 +33,10 @@ def parameters_to_data(
                 fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
                 inner = parameters_to_data(fields, left_out, f"{prefix}{name}.")
                 data[name] = {type(value).__name__: inner}
+            elif name == "operators" and not isinstance(value, str):
+                # A plain function is kept as the operator that it was traced to.
+                given = [op if isinstance(op, str) else find_operators([op])[0] for op in value]
+                data[name] = _to_data(tuple(given) if isinstance(value, tuple) else given)
             else:
                 data[name] = _to_data(value)
         except _NotData:
@@ -46,7 +51,9 @@ def _to_data(value: Any) -> Any:
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, Formula):
-        return {"Formula": [str(value), value.columns]}
+        return {"Formula": [str(value), value.columns, _to_data(list(value.custom_operators))]}
+    if isinstance(value, Operator):
+        return {"Operator": value.to_data()}
     if isinstance(value, Mapping):
         return {"dict": [[_to_data(key), _to_data(item)] for key, item in value.items()]}
     if isinstance(value, tuple):
@@ -69,7 +76,10 @@ def _from_data(data: Any) -> Any:
         return data
     ((kind, content),) = data.items()
     if kind == "Formula":
-        return parse(*content)
+        text, columns, operators = content
+        return parse(text, columns, _from_data(operators))
+    if kind == "Operator":
+        return operator_from_data(content)
     if kind == "dict":
         return dict(map(_from_data, content))
     if kind == "tuple":

@@ -46,29 +46,39 @@ def save(estimator: Any, path: str | PathLike[str], missing: Iterable[object]) -
     schema, classes = estimator._schema, getattr(estimator, "classes_", None)
     words = map(str, missing if np.iterable(missing) and type(missing) is not str else [missing])
     schema = dataclasses.replace(schema, missing=tuple(dict.fromkeys([*schema.missing, *words])))
-    model = Model(kind.__name__, schema, tuple(estimator._formulas()), _labels(classes))
+    own: dict[Operator, None] = {}
+
+    def texts(formulas: Formula | Sequence[Formula]) -> list[str]:
+        formulas = [formulas] if isinstance(formulas, Formula) else formulas
+        own.update(
+            (operator, None) for formula in formulas for operator in formula.custom_operators
+        )
+        return list(map(str, formulas))
+
     left_out: list[str] = []
     parameters = {name: getattr(estimator, name) for name in kind._get_param_names()}
-    names = getattr(estimator, "feature_names_in_", None)
-    fields = model.to_data() | {
+    names, history = getattr(estimator, "feature_names_in_", None), estimator.history_
+    fields = {
         "choice": getattr(estimator, "choice_", None),
-        "front": _front_to_data(estimator),
+        "front": _front_to_data(estimator, texts),
         "notes": getattr(estimator, "notes_", None),
         "parameters": parameters_to_data(parameters, left_out),
         "parameters_left_out": left_out,
         "class_type": None if classes is None else np.dtype(classes.dtype.char).name,
         "n_features": estimator.n_features_in_,
         "feature_names": None if names is None else list(names),
-        "history": estimator.history_.astype(object)
-        .where(estimator.history_.notna(), None)
-        .to_dict("list"),
-        "leaders": _leaders_to_data(estimator),
+        "history": history.astype(object).where(history.notna(), None).to_dict("list"),
+        "leaders": _leaders_to_data(estimator, texts),
     }
     if kind.__name__.startswith("Genetic"):
         fields["best_generation"] = estimator.best_generation_
     if hasattr(estimator, "templates_"):
-        fields["templates"] = _rows_to_data(estimator.templates_)
-    write_document(path, fields | {"progress": getattr(estimator, "_progress", None)})
+        fields["templates"] = _rows_to_data(estimator.templates_, texts)
+    fields["progress"] = getattr(estimator, "_progress", None)
+    formulas = tuple(estimator._formulas())
+    texts(formulas)
+    model = Model(kind.__name__, schema, formulas, _labels(classes), tuple(own))
+    write_document(path, model.to_data() | fields)
 
 
 def load(path: str | PathLike[str]) -> Any:
@@ -89,7 +99,7 @@ def _restore(data: dict[str, Any]) -> Any:
     estimator = kind(**parameters_from_data(data["parameters"]))
     estimator.check_parameters()
     schema = estimator._schema = model.schema
-    read = cache(lambda text: parse(text, schema.variables))
+    read = cache(lambda text: parse(text, schema.variables, model.operators))
     is_single = model.estimator not in ("SymbolicClassifier", "SymbolicFeatures")
 
     def formulas(texts: list[str]) -> Any:
@@ -164,13 +174,9 @@ def _labels(classes: np.ndarray | None) -> list[Any] | None:
     return labels
 
 
-def _texts(formulas: Formula | Sequence[Formula]) -> list[str]:
-    return [str(formulas)] if isinstance(formulas, Formula) else list(map(str, formulas))
-
-
-def _rows_to_data(table: pd.DataFrame) -> list[dict[str, Any]]:
+def _rows_to_data(table: pd.DataFrame, texts: Callable) -> list[dict[str, Any]]:
     rows = table.rename(columns={"formula": "formulas"}).to_dict("records")
-    return [row | {"formulas": _texts(row["formulas"])} for row in rows]
+    return [row | {"formulas": texts(row["formulas"])} for row in rows]
 
 
 def _table(rows: list[dict[str, Any]], columns: list[str], formulas: Callable) -> pd.DataFrame:
@@ -181,26 +187,26 @@ def _table(rows: list[dict[str, Any]], columns: list[str], formulas: Callable) -
     return pd.DataFrame(cells, columns=columns)
 
 
-def _front_to_data(estimator: Any) -> list[dict[str, Any]]:
-    rows = _rows_to_data(estimator.front_) if hasattr(estimator, "front_") else []
+def _front_to_data(estimator: Any, texts: Callable) -> list[dict[str, Any]]:
+    rows = _rows_to_data(estimator.front_, texts) if hasattr(estimator, "front_") else []
     for row, gaps in zip(rows, getattr(estimator, "_gaps", ()), strict=False):
         row["undefined_where"] = gaps
     return rows
 
 
-def _leaders_to_data(estimator: Any) -> list[dict[str, Any]]:
+def _leaders_to_data(estimator: Any, texts: Callable) -> list[dict[str, Any]]:
     """Each run of generations that one formula led, or none if they would swell the file."""
     trees = getattr(estimator, "_champions", None)
     runs: list[dict[str, Any]] = []
     n_bytes = 0
     for _, group in groupby(trees or getattr(estimator, "_leaders", ()), id):
         leader, *later = group
-        texts = _texts(
+        written = texts(
             leader.formula(estimator._operators, estimator._columns()) if trees else leader
         )
-        if not runs or runs[-1]["formulas"] != texts:
-            runs.append({"generations": 0, "formulas": texts})
-            n_bytes += len(ascii(texts))
+        if not runs or runs[-1]["formulas"] != written:
+            runs.append({"generations": 0, "formulas": written})
+            n_bytes += len(ascii(written))
         runs[-1]["generations"] += 1 + len(later)
         if n_bytes > MOST_BYTES // 4:
             return []

@@ -1,6 +1,6 @@
 """The part of a model file that predictions and exports need."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from os import PathLike
@@ -9,6 +9,7 @@ from typing import Any
 from sapwood.formula import Formula
 from sapwood.models.document import blaming, check, read_document
 from sapwood.models.inputs import Input, Schema
+from sapwood.operators import Operator, operator_from_data
 
 TASKS = {
     "GeneticClassifier": "classes",
@@ -17,12 +18,14 @@ TASKS = {
     "SymbolicFeatures": "features",
     "SymbolicRegressor": "numbers",
 }
+_MOST_OPERATORS = 200
 _SHAPE = {
     "estimator": str,
     "target": str | None,
     "formulas": list[str],
     "classes": list[str | float | bool] | None,
     "inputs": [{"name": str}],
+    "operators": [dict],
     "missing": list[str],
     "headerless_width": int | None,
     "choice": int | None,
@@ -36,6 +39,7 @@ class Model:
     schema: Schema
     formulas: tuple[Formula, ...]
     classes: list[Any] | None
+    operators: tuple[Operator, ...]  # the user's own, in any formula of the file
 
     def __post_init__(self) -> None:
         n_classes, count = len(self.classes or ()), len(self.formulas)
@@ -53,18 +57,20 @@ class Model:
 
     @classmethod
     def read(cls, path: str | PathLike[str], member: int | None = None) -> "Model":
-        """The saved choice, or another row of the front."""
+        """The saved choice, or another row of the front. Each feature counts as a member."""
         document = read_document(path)
         with blaming(path):
             model = cls.from_data(document)
         if member is None:
             return model
-        front = document["front"]
-        if not -len(front) <= member < len(front):
-            rows = f"rows 0 to {len(front) - 1}" if front else "no rows"
-            raise ValueError(f"--member {member}: the front of {path} has {rows}.")
+        if model.task == "features":
+            members = [[text] for text in document["formulas"]]
+        else:
+            members = [row["formulas"] for row in document["front"] or [document]]
+        if not -len(members) <= member < len(members):
+            raise ValueError(f"--member {member}: {path} has members 0 to {len(members) - 1}.")
         with blaming(path):
-            return cls.from_data(document | {"formulas": front[member]["formulas"]})
+            return cls.from_data(document | {"formulas": members[member]})
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Model":
@@ -73,8 +79,11 @@ class Model:
         schema = Schema(inputs, data["target"], tuple(data["missing"]), data["headerless_width"])
         if len(set(schema.variables)) != len(schema.variables) or not inputs:
             raise ValueError("inputs should name each column once")
-        formulas = tuple(parse(text, schema.variables) for text in data["formulas"])
-        return cls(data["estimator"], schema, formulas, data["classes"])
+        if len(data["operators"]) > _MOST_OPERATORS:
+            raise ValueError(f"a model may have at most {_MOST_OPERATORS} operators of its own")
+        operators = tuple(map(operator_from_data, data["operators"]))
+        formulas = tuple(parse(text, schema.variables, operators) for text in data["formulas"])
+        return cls(data["estimator"], schema, formulas, data["classes"], operators)
 
     def to_data(self) -> dict[str, Any]:
         return {
@@ -84,6 +93,7 @@ class Model:
             "formulas": list(map(str, self.formulas)),
             "classes": self.classes,
             "inputs": list(map(_input_to_data, self.schema.inputs)),
+            "operators": [operator.to_data() for operator in self.operators],
             "missing": self.schema.missing,
             "headerless_width": self.schema.headerless_width,
         }
@@ -94,9 +104,11 @@ class Model:
         return [one for one in self.schema.inputs if used.intersection(one.variables)]
 
 
-def parse(text: str, columns: Iterable[str] | None) -> Formula:
+def parse(text: str, columns: Iterable[str] | None, operators: Sequence[Operator]) -> Formula:
     # The columns are attached afterwards: as printed, a bare pi is never a column.
-    return Formula(Formula.parse(text).nodes, None if columns is None else tuple(columns))
+    return Formula(
+        Formula.parse(text, None, operators).nodes, None if columns is None else tuple(columns)
+    )
 
 
 def _input_to_data(one: Input) -> dict[str, Any]:
