@@ -13,6 +13,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from sapwood.formula.limits import MAX_TERMS, check_for_algebra
 from sapwood.formula.numbers import as_exact
 from sapwood.formula.postfix import Node, fold
 from sapwood.operators import OPERATORS, Operator
@@ -35,6 +36,10 @@ class Sum:
 
     terms: tuple[tuple[Product, float], ...] = ()
     constant: float = 0.0
+
+    def __post_init__(self) -> None:
+        if len(self.terms) > MAX_TERMS or (self.terms and len(self.terms[0][0]) > MAX_TERMS):
+            raise ValueError(f"To be simplified, a sum or product may have {MAX_TERMS} terms.")
 
     @cached_property
     def _key(self) -> tuple[frozenset, float]:
@@ -160,6 +165,7 @@ class Simplifier:
         def leaf(node: str | float) -> Sum:
             return _product(1.0, [(node, 1.0)]) if isinstance(node, str) else Sum((), node)
 
+        check_for_algebra(nodes, "simplification")
         with np.errstate(all="ignore"):
             return self._shaped(fold(nodes, leaf, self._apply))
 

@@ -10,7 +10,7 @@ from sapwood.formula.postfix import Node
 from sapwood.operators import Operator
 
 _BLOCK_ROWS = 16_384  # intermediate results stay in the processor's cache
-_POSITION = re.compile(r"x(0|[1-9][0-9]{0,8})")
+POSITION = re.compile(r"x(0|[1-9][0-9]{0,8})")
 
 
 def select(
@@ -24,12 +24,17 @@ def select(
             if repeated := [name for name in variables if labels.count(name) > 1]:
                 raise ValueError(f"The table has several columns named {repeated[0]!r}.")
             return {name: np.asarray(X[name], dtype=np.float64) for name in variables}, len(X)
-        if not all(_POSITION.fullmatch(name) for name in columns or variables) or any(
-            _POSITION.fullmatch(str(label)) for label in labels
+        if not all(POSITION.fullmatch(name) for name in columns or variables) or any(
+            POSITION.fullmatch(str(label)) for label in labels
         ):
             raise ValueError(f"The table lacks the columns {missing}.")
 
     X = np.asarray(X, dtype=np.float64)
+    return by_position(X, variables, columns), len(X)
+
+
+def by_position(X: Any, variables: Sequence[str], columns: Sequence[str] | None) -> dict[str, Any]:
+    """The column of an array or a tensor for each variable."""
     if X.ndim != 2:
         raise ValueError(
             f"Expected a 2-D table of rows and columns, got {X.ndim} dimensions. "
@@ -37,13 +42,13 @@ def select(
         )
     if columns is not None and X.shape[1] != len(columns):
         raise ValueError(f"Expected {len(columns)} columns, got {X.shape[1]}.")
-    return {name: X[:, _position(name, columns, X.shape[1])] for name in variables}, len(X)
+    return {name: X[:, _position(name, columns, X.shape[1])] for name in variables}
 
 
 def _position(name: str, columns: Sequence[str] | None, width: int) -> int:
     if columns is not None:
         return columns.index(name)
-    if not _POSITION.fullmatch(name):
+    if not POSITION.fullmatch(name):
         raise ValueError(
             f"An array has no column named {name!r}: pass a DataFrame, or give `columns` to "
             "Formula.parse."

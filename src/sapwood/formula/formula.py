@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sapwood.formula import evaluation, parsing, printing
-from sapwood.formula.postfix import Node, fold
+from sapwood.formula import evaluation, limits, parsing, printing, tensors
+from sapwood.formula.postfix import Node
 from sapwood.operators import Operator, Operators, find_operators
 from sapwood.operators.custom import by_name
 
@@ -40,7 +40,7 @@ class Formula:
             for n in self.nodes
         )
         object.__setattr__(self, "nodes", nodes)
-        fold(nodes, lambda leaf: None, lambda operator, arguments: None)
+        limits.check_tree(nodes)
         if not all(math.isfinite(node) for node in nodes if isinstance(node, float)):
             raise ValueError("The constants of a formula must be finite.")
         by_name(self.custom_operators)  # namesakes would print alike
@@ -86,7 +86,7 @@ class Formula:
         return evaluation.evaluate(self.nodes, *evaluation.select(X, self.variables, self.columns))
 
     def sympy(self) -> sympy.Expr:
-        """The formula as a SymPy expression, with any protection spelled out."""
+        """The formula as a SymPy expression, with protected and custom operators spelled out."""
         from sapwood.formula.symbolic import to_sympy  # SymPy is slow to import
 
         return to_sympy(self.nodes)
@@ -95,6 +95,23 @@ class Formula:
         """LaTeX for maths mode, followed by the definitions of protected and custom operators."""
         definitions = map(printing.latex_definition, printing.to_define(self.nodes))
         return r",\quad ".join([printing.to_latex(self.nodes), *definitions])
+
+    def export(self, to: str, columns: Sequence[str] | None = None) -> str:
+        """Text in "python", "numpy", "sympy", "latex", "c" or "excel", which needs no Sapwood.
+
+        `columns` is the order of the inputs, if it is not the formula's own.
+        """
+        from sapwood.formula.export import export  # it builds on this module
+
+        return export([self], to, columns=columns)
+
+    def torch(self, dtype: str = "float64") -> Callable[[Any], Any]:
+        """A differentiable PyTorch function of a 2-D tensor, with one value for each row."""
+        return tensors.to_torch(self.nodes, self.columns, dtype)
+
+    def jax(self, dtype: str = "float64") -> Callable[[Any], Any]:
+        """The same for JAX, where float64 needs the setting `jax_enable_x64`."""
+        return tensors.to_jax(self.nodes, self.columns, dtype)
 
     def __str__(self) -> str:
         return printing.to_text(self.nodes)

@@ -5,12 +5,12 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
+from sapwood.formula.limits import MAX_CHARACTERS
 from sapwood.formula.postfix import Node
 from sapwood.operators import OPERATORS, Operator, Precedence
 from sapwood.operators.catalogue import INFIX
 from sapwood.operators.record import NAME
 
-MAX_CHARACTERS = 2_000_000
 _TOKEN = re.compile(
     rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
       | (?P<call>{NAME.pattern})\s*\(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sapwood.formula.postfix import Node, fold
 from sapwood.operators import OPERATORS, Operator, Precedence, spelling
 from sapwood.operators.record import NAME
-from sapwood.operators.recording import record
+from sapwood.operators.recording import steps_of
 from sapwood.operators.spelling import ATOM, POWER, PRODUCT, SUM, Rule
 
 _GREEK = (
@@ -18,7 +18,7 @@ _GREEK = (
 # These are valid in maths mode both in LaTeX itself and in notebooks.
 _LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "#$%&_{} "}
-    | {"\\": r"\backslash{}", "^": r"\hat{}", "~": r"\sim{}", "\n": r"\ ", "\r": r"\ "}
+    | {"\\": r"\backslash{}", "^": r"\hat{}", "~": r"\sim{}", "'": "{'}"}
     | {"<": "{<}", ">": "{>}", "-": r"\text{-}", "µ": r"\mu{}", "μ": r"\mu{}"}
 )
 
@@ -92,7 +92,14 @@ def _latex_name(name: str) -> str:
         return "\\" + name
     if re.fullmatch("[A-Za-z]", name):
         return name
-    return rf"\mathrm{{{name.translate(_LATEX_ESCAPES)}}}"
+    return latex_text(name)
+
+
+def latex_text(text: str) -> str:
+    """Upright, with nothing in it that LaTeX would obey."""
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    escaped = re.sub(r"[^ -~]+", r"\\text{\g<0>}", printable.translate(_LATEX_ESCAPES))
+    return rf"\mathrm{{{escaped}}}"
 
 
 def _latex_branch(operator: Operator, arguments: list[_Printed]) -> _Printed:
@@ -114,6 +121,8 @@ def _latex_branch(operator: Operator, arguments: list[_Printed]) -> _Printed:
 
 def _latex_number(size: float) -> str:
     text, precedence = _latex_leaf(size)
+    if text.startswith(r"1 \times "):
+        return text.removeprefix(r"1 \times ")
     return text if precedence == ATOM else rf"\left({text}\right)"
 
 
@@ -143,6 +152,5 @@ _LATEX = spelling.Language(
 
 def latex_definition(operator: Operator) -> str:
     arguments = "ab"[: operator.arity]
-    expression = record(operator.function, operator.arity)
-    parts = spelling.with_named_parts(expression, arguments, _LATEX, "t_{{{}}}")
+    parts = spelling.with_named_parts(steps_of(operator), arguments, _LATEX, "t_{{{}}}")
     return f"{to_latex([*arguments, operator])} = " + r",\quad ".join(parts)

@@ -7,29 +7,26 @@ from typing import Any, ClassVar
 
 import numpy as np
 import sympy
-from sympy.functions.elementary.piecewise import ExprCondPair
 
+from sapwood.formula.limits import MAX_NESTING, MAX_TERMS, check_for_algebra
+from sapwood.formula.piecewise import Piecewise
 from sapwood.formula.postfix import Node, fold
 from sapwood.operators import Operator
 from sapwood.operators.tracing import Tracer
 
+_MOST_PRINTED_NODES = 1_000_000
+_LARGEST_EXACT_CONSTANT = 16  # nodes; SymPy is exponentially slow to compare larger ones
+_MOST_EXACT_BITS = 2000
 
-class _Case(ExprCondPair):
-    def __new__(cls, value: sympy.Expr, condition: Any) -> "_Case":
-        return sympy.Tuple.__new__(cls, value, condition)
 
-
-class Piecewise(sympy.Piecewise):
-    """A Piecewise that leaves nested conditions alone: SymPy's multiplies them out, for hours."""
-
-    def __new__(cls, *cases: Any, **options: Any) -> sympy.Expr:
-        possible = [_Case(value, when) for value, when in cases if when is not sympy.false]
-        if possible[0].cond is sympy.true:
-            return possible[0].expr
-        return sympy.Basic.__new__(cls, *possible)
-
-    def _eval_power(self, exponent: sympy.Expr) -> None:
-        """SymPy would take 1/x into the cases, and make complex infinity of one that is 0."""
+def _power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
+    """SymPy would work out the 2**(10**9) of (2*x)**(10**9) to the last digit."""
+    factors = sympy.Mul.make_args(base)
+    exact = (n for factor in factors if factor.is_number for n in factor.atoms(sympy.Rational))
+    bits = sum((number.p * number.q).bit_length() for number in exact)
+    if bits * abs(exponent.as_coeff_Add()[0]) > _MOST_EXACT_BITS:
+        base = sympy.Mul(*(factor.evalf(17) if factor.is_number else factor for factor in factors))
+    return base**exponent
 
 
 def _unevaluated(function: Callable[..., sympy.Expr]) -> Callable[..., sympy.Expr]:
@@ -42,9 +39,9 @@ _RULES: dict[str, Callable[..., sympy.Expr]] = {
     "subtract": python.sub,
     "multiply": python.mul,
     "divide": python.truediv,
-    "power": python.pow,
+    "power": _power,
     "negative": python.neg,
-    "square": lambda a: a**2,
+    "square": lambda a: _power(a, sympy.Integer(2)),
     "sqrt": sympy.sqrt,
     "expm1": lambda a: _RULES["exp"](a) - 1,
     "log1p": lambda a: _RULES["log"](1 + a),
@@ -79,10 +76,18 @@ _RULES: dict[str, Callable[..., sympy.Expr]] = {
 
 
 class _Symbolic(Tracer):
+    """`size` counts a shared part each time, as SymPy's methods will visit it."""
+
     rules: ClassVar = _RULES
 
-    def __init__(self, expression: sympy.Expr) -> None:
-        self.expression = expression
+    def __init__(self, expression: sympy.Expr, size: int = 1, nesting: int = 0) -> None:
+        self.expression, self.size, self.nesting = expression, size, nesting
+        if size > _MOST_PRINTED_NODES or nesting > MAX_NESTING or len(expression.args) > MAX_TERMS:
+            raise ValueError(
+                f"For SymPy, a formula with its operators spelled out may have at most "
+                f"{_MOST_PRINTED_NODES:,} nodes, nested {MAX_NESTING} deep, and {MAX_TERMS} "
+                "different terms in a sum or product."
+            )
 
     def lift(self, value: Any) -> sympy.Expr:
         if isinstance(value, np.bool_):
@@ -90,7 +95,13 @@ class _Symbolic(Tracer):
         return value.expression if isinstance(value, _Symbolic) else _leaf(float(value))
 
     def _apply(self, name: str, arguments: tuple[Any, ...]) -> "_Symbolic":
-        return _Symbolic(super()._apply(name, arguments))
+        result = super()._apply(name, arguments)
+        if not result.args:
+            return _Symbolic(result)
+        parts = [argument for argument in arguments if isinstance(argument, _Symbolic)]
+        merges = result.func if result.is_Add or result.is_Mul else None
+        nesting = max(part.nesting + (part.expression.func is not merges) for part in parts)
+        return _Symbolic(result, 1 + sum(part.size for part in parts), nesting)
 
 
 def _leaf(node: str | float) -> sympy.Expr:
@@ -103,15 +114,17 @@ def _leaf(node: str | float) -> sympy.Expr:
     return sympy.Float(repr(node) if math.isfinite(node) else node)
 
 
-def _branch(operator: Operator, arguments: list[sympy.Expr]) -> sympy.Expr:
-    if all(argument.is_number for argument in arguments):
-        # SymPy would work out a tower such as 9**9**9 to the last digit.
+def _branch(operator: Operator, arguments: list[_Symbolic]) -> _Symbolic:
+    if all(argument.expression.is_number for argument in arguments):
+        # SymPy would work out a tower such as 9**9**9 to the last digit, or turn complex.
         with np.errstate(all="ignore"):
-            value = operator.function(*(np.float64(complex(a).real) for a in arguments))
-        if not np.isfinite(value):
-            return sympy.Float(float(value))
-    return operator.function(*map(_Symbolic, arguments)).expression
+            value = operator(*(np.float64(complex(a.expression).real) for a in arguments))
+        is_large = operator.is_custom or sum(a.size for a in arguments) > _LARGEST_EXACT_CONSTANT
+        if is_large or not np.isfinite(value):
+            return _Symbolic(_leaf(float(value)))
+    return operator(*arguments)
 
 
 def to_sympy(nodes: Sequence[Node]) -> sympy.Expr:
-    return fold(nodes, _leaf, _branch)
+    check_for_algebra(nodes, "SymPy")
+    return fold(nodes, lambda leaf: _Symbolic(_leaf(leaf)), _branch).expression

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sapwood.formula.algebra import Base, Call, Product, Sum
+from sapwood.formula.limits import MAX_ALGEBRA_NODES
 from sapwood.formula.numbers import as_exact
 from sapwood.formula.postfix import Node
 from sapwood.operators import OPERATORS
@@ -104,6 +105,8 @@ class Writer:
             return [[*base, _SQRT]]
         if "pow" in has or ("square" in has and exponent == whole > 1):
             return [[*base, *self._exponent(exponent), _POW]]
+        if len(base) > MAX_ALGEBRA_NODES:  # nested powers would repeat it exponentially often
+            raise ValueError("The formula is too long to write out without powers.")
         if exponent == whole <= _MOST_REPEATS:
             return [base] * whole
         if 0 < exponent <= _MOST_REPEATS and (64 * exponent).is_integer() and "sqrt" in has:

@@ -2,11 +2,13 @@
 
 import inspect
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NoReturn
 
 import numpy as np
 
 from sapwood.operators.expression import MAX_STEPS, Expression, Step, read_step
+from sapwood.operators.record import Operator
 from sapwood.operators.rewrites import REWRITES
 from sapwood.operators.tracing import COMPARISONS, LOGIC, PRIMITIVES, Tracer
 
@@ -117,6 +119,11 @@ def record(function: Callable[..., Any], n_arguments: int) -> Expression:
 
     visit(result)
     return Expression(n_arguments, tuple(steps))
+
+
+@lru_cache(256)
+def steps_of(operator: Operator) -> Expression:
+    return record(operator.function, operator.arity)
 
 
 def count_arguments(function: Callable[..., Any]) -> int:

@@ -1,13 +1,13 @@
 """An `Expression` as text, in any language that has a table of the primitives."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sapwood.operators.expression import Expression
 from sapwood.operators.record import Precedence
-from sapwood.operators.tracing import COMPARISONS
+from sapwood.operators.tracing import COMPARISONS, PRIMITIVES
 
 LOOSEST, COMPARISON, SUM, PRODUCT, SIGN, POWER, ATOM = Precedence
 _SHORT_NAMES = {"arcsin": "asin", "arccos": "acos", "arctan": "atan", "absolute": "abs"}
@@ -47,7 +47,7 @@ class Language:
         depth = 1 + max(operand.depth for operand in operands)
         texts = [operand.text for operand in operands]
         if (rule := self.rules.get(name)) is None:
-            call = self.call.format(name=_SHORT_NAMES.get(name, name), operands=", ".join(texts))
+            call = self.call.format(name=short_name(name), operands=", ".join(texts))
             return Text(call, ATOM, depth)
         for index, need in enumerate(rule.needs):
             follows_a_sign = index > 0 and need > SUM and texts[index].startswith("-")
@@ -90,6 +90,19 @@ def with_named_parts(
 
 def short_number(value: float) -> str:
     return repr(value).removesuffix(".0")
+
+
+def short_name(primitive: str) -> str:
+    return _SHORT_NAMES.get(primitive, primitive)
+
+
+def call(function: str, primitive: str) -> Rule:
+    return Rule(f"{function}({', '.join(['{}'] * PRIMITIVES[primitive])})")
+
+
+def calls(primitives: Iterable[str], prefix: str = "") -> dict[str, Rule]:
+    """Under NumPy's own names."""
+    return {name: call(prefix + name, name) for name in primitives}
 
 
 def comparisons(signs: str) -> dict[str, Rule]:

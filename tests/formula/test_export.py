@@ -1,0 +1,333 @@
+"""Each export is run, and compared with the formula."""
+
+import ctypes
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+import sympy
+from hypothesis import HealthCheck, Phase, given, settings
+from scipy.special import softmax
+from strategies import AWKWARD_NAMES, CUSTOM, formulas
+
+from sapwood import Formula
+from sapwood.formula.export import LANGUAGES, export
+from sapwood.operators import OPERATORS
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+EVERY_OPERATOR = OPERATORS | CUSTOM
+NAMES = [*AWKWARD_NAMES, "np", "double", "math", "row", "X", "t1", "x0", "x_a", "a", "A2", "NAN"]
+NAMES += ["a-b", "a_b_8", "", '"', "'''", "\\", "??/", "{0}", "a\n=1+1", "\t=1", "\r", "é", "{#1"]
+LABELS = ['say "no"', "=1+1", "??/\n*/\\", "µ" * 300]
+EDGES = [-1.4, 0, 1e-7, 1e-4, 0.5, 2]
+X = np.array([(a, b) for a in EDGES for b in EDGES])
+
+
+def parse(text, columns=("x0", "x1")):
+    return Formula.parse(text, columns, CUSTOM.values())
+
+
+def random_trees(count):
+    """As a list, so that a slow tool can take them all in one run."""
+    found = []
+
+    @settings(max_examples=count, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+    @given(formulas(operators=tuple(EVERY_OPERATOR), max_leaves=8))
+    def collect(formula):
+        found.append(formula)
+
+    collect()
+    return found
+
+
+@pytest.fixture(scope="module")
+def cases():
+    single = [Formula((*["x0", "x1"][: op.arity], op)) for op in EVERY_OPERATOR.values()]
+    texts = (
+        "3; 1/2*x0; -x0**2; -square(x0); (-2)**2*x0; 2**-x0; 2**x0**x1; x0 - (x1 - 1); --x0; pi*x0;"
+        "x0/(x1*3); x0*-2; 1e-20*x0 + 1e+20/1e+22; pdiv(1, 0) + x0; guarded(x0, 0); band(1, 2)*x0;"
+        "min(log(x0), x1); max(x1, sqrt(x0)); tanh(1/x0); 1/exp(1000*x0); x0**-1; x0 + 1/0;"
+        "sin(1/x0); (x0 - 0.001)**-401"
+    )
+    return [*single, *map(parse, texts.split(";")), *random_trees(60)]
+
+
+def deep_tree():
+    return parse("pdiv(1, x1 - sin(" * 400 + "x0" + "))" * 400)
+
+
+def wide_case():
+    formula = Formula.parse(" + ".join(f"{k}*{Formula((n,))}" for k, n in enumerate(NAMES)), NAMES)
+    return formula, np.random.default_rng(0).normal(size=(3, len(NAMES)))
+
+
+def class_cases():
+    """The formulas, the labels, and the labels and probabilities that they should give."""
+    texts = ["softplus(x0) - x1", "0.1", "900*x1 - 1000", "pdiv(x0, x1)/9"]
+    for labels, count in ((np.array([3, 7]), 1), (LABELS[:2], 1), (LABELS, 4)):
+        model = [parse(text) for text in texts[:count]]
+        scores = np.column_stack([np.zeros(len(X))] * (count == 1) + [f(X) for f in model])
+        yield model, labels, [labels[k] for k in scores.argmax(axis=1)], softmax(scores, axis=1)
+
+
+def check(found, formula, X=X, where=slice(None)):
+    assert np.shape(found) == (len(X),)
+    found, expected = np.array(found, object)[where].tolist(), formula(X)[where]
+    assert not any(isinstance(value, str) for value in found), str(formula)
+    np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-12, err_msg=str(formula)[:200])
+
+
+def is_defined_throughout(formula):
+    """Spreadsheets and SymPy have no infinity that a later step could recover from."""
+    defined, stack = np.full(len(X), True), []
+    for node in formula.nodes:
+        arguments = [stack.pop() for _ in range(getattr(node, "arity", 0))][::-1]
+        stack.append(node(*arguments) if arguments else Formula((node,))(X))
+        defined &= np.isfinite(stack[-1])
+        if node == OPERATORS["pow"]:  # Excel refuses 0^0
+            defined &= np.any(arguments, axis=0)
+    return defined
+
+
+def run(source):
+    namespace = {"__name__": "exported"}
+    exec(source, namespace)
+    return namespace
+
+
+def test_python_agrees_even_in_nan_and_infinity(cases):
+    for formula, table in [(f, X) for f in (*cases, deep_tree())] + [wide_case()]:
+        source = formula.export("python")
+        assert re.findall("import .*", source) == ["import math"]
+        check(list(map(run(source)["predict"], table.tolist())), formula, table)
+
+
+def test_numpy_agrees_even_in_nan_and_infinity(cases):
+    for formula, table in [(f, X) for f in (*cases, deep_tree())] + [wide_case()]:
+        check(run(formula.export("numpy"))["predict"](table), formula, table)
+
+
+def test_numpy_reads_a_frame_by_name_and_refuses_the_wrong_width():
+    predict = run(Formula.parse("a - b", ["a", "b"]).export("numpy"))["predict"]
+    assert predict(pd.DataFrame({"b": [1], "note": ["x"], "a": [3]})) == [2]
+    with pytest.raises(ValueError, match="the 2 columns"):
+        predict(np.ones((1, 3)))
+
+
+def test_python_and_numpy_give_classes():
+    for model, classes, labels, probabilities in class_cases():
+        scalar, vector = (run(export(model, to, classes, "*/\n")) for to in ("python", "numpy"))
+        assert list(map(scalar["predict"], X)) == list(vector["predict"](X)) == labels
+        for found in (list(map(scalar["predict_proba"], X)), vector["predict_proba"](X)):
+            np.testing.assert_allclose(found, probabilities, atol=1e-12)
+
+
+def evaluate_sympy(expression, names, table):
+    # lambdify pastes names into code, so it gets plain ones.
+    plain = sympy.symbols(f"v:{len(names)}")
+    expression = expression.xreplace(dict(zip(map(sympy.Symbol, names), plain, strict=True)))
+    return np.broadcast_to(sympy.lambdify(plain, expression)(*table.T), len(table))
+
+
+def test_sympy_agrees(cases):
+    for formula in cases:
+        if (where := is_defined_throughout(formula)).any():
+            for expression in (run(formula.export("sympy"))["formula"], formula.sympy()):
+                check(evaluate_sympy(expression, ["x0", "x1"], X), formula, where=where)
+    formula, table = wide_case()
+    check(evaluate_sympy(run(formula.export("sympy"))["formula"], NAMES, table), formula, table)
+
+
+def test_sympy_gives_probabilities():
+    for model, classes, _, probabilities in class_cases():
+        built = run(export(model, "sympy", classes))
+        assert built["CLASSES"] == list(classes)
+        found = [evaluate_sympy(p, ["x0", "x1"], X) for p in built["probabilities"]]
+        np.testing.assert_allclose(np.transpose(found), probabilities, atol=1e-12)
+
+
+def tool(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+def compile_together(sources, folder):
+    """One library, in which the functions of source k end in k."""
+    own = "predict predict_proba scores best square minimum maximum CLASSES N_CLASSES"
+    with (folder / "all.c").open("w") as whole:
+        for k, source in enumerate(sources):
+            names = {*own.split(), *re.findall(r"\bop_\w+", source)}
+            whole.writelines(f"#undef {name}\n#define {name} {name}{k}\n" for name in names)
+            whole.write(source)
+    flags = "-std=c99 -pedantic -Wall -Wextra -Werror -shared -fPIC all.c -o all.so -lm"
+    subprocess.run([tool("cc"), *flags.split()], cwd=folder, check=True)
+    return ctypes.CDLL(str(folder / "all.so"))
+
+
+def test_c_agrees_even_in_nan_and_infinity(cases, tmp_path):
+    pairs = [(f, X) for f in (*cases, deep_tree())] + [wide_case()]
+    library = compile_together([formula.export("c") for formula, _ in pairs], tmp_path)
+    for k, (formula, table) in enumerate(pairs):
+        predict = library[f"predict{k}"]
+        predict.restype = ctypes.c_double
+        check([predict(row.ctypes) for row in table], formula, table)
+
+
+def test_c_gives_classes(tmp_path):
+    sources = [export(model, "c", classes, "??/\n") for model, classes, *_ in class_cases()]
+    library = compile_together(sources, tmp_path)
+    for k, (_, _, labels, probabilities) in enumerate(class_cases()):
+        predict, found = library[f"predict{k}"], np.empty_like(probabilities)
+        predict.restype = ctypes.c_char_p
+        assert [predict(row.ctypes).decode() for row in X] == list(map(str, labels))
+        for row, out in zip(X, found, strict=True):
+            library[f"predict_proba{k}"](row.ctypes, out.ctypes)
+        np.testing.assert_allclose(found, probabilities, atol=1e-12)
+
+
+def recalculate(sheets, folder):
+    """Follows each export's directions on a sheet of its own, and gives the new cells' values."""
+    program, book, pasted = tool("soffice"), openpyxl.Workbook(), []
+    for text, table in sheets:
+        sheet = book.create_sheet()
+        for row in [["header"], *table.tolist()]:
+            sheet.append(row)
+        cells = re.findall(r"^Paste into ([A-Z]+)2 .*\n(=.*)", text, re.MULTILINE)
+        for column, formula in cells:
+            for row in range(2, len(table) + 2):
+                sheet[f"{column}{row}"] = re.sub(r"\b([A-Z]+)2\b", rf"\g<1>{row}", formula)
+        pasted.append([column for column, _ in cells])
+    book.save(folder / "book.xlsx")
+    profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
+    options = ["--headless", "--convert-to", "xlsx", "--outdir", "out", "book.xlsx"]
+    subprocess.run([program, profile, *options], cwd=folder, check=True, capture_output=True)
+    done = openpyxl.load_workbook(folder / "out" / "book.xlsx", data_only=True).worksheets[1:]
+    return [
+        [[cell.value for cell in sheet[column][1:]] for column in columns]
+        for sheet, columns in zip(done, pasted, strict=True)
+    ]
+
+
+def test_libreoffice_agrees(cases, tmp_path):
+    wide, table = wide_case()
+    sheets = [(formula.export("excel", ["x0", "x1"]), X) for formula in cases]
+    sheets += [(export(model, "excel", classes), X) for model, classes, *_ in class_cases()]
+    results = iter(recalculate([*sheets, (wide.export("excel"), table)], tmp_path))
+    for formula in cases:
+        check(next(results)[0], formula, where=is_defined_throughout(formula))
+    for _, classes, labels, probabilities in class_cases():
+        *found, predicted = next(results)[-len(classes) - 1 :]
+        assert predicted == labels
+        np.testing.assert_allclose(np.transpose(found), probabilities, atol=1e-12)
+    check(next(results)[0], wide, table)
+
+
+def test_excel_says_which_cell_holds_which_column():
+    text = export([Formula.parse("-square(b)/a")], "excel", target="y", columns=["y", "a", "b"])
+    assert text.splitlines() == [
+        "B2 holds 'a'",
+        "C2 holds 'b'",
+        "Paste into D2 and fill down, for the prediction of 'y':",
+        "=-(C2^2)/B2",
+    ]
+    *legend, _, _ = wide_case()[0].export("excel").splitlines()
+    assert all(re.fullmatch("[A-Z]+2 holds [^\t]*", line) for line in legend)
+    assert len(legend) == len(NAMES)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("pdiv(1, " * 30 + "x0" + ")" * 30, "8,192 characters"),
+        ("sin(" * 65 + "x0" + ")" * 65, "64 nested"),
+        ("x20000", "16,384 columns"),
+    ],
+    ids=["long", "deep", "wide"],
+)
+def test_what_excel_cannot_hold_is_refused(text, message):
+    with pytest.raises(ValueError, match=message):
+        Formula.parse(text).export("excel")
+
+
+def test_latex_typesets(cases, tmp_path):
+    texts = [export([formula], "latex", target="\\end") for formula in (*cases, wide_case()[0])]
+    texts += [export(model, "latex", classes, "$") for model, classes, *_ in class_cases()]
+    body = "\n".join(rf"\[{text}\]" for text in texts)
+    document = r"\documentclass{article}\usepackage{amsmath}\begin{document}%s\end{document}"
+    (tmp_path / "all.tex").write_text(document % body, "utf-8")
+    command = [tool("latex"), "-interaction=nonstopmode", "-halt-on-error", "all.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-1000:]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"to": "fortran"}, "Choose from"),
+        ({"to": "c", "classes": "abc"}, "no model of 3 classes"),
+        ({"to": "c", "columns": ["b"]}, "uses 'a'"),
+        ({"to": "c", "columns": ["a", "a"]}, "just once"),
+    ],
+)
+def test_mistakes_are_explained(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        export([Formula.parse("a")], **arguments)
+
+
+def test_exports_need_only_numpy():
+    script = (
+        "import sys, sapwood\n"
+        f"for to in {LANGUAGES}: sapwood.Formula.parse('plog(x0)').export(to)\n"
+        "assert not {'numba', 'scipy', 'sympy', 'pandas', 'torch', 'jax'} & set(sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def check_gradient(gradient, formula):
+    """Finite wherever protection keeps the value so, and equal to differences off the corners."""
+    assert np.isfinite(gradient(X)).all()
+    points = np.random.default_rng(0).uniform(-2, 2, X.shape)
+    slopes = [(formula(points + h) - formula(points - h)) / 2e-6 for h in 1e-6 * np.eye(2)]
+    np.testing.assert_allclose(gradient(points), np.transpose(slopes), rtol=1e-5, atol=1e-7)
+
+
+PROTECTED = ["3", "pdiv(x0, x1) + plog(x0)*psqrt(x1) + psqrt(x0 - x0)", "root(x0)*hyp(x0, x1)"]
+
+
+def test_torch_agrees_and_has_gradients(cases):
+    torch = pytest.importorskip("torch")
+    for formula in cases:
+        check(formula.torch()(torch.tensor(X)).numpy(), formula)
+    for formula in map(parse, PROTECTED):
+
+        def gradient(points, function=formula.torch()):  # noqa: B008
+            points = torch.tensor(points, requires_grad=True)
+            return torch.autograd.grad(function(points).sum(), points)[0].numpy()
+
+        check_gradient(gradient, formula)
+    assert parse("x0/3").torch("float32")(X).dtype == torch.float32
+
+
+def test_jax_agrees_and_has_gradients(cases):
+    jax = pytest.importorskip("jax")
+    with pytest.raises(ValueError, match="jax_enable_x64"):
+        parse("x0/3").jax()(X)
+    assert parse("x0/3").jax("float32")(X).dtype == np.float32
+    with jax.enable_x64():
+        for formula in cases:
+            check(formula.jax()(X), formula)
+        for formula in map(parse, PROTECTED):
+            gradient = jax.grad(lambda points, f=formula: f.jax()(points).sum())
+            check_gradient(jax.jit(gradient), formula)
+
+
+@pytest.mark.parametrize("library", ["torch", "jax"])
+def test_a_missing_library_is_named(library, monkeypatch):
+    monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(ImportError, match=f"pip install {library}$"):
+        getattr(parse("x0"), library)()
