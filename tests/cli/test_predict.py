@@ -32,7 +32,8 @@ def predict(tmp_path):
     def predict(text, *options, formulas=("dose + `Net mass`",), **fields):
         nothing = dict.fromkeys(["classes", "headerless_width", "choice"])
         model = {"estimator": "SymbolicRegressor", "target": "y", "inputs": INPUTS, "missing": []}
-        model |= nothing | {"formulas": formulas, "front": [{"formulas": ["7"]}]} | fields
+        model |= {"formulas": formulas, "front": [{"formulas": ["7"]}], "operators": []}
+        model |= nothing | fields
         write_document(tmp_path / "model.json", model)
         if isinstance(text, str):
             (tmp_path / "new.csv").write_bytes(text.encode())
