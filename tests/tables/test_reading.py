@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sapwood.tables import ReadOptions, TableError, load_dataset, read_table
+from sapwood.tables import ReadOptions, TableError, limits, load_dataset, read_table
 
 CLEAN = "dose,mass,yield\n1,1200.5,0.25\n2,980.25,-1.5\n3,2100.75,3.125\n4,15.5,7.0\n"
 HEADER, BODY = CLEAN.split("\n", 1)
@@ -258,3 +258,29 @@ def test_parquet(tmp_path):
 def test_reading_imports_neither_numba_nor_scikit_learn():
     code = "import sys, sapwood.tables; print({'numba', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [
+        (("1," * 20_000 + "1\n") * 3, "16,384 columns"),
+        (("1 " * 20_000 + "1\n") * 3, "16,384 columns"),
+        ("a,b\n" + "x" * 2_000_000, "1,000,000 characters in a line"),
+    ],
+    ids=["commas", "spaces", "one long line"],
+)
+def test_a_table_that_is_too_wide_is_refused(read, text, limit):
+    with pytest.raises(TableError, match=limit):
+        read(text)
+
+
+@pytest.mark.parametrize(("limit", "what"), [("MOST_ROWS", "rows"), ("MOST_CELLS", "cells")])
+@pytest.mark.parametrize("name", ["table.csv", "table.parquet"])
+def test_a_table_that_is_too_long_is_refused(tmp_path, monkeypatch, limit, what, name):
+    frame, path = pd.DataFrame({"a": range(101)}), tmp_path / name
+    (frame.to_csv if name.endswith("csv") else frame.to_parquet)(path, index=False)
+    monkeypatch.setattr(limits, limit, 101)
+    assert len(read_table(path).frame) == 101
+    monkeypatch.setattr(limits, limit, 100)
+    with pytest.raises(TableError, match=f"limit is 100 {what}"):
+        read_table(path)

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from sapwood.cli.export import export
 from sapwood.cli.fit import fit
 from sapwood.cli.predict import predict
 from sapwood.cli.study import reproduce, study
@@ -23,7 +24,7 @@ class _Commands(click.Group):
             raise click.ClickException(" ".join(str(error).splitlines())) from error
 
 
-@click.group(cls=_Commands, commands=[fit, predict, study, reproduce])
+@click.group(cls=_Commands, commands=[fit, predict, export, study, reproduce])
 @click.version_option(package_name="sapwood")
 def main() -> None:
     """Turn a table of data into a small formula that holds on new data."""

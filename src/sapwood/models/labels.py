@@ -67,9 +67,11 @@ def holds_dates(column: pd.Series) -> bool:
     return sum(bool(_DATE.match(str(cell))) for cell in cells) > len(cells) / 2
 
 
-def why_not_labels(column: pd.Series, n_labels: int) -> str | None:
+def why_not_labels(column: pd.Series, n_labels: int | None = None) -> str | None:
+    """Give `n_labels` if the column spells a label in several ways."""
     if holds_dates(column):
         return "it holds dates or times"
+    n_labels = n_labels or column.nunique()
     if n_labels > min(MOST_CATEGORIES, column.count() / 2):
         values = f"{n_labels:,} different value{'s' * (n_labels != 1)}"
         return f"it holds free text or identifiers ({values})"

@@ -95,9 +95,7 @@ class Spelling:
     def finite(self, column: pd.Series) -> pd.Series:
         """Return numbers as float64, with gaps in the place of infinities and sentinels."""
         column = column.astype(float)
-        absent = (
-            np.isinf(column) | column.isin(self.sentinels) if self.sentinels else np.isinf(column)
-        )
+        absent = np.isinf(column.to_numpy()) | np.isin(column.to_numpy(), self.sentinels)
         return column.mask(absent) if absent.any() else column
 
     def parse(

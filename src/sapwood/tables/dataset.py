@@ -119,10 +119,9 @@ def _why_unusable(column: pd.Series, has_stray_words: bool) -> str | None:
         # A spreadsheet counts days from 1900, and shows the count when a format is lost.
         is_day_count = column.name.lower() == "date" and column.dropna().between(2e4, 6e4).all()
         return "it holds dates or times" if is_day_count else None
-    distinct = column.nunique()
-    if reason := why_not_labels(column, distinct):
+    if reason := why_not_labels(column):
         return reason
-    return "it has the same text in every row" if distinct + column.hasnans == 1 else None
+    return "it has the same text in every row" if column.nunique(dropna=False) == 1 else None
 
 
 def _is_identifier(column: pd.Series) -> bool:

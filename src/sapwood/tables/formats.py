@@ -25,7 +25,7 @@ PART_CELLS = 500_000
 PARQUET = (".parquet", ".pq")
 UNREADABLE = (".xls", ".xlsb", ".ods", ".numbers", ".gz", ".zip")
 USUAL_GAPS = ["", "?", "NA", "N/A", "n/a", "NaN", "nan"]
-_FEWEST_HEAD_ROWS, _HEAD_CHARACTERS = 20, 500_000  # A very wide table shows its layout sooner.
+_FEWEST_HEAD_ROWS, _HEAD_CHARACTERS = 20, 100_000  # A very wide table shows its layout sooner.
 # Before 3.1, pandas' default parser can be wrong in a float's last digit.
 _PANDAS_VERSION = tuple(map(int, pd.__version__.split(".")[:2]))
 _EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS_VERSION < (3, 1) else {}

@@ -42,12 +42,12 @@ def find_header(rows: Rows, options: ReadOptions) -> tuple[int | None, int]:
     used = [at for at, row in enumerate(rows) if any(row) and not row[0].startswith("# ")]
     if not used:
         raise TableError("The file holds no table.")
-    numeric = []
+    numeric = set()
     for place, cells in enumerate(zip_longest(*(rows[at] for at in used), fillvalue="")):
         later = [cell for cell in cells if cell.casefold() not in gaps]
         later = later[len(later) // 2 :]  # Clear of titles and headers.
         if later and sum(map(is_number, later)) >= len(later) / 2:
-            numeric.append(place)
+            numeric.add(place)
 
     def count(at: int) -> tuple[int, int]:
         """Count the numbers, and the words, that a row has in the numeric columns."""

@@ -12,9 +12,10 @@ from sapwood.tables.formats import PARQUET, UNREADABLE
 from sapwood.tables.names import made_unique
 from sapwood.tables.options import TableError
 
-_FORMULA = r"\s*[=+\-@]"
+# With \s or \d in a pattern, pandas would match it in Python, a cell at a time.
+_FORMULA = "[ \t\n]*[=+@-]"
 # A signed number, perhaps with a unit, or a dash that marks a gap. Neither can compute anything.
-_HARMLESS = r"\s*(?:[+-]+|-inf|[+-][$€£¥]?[.,]?\d[\d.,' ]*(?:[eE][+-]?\d+)? ?[%°A-Za-z]*)\s*"
+_HARMLESS = " *(?:[+-]+|-inf|[+-][$€£¥]?[.,]?[0-9][0-9.,' ]*(?:[eE][+-]?[0-9]+)? ?[%°A-Za-z]*) *"
 _EXACT_IN_A_SHEET = r"-?(?:0|[1-9]\d{{0,14}})(?:[{0}]\d+)?(?:[eE][+-]?\d\d?)?"
 _MOST_SHEET_ROWS = 1_048_576
 

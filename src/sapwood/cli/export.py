@@ -1,0 +1,33 @@
+"""`sapwood export`."""
+
+import click
+
+from sapwood.cli.saved import member_option, output
+
+# Listed here so that --help need not import NumPy.
+LANGUAGES = ("python", "numpy", "sympy", "latex", "c", "excel")
+
+
+@click.command()
+@click.argument("model")
+@click.option("--to", required=True, type=click.Choice(LANGUAGES, case_sensitive=False))
+@click.option("--out", metavar="FILE", help="[default: stdout]")
+@member_option
+def export(model: str, to: str, out: str | None, member: int | None) -> None:
+    """Write a saved MODEL in another language."""
+    from sapwood.formula.export import export as translate
+    from sapwood.models.model import Model
+
+    saved = Model.read(model, member)
+    if saved.task == "features" and len(saved.formulas) != 1:
+        raise ValueError(f"{model} has {len(saved.formulas)} features. Pick one with --member.")
+    target = None if saved.task == "features" else saved.schema.target
+    text = translate(saved.formulas, to, saved.classes, target)
+    with output(out, model) as file:
+        file.write(text.removesuffix("\n").encode() + b"\n")
+    used = {name for formula in saved.formulas for name in formula.variables}
+    for one in saved.inputs_in_use:
+        for name, label in one.indicators.items():
+            if name in used:
+                holds = "has a gap" if label is None else f"is {label!r}"
+                click.echo(f"Give {name!r} as 1 where {one.name!r} {holds}, else as 0.", err=True)
