@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sapwood import GeneticRegressor, SymbolicRegressor
+from sapwood import Constraints, GeneticRegressor, SymbolicRegressor, Units
 from sapwood.tables import load_dataset
 
 ROWS = 60
@@ -103,3 +103,19 @@ def test_a_pickle_from_before_text_columns_still_predicts(table):
     old = pickle.loads(pickle.dumps(model))
     del old._schema
     np.testing.assert_array_equal(old.predict(X), model.predict(X))
+
+
+def test_units_and_constraints_go_by_the_users_columns(model):
+    shape = model._shape(Constraints(rising=[1], excluded="colour", required="size"))
+    assert (shape.trends, shape.required) == ({"x": 1}, ("size=8",))
+    assert shape.excluded == model._columns()[:4]
+    with pytest.raises(ValueError, match=r"'colour' is text.*colour=red"):
+        model._shape(Constraints(rising=0))
+    for columns in ({"x": "m", "wet": ""}, ["", "m", "", ""]):
+        found = model._dimensions_of(Units(columns, "m"), model._shape(None)).columns
+        assert [name for name in found if found[name].any()] == ["x"]
+
+
+def test_further_rows_widen_the_training_range(model, table):
+    wider = model._schema.widened(model.encode(table[0][:2].assign(x=[1.5, 7])).to_numpy())
+    assert (wider.inputs[1].low, wider.inputs[1].high) == (table[0]["x"].min(), 7)

@@ -12,11 +12,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
+from sapwood.estimators.knowledge import constraints_on_variables, units_of_variables
 from sapwood.estimators.progress import show_progress
 from sapwood.formula import Formula
 from sapwood.kernels.interrupts import plain_interrupts
-from sapwood.learning import Generation
+from sapwood.learning import Constraints, Generation, Units
 from sapwood.learning.checks import check_integer
+from sapwood.learning.constraints import Shape
+from sapwood.learning.units import Dimensions
 from sapwood.models.inputs import Schema, has_other_than_numbers
 from sapwood.search.problem import Rows
 
@@ -141,6 +144,16 @@ class FormulaEstimator(BaseEstimator):
     def _columns(self) -> tuple[str, ...]:
         """The variables that a formula may use."""
         return self._schema.variables
+
+    def _shape(self, constraints: Constraints | None) -> Shape:
+        constraints = constraints_on_variables(constraints, self._schema, self._input_names())
+        return Shape.of(constraints, self._columns())
+
+    def _dimensions_of(self, units: Units | None, shape: Shape) -> Dimensions | None:
+        if units is None:
+            return None
+        units = units_of_variables(units, self._schema, self._input_names())
+        return Dimensions.of(units, shape.names, shape.excluded)
 
     def _formulas(self) -> list[Formula]:
         return list(self.formulas_) if hasattr(self, "formulas_") else [self.formula_]

@@ -17,9 +17,6 @@ from sapwood.formula import Formula
 from sapwood.formula.postfix import fold
 from sapwood.kernels.trees import graph
 from sapwood.kernels.trees.forest import Forest
-from sapwood.learning import Constraints
-from sapwood.learning.constraints import Shape
-from sapwood.learning.units import Dimensions
 from sapwood.models.document import MOST_BYTES, blaming, check, read_document, write_document
 from sapwood.models.model import TASKS, Model, parse
 from sapwood.operators import OPERATORS, Operator
@@ -159,9 +156,8 @@ def _restore_prior_knowledge(estimator: Any, data: dict[str, Any], formulas: Cal
     estimator.undefined_where_ = estimator._gaps[estimator.choice_]
     columns = [*_MEMBER, "formula", "template", "constants"]
     estimator.templates_ = _table(data["templates"], columns, formulas)
-    names = estimator._columns()
-    estimator._dimensions = estimator.units and Dimensions.of(
-        estimator.units, names, Shape.of(estimator.constraints or Constraints(), names).excluded
+    estimator._dimensions = estimator.units and estimator._dimensions_of(
+        estimator.units, estimator._shape(estimator.constraints)
     )
 
 
