@@ -1,6 +1,5 @@
 import json
 import math
-import os
 import subprocess
 import sys
 
@@ -143,7 +142,7 @@ def test_the_file_is_strict_json_that_knows_the_training_table(data, tmp_path):
 def test_an_unfitted_model_is_not_saved(tmp_path):
     with pytest.raises(ValueError, match="not fitted"):
         SymbolicRegressor().save(tmp_path / "model.json")
-    assert not os.listdir(tmp_path)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_process_killed_while_saving_leaves_the_earlier_file(data, tmp_path):

@@ -8,7 +8,7 @@ from typing import Any
 
 from sapwood.formula import Formula
 from sapwood.models.document import blaming, check, read_document
-from sapwood.models.inputs import Input, Schema
+from sapwood.models.inputs import MOST_DECLARED_CATEGORIES, Input, Schema
 from sapwood.operators import Operator, operator_from_data
 
 TASKS = {
@@ -121,6 +121,8 @@ def _input_to_data(one: Input) -> dict[str, Any]:
 def _input_from_data(data: dict[str, Any]) -> Input:
     if "labels" in data:
         check(data, {"labels": list[str | None]}, data["name"])
+        if not 0 < len(data["labels"]) <= MOST_DECLARED_CATEGORIES + 1:  # one may be the gap
+            raise ValueError(f"{data['name']!r} should have 1 to {MOST_DECLARED_CATEGORIES} labels")
         return Input(data["name"], tuple(data["labels"]))
     data = {"unit": ""} | data
     check(data, {"low": float, "high": float, "unit": str}, data["name"])
