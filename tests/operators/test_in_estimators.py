@@ -10,6 +10,7 @@ from strategies import CUSTOM
 import sapwood
 from sapwood import GeneticRegressor, SymbolicRegressor, Units
 from sapwood.kernels.terms.forms import forms_for
+from sapwood.learning.constraints import _nestings
 from sapwood.operators import OPERATORS, PROTECTED
 
 softplus, hyp = CUSTOM["softplus"], CUSTOM["hyp"]
@@ -81,3 +82,16 @@ def test_there_is_room_for_16_and_too_many_are_refused():
     assert len(forms_for([*plain, *many[:16]])) == len(forms_for(plain)) + 16
     with pytest.raises(ValueError, match="too many"):
         SymbolicRegressor(operators=many).fit([[1], [2], [3]], [1, 2, 3])
+
+
+def test_starts_templates_and_nestings_may_name_an_operator(X):
+    options = {"operators": ["+", "*", softplus, hyp], "effort": 0.1, "random_state": 0}
+    y = softplus(3 * hyp(X["a"], X["b"]) - 6)
+    for given in (
+        {"start": "softplus(2*hyp(a, b) - 5)"},
+        {"template": "softplus(k*hyp(a, b) + m)"},
+    ):
+        np.testing.assert_allclose(SymbolicRegressor(**options, **given).fit(X, y).predict(X), y)
+    constraints = sapwood.Constraints(forbidden_nestings={"softplus": "hyp"})
+    model = SymbolicRegressor(constraints=constraints, **options).fit(X, y)
+    assert not any(("softplus", "hyp") in _nestings(f.nodes) for f in model.front_["formula"])

@@ -1,7 +1,17 @@
 """The scikit-learn estimators."""
 
+from sapwood.estimators.classifier import SymbolicClassifier
+from sapwood.estimators.features import SymbolicFeatures
 from sapwood.estimators.genetic import METHODS, GeneticClassifier, GeneticRegressor
 from sapwood.estimators.saving import load
 from sapwood.estimators.symbolic import SymbolicRegressor
 
-__all__ = ["METHODS", "GeneticClassifier", "GeneticRegressor", "SymbolicRegressor", "load"]
+__all__ = [
+    "METHODS",
+    "GeneticClassifier",
+    "GeneticRegressor",
+    "SymbolicClassifier",
+    "SymbolicFeatures",
+    "SymbolicRegressor",
+    "load",
+]

@@ -2,15 +2,14 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils.multiclass import check_classification_targets
 
 from sapwood.estimators.base import FormulaEstimator, check_relative
+from sapwood.estimators.labels import find_classes, number_labels
 from sapwood.formula import Formula
 from sapwood.kernels.threads import Threads, count_threads
 from sapwood.kernels.trees.forest import Evaluator
@@ -26,8 +25,11 @@ from sapwood.operators import (
     PROTECTED,
     REGRESSION_LOSSES,
     Loss,
+    Operators,
+    find_loss,
     find_operators,
 )
+from sapwood.operators.custom_loss import check_on_rows
 from sapwood.search.classic import ClassicSearch, Settings
 from sapwood.search.problem import Rows
 
@@ -56,8 +58,9 @@ _SHARED_DOC = """
         Names or symbols. `/`, `log` and `sqrt` become their protected forms.
     constants : (float, float) or None
         The range of random constants, or None for none.
-    loss : str
+    loss : str or function
         "absolute", "squared" or "relative" to regress; "zero_one", "hinge" or "log" to classify.
+        A function gives each row's cost: see `sapwood.loss`.
     fitness : {"error", "bs", "bsr", "bsrt"}
         The loss itself, the loss times its bootstrap standard error, or a random control of that.
     n_replicates : int
@@ -117,7 +120,7 @@ class _Genetic(FormulaEstimator):
             check_number("The low end of constants", low, -1e30, 1e30)
             check_number("The high end of constants", high, low, 1e30)
         find_operators(self.operators)
-        check_choice("loss", self.loss, self._losses)
+        find_loss(self.loss, self._losses)
         check_choice("fitness", self.fitness, FITNESS_KINDS)
         check_integer("n_replicates", self.n_replicates, 2, 100_000)
         if not isinstance(self.sampling, Layered | None):
@@ -144,7 +147,7 @@ class _Genetic(FormulaEstimator):
         shallowest, deepest = (int(min(depth, self.max_depth)) for depth in self.init_depth)
         return Settings(
             operators=operators,
-            loss=self._losses[self.loss],
+            loss=find_loss(self.loss, self._losses),
             rules=rules,
             population_size=int(self.population_size),
             n_generations=int(self.n_generations),
@@ -159,6 +162,7 @@ class _Genetic(FormulaEstimator):
         # Apart, so that runs with and without layers start from the same population.
         sampling_rng, search_rng = self._generator().spawn(2)
         settings = self._settings()
+        check_on_rows(settings.loss, train.y, train.y.mean(), must_hit=not stratify)
         if self.sampling is not None:
             order = shuffled(len(train.y), sampling_rng, train.y if stratify else None)
             if validation is None:
@@ -219,9 +223,9 @@ class GeneticRegressor(RegressorMixin, _Genetic):
         n_elites: int = 1,
         init_depth: tuple[int, int] = (2, 6),
         max_depth: int = 15,
-        operators: str | Sequence[str] = ("+", "-", "*", "/", "sin", "cos", "exp", "log"),
+        operators: Operators = ("+", "-", "*", "/", "sin", "cos", "exp", "log"),
         constants: tuple[float, float] | None = None,
-        loss: str = "absolute",
+        loss: str | Loss = "absolute",
         fitness: str = "error",
         n_replicates: int = 10,
         sampling: Layered | None = _LAYERED,
@@ -259,9 +263,9 @@ class GeneticClassifier(ClassifierMixin, _Genetic):
         n_elites: int = 1,
         init_depth: tuple[int, int] = (2, 6),
         max_depth: int = 17,
-        operators: str | Sequence[str] = ("+", "-", "*", "/"),
+        operators: Operators = ("+", "-", "*", "/"),
         constants: tuple[float, float] | None = (-5.0, 5.0),
-        loss: str = "zero_one",
+        loss: str | Loss = "zero_one",
         fitness: str = "bs",
         n_replicates: int = 2,
         sampling: Layered | None = None,
@@ -281,12 +285,7 @@ class GeneticClassifier(ClassifierMixin, _Genetic):
         """Evolve a formula. With layers and no validation rows, some are split off from `X`."""
         self.check_parameters()
         train = self._check_rows(X, y, first=True, numeric=False)
-        if pd.isna(train.y).any():
-            raise ValueError("The target has gaps. Leave those rows out.")
-        check_classification_targets(train.y)
-        self.classes_ = np.unique(train.y)
-        if len(self.classes_) == 1:
-            raise ValueError(f"The target has only one class, {self.classes_.tolist()[0]!r}.")
+        self.classes_ = find_classes(train.y)
         if len(self.classes_) > 2:
             raise ValueError(
                 f"Only binary classification is supported. The target has {len(self.classes_)} "
@@ -297,9 +296,7 @@ class GeneticClassifier(ClassifierMixin, _Genetic):
         return self._evolve(self._signed(train), signed, stratify=True)
 
     def _signed(self, rows: Rows) -> Rows:
-        if not np.isin(rows.y, self.classes_).all():
-            raise ValueError("y_val has a class that y lacks.")
-        return Rows(rows.X, np.where(rows.y == self.classes_[1], 1.0, -1.0))
+        return Rows(rows.X, 2.0 * number_labels(rows.y, self.classes_) - 1)
 
     def _from_outputs(self, outputs: np.ndarray) -> np.ndarray:
         return self.classes_[(outputs > 0).astype(np.intp)]

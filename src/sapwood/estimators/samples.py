@@ -8,6 +8,8 @@ from sklearn.utils.validation import check_array
 
 from sapwood.learning.layers import split_off
 from sapwood.learning.objective import Sample
+from sapwood.operators import CustomLoss, Loss
+from sapwood.operators.custom_loss import check_on_rows
 from sapwood.search.problem import Rows
 from sapwood.search.symbolic.front import Validation
 
@@ -17,24 +19,28 @@ _HELD_OUT_GROUPS = 0.25
 
 
 def training_sample(
-    rows: Rows, sample_weight: Any, groups: Any, names: tuple[str, ...]
+    rows: Rows, sample_weight: Any, groups: Any, names: tuple[str, ...], loss: Loss | None = None
 ) -> tuple[Sample, np.ndarray | None]:
     """The rows that have any weight, and the number of each one's group."""
     n_rows = len(rows.y)
-    weights = _check_weights(sample_weight, n_rows)
+    weights = check_weights(sample_weight, n_rows)
     if groups is not None:
         if np.shape(groups) != (n_rows,):
             raise ValueError(f"groups must have one value for each of the {n_rows} rows.")
         groups = pd.factorize(np.asarray(groups), use_na_sentinel=False)[0][weights > 0]
     if not weights.all():
         rows, weights = rows.take(np.flatnonzero(weights)), weights[weights > 0]
+    if isinstance(loss, CustomLoss):
+        check_on_rows(loss, rows.y, rows.y.mean(), weights)
+        if loss.takes_weights:  # what they mean is then for the loss to say
+            return Sample(*rows, np.ones(len(weights)), names, weights), groups
     if groups is None and rows.X.size <= _MOST_CELLS_TO_SORT:
         rows, weights = _without_copies(rows, weights)
     weights = weights / weights.max()
     return Sample(rows.X, rows.y, weights / weights.mean(), names), groups
 
 
-def _check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(n_rows)
     if isinstance(sample_weight, int | float):

@@ -1,8 +1,8 @@
 """`SymbolicRegressor`: the default search as a scikit-learn estimator."""
 
-import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, Self
 
 import joblib
@@ -12,43 +12,51 @@ from sklearn.base import RegressorMixin, clone
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
-from sapwood.estimators.base import FormulaEstimator, check_relative
+from sapwood.estimators.base import check_relative
+from sapwood.estimators.notebooks import ShownAsFormulas
 from sapwood.estimators.samples import split_for_validation, training_sample
+from sapwood.estimators.searching import DEFAULT_OPERATORS, File, Job, SearchEstimator
 from sapwood.formula import Formula
-from sapwood.kernels.threads import Threads, count_threads
 from sapwood.learning import Generation
-from sapwood.learning.checks import check_choice, check_integer, check_number
+from sapwood.learning.checks import check_integer
 from sapwood.learning.constraints import Constraints, Shape
 from sapwood.learning.history import to_frame
-from sapwood.learning.objective import Objective
+from sapwood.learning.objective import Objective, Sample
 from sapwood.learning.stability import Stability, summarise
 from sapwood.learning.templates import read_template
 from sapwood.learning.uncertainty import Intervals, bootstrap
 from sapwood.learning.units import Dimensions, Units
-from sapwood.operators import PROTECTED, REGRESSION_LOSSES, find_operators
+from sapwood.operators import (
+    PROTECTED,
+    REGRESSION_LOSSES,
+    CustomLoss,
+    Loss,
+    Operators,
+    find_loss,
+    find_operators,
+)
 from sapwood.operators.losses import huber
-from sapwood.search.symbolic.budget import Budget, default_work
-from sapwood.search.symbolic.front import Front, Member, conclude, seconds_to_conclude
+from sapwood.search.symbolic.budget import Budget
+from sapwood.search.symbolic.front import Member, conclude, seconds_to_conclude
 from sapwood.search.symbolic.islands import Workers
 from sapwood.search.symbolic.search import SymbolicSearch
 from sapwood.search.symbolic.settings import Settings
 
-DEFAULT_OPERATORS = "+ - * / square sqrt pow exp log sin cos tanh asin min max"
 LOSSES = REGRESSION_LOSSES | {"huber": huber}
-LARGEST_SIZE = 200
 _RESAMPLED_SHARE = 0.75
 
 
-class SymbolicRegressor(RegressorMixin, FormulaEstimator):
+class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
     """Finds a small formula that holds on new data.
 
     Parameters
     ----------
-    operators : str or sequence of str
-        Names or symbols. Weights and constants always come with `+`, `-` and `*`.
+    operators : str or sequence
+        Names, symbols or functions. Weights and constants always come with `+`, `-` and `*`.
     max_size : int
         The most nodes that a printed formula may have, up to 200.
-    loss : {"squared", "absolute", "huber", "relative"}
+    loss : {"squared", "absolute", "huber", "relative"} or function
+        A function gives each row's cost: see `sapwood.loss`.
     effort : float or None
         The work to do, as a multiple of the default: a few seconds on 1,000 rows.
     time_limit : float or None
@@ -90,9 +98,9 @@ class SymbolicRegressor(RegressorMixin, FormulaEstimator):
     def __init__(
         self,
         *,
-        operators: str | Sequence[str] = DEFAULT_OPERATORS,
+        operators: Operators = DEFAULT_OPERATORS,
         max_size: int = 80,
-        loss: str = "squared",
+        loss: str | Loss = "squared",
         effort: float | None = None,
         time_limit: float | None = None,
         units: Units | None = None,
@@ -110,36 +118,32 @@ class SymbolicRegressor(RegressorMixin, FormulaEstimator):
 
     def check_parameters(self) -> None:
         super().check_parameters()
-        if protected := set(find_operators(self.operators)) & set(PROTECTED.values()):
-            raise ValueError(
-                f"operators: {min(op.name for op in protected)} is for classic GP. This search "
-                "keeps poles out by interval arithmetic, so use the plain operator."
-            )
-        check_integer("max_size", self.max_size, 1, LARGEST_SIZE)
-        check_choice("loss", self.loss, LOSSES)
-        for name in ("effort", "time_limit"):
-            if getattr(self, name) is not None:
-                check_number(name, getattr(self, name), 0, exclusive=True)
-        check_integer("n_islands", self.n_islands, 1, 4096)
-        for name, kind in (("units", Units), ("constraints", Constraints)):
-            if not isinstance(value := getattr(self, name), kind | None):
-                raise ValueError(f"{name} must be {kind.__name__}(...) or None, not {value!r}.")
+        find_loss(self.loss, LOSSES)
+        if not isinstance(self.units, Units | None):
+            raise ValueError(f"units must be Units(...) or None, not {self.units!r}.")
 
     def _settings(self, seeds: Sequence[Formula]) -> Settings:
         names = self._columns()
-        shape = Shape.of(self.constraints or Constraints(), names)
+        operators, loss = find_operators(self.operators), find_loss(self.loss, LOSSES)
+        if isinstance(loss, CustomLoss) and self.units and not self.units.constants_carry_units:
+            raise ValueError(
+                "With units the search divides the target by some columns, which a loss of your "
+                "own would not survive. Use a built-in loss, or let constants carry units."
+            )
+        shape = Shape.of(self.constraints or Constraints(), names, operators)
         self._dimensions = self.units and Dimensions.of(self.units, names, shape.excluded)
-        start = None if self.start is None else Formula.parse(str(self.start), names)
+        start = None if self.start is None else self._parse(self.start)
         is_single = isinstance(self.template, str | Formula)
         templates = [
-            read_template(t, names) for t in ([self.template] if is_single else self.template or [])
+            read_template(t, names, operators)
+            for t in ([self.template] if is_single else self.template or [])
         ]
         for formula in filter(None, [start, *templates]):
-            if protected := formula.definitions:
+            if protected := [op.definition for op in PROTECTED.values() if op in formula.nodes]:
                 raise ValueError(f"Protected operators are for classic GP: {protected[0]}.")
         return Settings(
-            operators=find_operators(self.operators),
-            loss=LOSSES[self.loss],
+            operators=operators,
+            loss=loss,
             max_size=int(self.max_size),
             n_islands=int(self.n_islands),
             shape=shape,
@@ -160,52 +164,60 @@ class SymbolicRegressor(RegressorMixin, FormulaEstimator):
         X_val: Any = None,
         y_val: Any = None,
         groups: Any = None,
+        checkpoint: File | None = None,
     ) -> Self:
         """Search for a formula.
 
         With `X_val` and `y_val`, those rows choose among the front. With `groups`, a quarter of
-        the groups is held out to choose, and then joins in the fit of the final constants.
+        the groups is held out to choose, and then joins in the fit of the final constants. A
+        long or stopped search saves the model at `checkpoint`, from which it can `resume`.
         """
-        started = time.monotonic()
-        self.check_parameters()
         goes_on = self.warm_start and self.__sklearn_is_fitted__()
         seeds = list(self.front_["formula"]) if goes_on else []
-        rows = self._check_rows(X, y, first=not goes_on, numeric=True)
+        data = X, y, sample_weight, X_val, y_val, groups
+        return self._fit(partial(self._prepare, data, seeds, not goes_on), checkpoint)
+
+    def resume(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        groups: Any = None,
+        checkpoint: File | None = None,
+    ) -> Self:
+        """Go on with a stopped search, given the same data. The result is an unbroken run's."""
+        progress = self._stopped_search()
+        seeds = [self._parse(text) for text in progress.get("earlier_front", ())]
+        data = X, y, sample_weight, X_val, y_val, groups
+        return self._fit(partial(self._prepare, data, seeds, False), checkpoint, progress)
+
+    def _parse(self, text: str | Formula) -> Formula:
+        return Formula.parse(str(text), self._columns(), find_operators(self.operators))
+
+    def _prepare(
+        self, data: tuple, seeds: Sequence[Formula], is_first: bool, rng: np.random.Generator
+    ) -> Job:
+        X, y, sample_weight, X_val, y_val, groups = data
+        rows = self._check_rows(X, y, first=is_first, numeric=True)
         given = self._check_validation_rows(X_val, y_val, numeric=True)
         check_relative(self.loss, rows, given)
-        rng = self._generator()
-        everything, groups = training_sample(rows, sample_weight, groups, self._columns())
-        train, validation = split_for_validation(everything, given, groups, rng)
+        settings, names = self._settings(seeds), self._columns()
+        everything, groups = training_sample(rows, sample_weight, groups, names, settings.loss)
+        return Job(settings, *split_for_validation(everything, given, groups, rng))
 
-        loading = time.monotonic()
-        settings = self._settings(seeds)
-        settings.prepare_kernels()
-        started += time.monotonic() - loading
+    def _seconds_to_conclude(self, time_limit: float, train: Sample) -> float:
+        return seconds_to_conclude(time_limit, len(train.y))
 
-        with Threads(count_threads(self.n_jobs)) as threads:
-            workers = Workers(threads, self.n_jobs)
-            budget = self._budget(len(train.y), started, workers.count)
-            held_out = validation.rows if validation else None
-            search = SymbolicSearch(settings, train, held_out, budget, workers, rng)
-            try:
-                self._follow(search, lambda now: budget.progress)
-                self._keep(search, conclude(search, validation, rng, hurried=False))
-            except KeyboardInterrupt:  # it goes on up, but the best so far is kept
-                self._keep(search, conclude(search, validation, rng, hurried=True))
-                raise
-        for note in self.notes_:
-            warnings.warn(note, stacklevel=2)
-        return self
+    def _search(self, job: Job, budget: Budget, workers: Workers, rng: np.random.Generator) -> Any:
+        held_out = job.validation.rows if job.validation else None
+        return SymbolicSearch(job.settings, job.train, held_out, budget, workers, rng)
 
-    def _budget(self, n_rows: int, started: float, n_workers: int) -> Budget:
-        work = deadline = None
-        if self.effort is not None or self.time_limit is None:
-            work = (self.effort or 1) * default_work(n_rows)
-        if self.time_limit is not None:
-            deadline = started + self.time_limit - seconds_to_conclude(self.time_limit, n_rows)
-        return Budget(work, deadline, n_workers)
+    def _conclude(self, search: Any, job: Job, rng: np.random.Generator, hurried: bool) -> None:
+        front = conclude(search, job.validation, rng, hurried)
 
-    def _keep(self, search: SymbolicSearch, front: Front) -> None:
         def table(members: Sequence[Member]) -> pd.DataFrame:
             in_units = search.objective.in_user_units
             rows = [
@@ -228,13 +240,6 @@ class SymbolicRegressor(RegressorMixin, FormulaEstimator):
         self.choice_, self.undefined_where_ = row, self._gaps[row]
         self.formula_ = self.front_["formula"].iloc[row]
 
-    def choose(self, row: int) -> Self:
-        """Make another row of `front_` the model."""
-        check_is_fitted(self)
-        check_integer("row", row, -len(self.front_), len(self.front_) - 1)
-        self._choose(int(row) % len(self.front_))
-        return self
-
     def predict(self, X: Any) -> np.ndarray:
         X = self._check_new_rows(X)
         return self.formula_(X)
@@ -252,8 +257,9 @@ class SymbolicRegressor(RegressorMixin, FormulaEstimator):
         check_integer("n_replicates", n_replicates, 20, 1_000_000)
         rows = self._check_rows(X, y, first=False, numeric=True)
         check_relative(self.loss, rows)
-        sample, _ = training_sample(rows, sample_weight, None, self._columns())
-        objective = Objective.of(LOSSES[self.loss], sample)
+        loss = find_loss(self.loss, LOSSES)
+        sample, _ = training_sample(rows, sample_weight, None, self._columns(), loss)
+        objective = Objective.of(loss, sample)
         return bootstrap(self.formula_, sample, objective, n_replicates, self._generator())
 
     def units_of_constants(self) -> pd.DataFrame:
@@ -278,21 +284,6 @@ class SymbolicRegressor(RegressorMixin, FormulaEstimator):
             model = clone(self).set_params(random_state=int(rng.integers(2**31)), **quiet)
             tasks.append(joblib.delayed(_formula_of)(model, (X, y, sample_weight), rows))
         return summarise(joblib.Parallel(self.n_jobs)(tasks), self._columns())
-
-    @property
-    def _repr_html_(self) -> Any:
-        if self.__sklearn_is_fitted__():  # a notebook would prefer the diagram to the maths
-            raise AttributeError("_repr_html_")
-        return super()._repr_html_
-
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
-        """Notebooks show a fitted model as its formula."""
-        if not self.__sklearn_is_fitted__():
-            return super()._repr_mimebundle_(**options)
-        return {
-            "text/plain": f"{self!r}\n{self.formula_}",
-            "text/latex": self.formula_._repr_latex_(),
-        }
 
 
 def _formula_of(model: SymbolicRegressor, arguments: tuple, rows: np.ndarray) -> Formula:

@@ -3,9 +3,12 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any, Self, TypeVar
 
 import joblib
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -18,6 +21,16 @@ def count_threads(n_jobs: int | None) -> int:
     available = joblib.cpu_count()
     limit = int(os.environ.get("NUMBA_NUM_THREADS") or available)
     return max(1, min(n_jobs if n_jobs > 0 else available + 1 + n_jobs, limit))
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager:
+    """On small matrices more threads are far slower, and their number would change the rounding."""
+    return _libraries().limit(limits=1, user_api="blas")
 
 
 class Threads:

@@ -6,11 +6,12 @@ little between half and twice each of them.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from sapwood.learning.constants import Fit
+from sapwood.learning.snapping import EXACT
 
 SIZE_CHARGE = 0.004  # each node must lower the estimated loss by this share
 _COST_WEIGHT = 1.15
@@ -53,12 +54,17 @@ def leave_one_out_ratio(fit: Fit, evidence: float, is_whole: bool) -> float:
     return float(left_out * (1 + _LEVERAGE_WEIGHT * np.mean(leverages**4 / (1 - leverages))))
 
 
+def _breadth(n_candidates: int, is_late: bool) -> float:
+    """How much more a structure's cost counts for the number of candidates that were tried."""
+    lateness = _LATENESS_WEIGHT * max(math.log(n_candidates / FEW_CANDIDATES), 0) * is_late
+    return math.log(n_candidates) / math.log(1e6) + lateness
+
+
 def search_optimism(risk: Risk, n_candidates: int, evidence: float, n_constants: float) -> float:
     """The logarithm of the further factor that picking a structure among many accounts for."""
-    tried = max(risk.found_after or n_candidates, FEW_CANDIDATES)
-    breadth = math.log(tried) / math.log(1e6)
-    if risk.found_after:
-        breadth += _LATENESS_WEIGHT * math.log(tried / FEW_CANDIDATES)
+    breadth = _breadth(
+        max(risk.found_after or n_candidates, FEW_CANDIDATES), bool(risk.found_after)
+    )
     chi_square = (
         risk.cost * (1 if risk.is_shrunk else _COST_WEIGHT * breadth)
         + _REACH_WEIGHT * math.log1p(risk.reach / 10)
@@ -66,6 +72,48 @@ def search_optimism(risk: Risk, n_candidates: int, evidence: float, n_constants:
     )
     freedom = evidence if risk.is_shrunk else max(evidence - n_constants - 1, 0.5)
     return chi_square / freedom * min(max((evidence / 200) ** -0.15, 0.8), 1.2)
+
+
+def optimism_of_classes(
+    cost: float, cost_on_offer: float, n_weights: float, n_on_offer: float, n_candidates: int
+) -> float:
+    """The summed log loss that finding some terms, and keeping some weights, gained by chance."""
+    of_search = _breadth(max(n_candidates, 10_000), True) * (0.65 * cost + 0.035 * cost_on_offer)
+    counts = n_on_offer, n_weights, n_on_offer - n_weights
+    whole, kept, dropped = (math.lgamma(count + 1) for count in counts)
+    return (of_search + 0.25 * (whole - kept - dropped)) / 2
+
+
+def merit_of_classes(estimated_loss: float, size: int, loss_of_a_constant: float) -> float:
+    """The lowest is best. Ten more nodes matter less to a reader the more there are already."""
+    return estimated_loss + 0.005 * min(loss_of_a_constant, 0.7) * math.log(size + 10)
+
+
+class _Sized(Protocol):
+    @property
+    def size(self) -> int: ...
+    @property
+    def train_loss(self) -> float: ...
+
+
+Member = TypeVar("Member", bound=_Sized)
+
+
+def ordered_front(members: Sequence[Member], chosen: Member) -> tuple[list[Member], int]:
+    """By rising size and falling loss, and the place among them of the one that must stay."""
+    front: list[Member] = []
+    for member in sorted(members, key=lambda m: (m.size, m is not chosen, m.train_loss)):
+        if member is chosen:
+            front = [other for other in front if other.train_loss > chosen.train_loss]
+            position = len(front)
+        elif front and (
+            member.size == front[-1].size
+            or member.train_loss >= 0.9999 * front[-1].train_loss
+            or front[-1].train_loss < EXACT**1.5
+        ):
+            continue
+        front.append(member)
+    return front, position
 
 
 def smallest_as_good(

@@ -46,7 +46,9 @@ class Shape:
     forbidden: frozenset[tuple[str, str]]  # (outer, inner)
 
     @classmethod
-    def of(cls, constraints: Constraints, names: tuple[str, ...]) -> "Shape":
+    def of(
+        cls, constraints: Constraints, names: tuple[str, ...], operators: Sequence[Operator] = ()
+    ) -> "Shape":
         required, excluded, rising, falling = (
             _find_columns(part, getattr(constraints, part), names)
             for part in ("required", "excluded", "rising", "falling")
@@ -57,10 +59,11 @@ class Shape:
             raise ValueError(f"constraints: {sorted(both)} cannot be rising and falling.")
         if len(required) > MOST_REQUIRED:
             raise ValueError(f"constraints: at most {MOST_REQUIRED} columns can be required.")
+        own = {operator.name: operator for operator in operators}
         forbidden = frozenset(
-            (_function(outer), _function(inner.name))
+            (_function(own.get(outer, outer)), _function(own.get(inner, inner)))
             for outer, inners in constraints.forbidden_nestings.items()
-            for inner in find_operators(inners)
+            for inner in (inners.replace(",", " ").split() if isinstance(inners, str) else inners)
         )
         trends = dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1)
         return cls(names, required, excluded, trends, forbidden)
@@ -94,7 +97,7 @@ class Shape:
         return bool((after >= before - 1e-12 * np.abs(before)).all())
 
 
-def _function(name: str) -> str:
+def _function(name: str | Operator) -> str:
     (operator,) = find_operators([name])
     if operator.name in ("add", "sub", "mul", "neg", "div"):
         raise ValueError(f"constraints: nestings are between functions, and {name!r} is none.")

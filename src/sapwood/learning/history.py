@@ -32,6 +32,8 @@ class Generation:
         return self.write_formula()
 
 
+COLUMNS = tuple(column.name for column in fields(Generation) if column.repr)
+
+
 def to_frame(history: Sequence[Generation]) -> pd.DataFrame:
-    names = [column.name for column in fields(Generation) if column.repr]
-    return pd.DataFrame({name: [getattr(row, name) for row in history] for name in names})
+    return pd.DataFrame({name: [getattr(row, name) for row in history] for name in COLUMNS})

@@ -10,6 +10,7 @@ from sapwood.formula import Formula
 from sapwood.formula.evaluation import apply
 from sapwood.formula.postfix import substitute
 from sapwood.learning.objective import Objective, Sample
+from sapwood.operators import Operators
 
 MOST_CONSTANTS = 20
 _N_GUESSES = 6000
@@ -24,9 +25,9 @@ class FittedTemplate(NamedTuple):
     formula: Formula
 
 
-def read_template(text: Any, columns: Sequence[str]) -> Formula:
+def read_template(text: Any, columns: Sequence[str], operators: Operators = ()) -> Formula:
     """Names that are not columns are its free constants."""
-    template = text if isinstance(text, Formula) else Formula.parse(str(text))
+    template = text if isinstance(text, Formula) else Formula.parse(str(text), operators=operators)
     constants = [name for name in template.variables if name not in columns]
     if len(constants) == len(template.variables):
         raise ValueError(f"template {str(template)!r} uses none of the columns.")
@@ -64,7 +65,7 @@ def fit_template(
     def errors(values: np.ndarray, rows: Sample) -> np.ndarray:
         """Their squares add up to the loss."""
         predicted = _values(template, rows, dict(zip(names, values, strict=True)))
-        roots = np.sqrt(rows.weights * objective.costs(rows.y, predicted))
+        roots = np.sqrt(objective.costs(rows, predicted))
         return np.nan_to_num(np.copysign(roots, rows.y - predicted), nan=1e30).clip(-1e30, 1e30)
 
     def climb(start: np.ndarray, rows: Sample, n_steps: int) -> tuple[float, np.ndarray]:

@@ -2,6 +2,7 @@
 
 from sapwood.operators.catalogue import OPERATORS, PROTECTED
 from sapwood.operators.custom import Operators, find_operators, operator, operator_from_data
+from sapwood.operators.custom_loss import CustomLoss, find_loss, loss, loss_from_data
 from sapwood.operators.losses import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, Loss
 from sapwood.operators.record import Operator, Precedence
 
@@ -10,11 +11,15 @@ __all__ = [
     "OPERATORS",
     "PROTECTED",
     "REGRESSION_LOSSES",
+    "CustomLoss",
     "Loss",
     "Operator",
     "Operators",
     "Precedence",
+    "find_loss",
     "find_operators",
+    "loss",
+    "loss_from_data",
     "operator",
     "operator_from_data",
 ]

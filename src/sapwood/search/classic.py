@@ -188,5 +188,5 @@ def _suits_float32(rows: Rows) -> bool:
 
 
 def _loss_of_a_constant(loss: Loss, y: np.ndarray) -> float:
-    with np.errstate(over="ignore"):
-        return min(float(np.mean(loss(y, guess))) for guess in (y.mean(), np.median(y)))
+    with np.errstate(all="ignore"):
+        return float(np.fmin(np.mean(loss(y, y.mean())), np.mean(loss(y, np.median(y)))))

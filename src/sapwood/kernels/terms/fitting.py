@@ -34,22 +34,30 @@ def _eight_dots(u: Any, v: Any, a: Any, b: Any, c: Any, d: Any) -> tuple[Any, ..
 
 
 @helper
+def _known_from(problem: np.record, row: int) -> tuple[int, int, int]:
+    """The addresses of what a loss needs, from this row on."""
+    return problem.target + 4 * row, problem.weights + 4 * row, problem.own_weights + 4 * row
+
+
+@helper
 def linearise(
     walker: np.record, output: int, start: int, n_rows: int, root_weights: int, residual: int
 ) -> None:
     """Near these outputs, the loss changes as the sum of (residual - root_weights*change)² does."""
     problem = walker.problem
-    target, weights = problem.target + 4 * start, problem.weights + 4 * start
-    call_loop(problem.linearise, n_rows, 0.0, root_weights, residual, output, target, weights)
+    target, weights, own = _known_from(problem, start)
+    loop = problem.linearise
+    call_loop(loop, n_rows, problem.spread, root_weights, residual, output, target, weights, own)
     charge(walker, n_rows, 3.0)
 
 
 @helper
 def summed_loss(walker: np.record, output: int, start: int, n_rows: int) -> float:
     problem = walker.problem
-    target, weights = problem.target + 4 * start, problem.weights + 4 * start
+    target, weights, own = _known_from(problem, start)
     walker.total[0] = 0.0
-    call_loop(problem.loss, n_rows, 0.0, address(walker.total), output, target, weights)
+    sums = address(walker.total)
+    call_loop(problem.loss, n_rows, problem.spread, sums, output, target, weights, own)
     charge(walker, n_rows, 2.0)
     return walker.total[0]
 

@@ -15,7 +15,7 @@ from sapwood.kernels.terms import fitting, records, walking
 from sapwood.kernels.terms.forms import Form, describe
 from sapwood.kernels.terms.objective import objective_loops
 from sapwood.operators import Loss
-from sapwood.operators.losses import DEGREES, squared
+from sapwood.operators.losses import ScaledLoss, degree, squared
 
 _SLICE = 2e7  # work between looks at the clock, and for Ctrl-C
 _SCRATCH = threading.local()
@@ -49,6 +49,7 @@ class Landscape:
     forms: tuple[Form, ...]
     loss: Loss
     limits: Limits
+    own_weights: np.ndarray | None = None  # for a user's loss that takes them
     _vectors: np.ndarray = field(init=False)
     _boxes: np.ndarray = field(init=False)
 
@@ -57,30 +58,59 @@ class Landscape:
         probes = self.limits.rising_pairs
         self._probe_start = -(-n_rows // WIDTH) * WIDTH
         n_probes = 0 if probes is None else 2 * records.PROBE_ROWS
-        self._vectors = vectors = padded(n_columns + 2, self._probe_start + n_probes, np.float32)
-        vectors[:-2, :n_rows], vectors[-2, :n_rows] = self.columns.T, self.target
-        vectors[-1, :n_rows] = self.weights
+        self._vectors = vectors = padded(n_columns + 3, self._probe_start + n_probes, np.float32)
+        vectors[:-3, :n_rows], vectors[-2, :n_rows] = self.columns.T, self.target
+        vectors[-3, :n_rows] = 1 if self.own_weights is None else self.own_weights
+        vectors[-1, :n_rows] = self.weights / self._scaled.unit
         vectors[:, n_rows:] = vectors[:, :1]  # padding must be inside every formula's domain
         if probes is not None:
-            vectors[:-2, self._probe_start :] = probes.reshape(n_probes, n_columns).T
+            vectors[:-3, self._probe_start :] = probes.reshape(n_probes, n_columns).T
         self._boxes = padded(2 * n_columns, WIDTH, np.float32).reshape(n_columns, 2, WIDTH)
         if self.limits.boxes is not None:
             self._boxes[:] = self.limits.boxes[0].T[:, :, None]
             self._boxes[:, :, : len(self.limits.boxes)] = self.limits.boxes.T
-        self.columns = vectors[:-2, :n_rows].T
+        self.columns = vectors[:-3, :n_rows].T
+
+    @property
+    def _scaled(self) -> ScaledLoss:
+        return self.loss if isinstance(self.loss, ScaledLoss) else ScaledLoss(self.loss, 1.0)
 
     @property
     def least_loss(self) -> float:
         """Float32 cannot tell anything below this from an exact fit."""
-        return 1e-12 if DEGREES[self.loss] == 2 else 1e-6
+        return 1e-12 if degree(self.loss) == 2 else 1e-6
 
     def empty_archive(self) -> np.ndarray:
         """Room for a model of each size, holding only the constant, which is not yet fitted."""
         archive = np.zeros(self.limits.max_size + 1, records.TREE)
         archive["score"] = np.inf
         archive["length"][1] = archive["size"][1] = 1
-        archive["genes"][1, 0] = (records.INTERCEPT, 1, 0, 0.0)
+        # Only for a user's loss is the target not centred, and such a loss may be undefined at 0.
+        level = self.target.mean() if isinstance(self.loss, ScaledLoss) else 0.0
+        archive["genes"][1, 0] = (records.INTERCEPT, 1, 0, level)
         return archive
+
+    def check_archive(self, archive: np.ndarray) -> None:
+        if len(archive) != self.limits.max_size + 1 or not archive["length"][1]:
+            raise ValueError("an archive has the wrong length")
+        self.check_models(archive[(archive["length"] > 0) | (archive["score"] < np.inf)])
+
+    def check_models(self, models: np.ndarray) -> None:
+        """Kernels check no index, so models from a file must be well-formed sums of terms."""
+        for model in models:
+            spans: list[int] = []
+            genes = model["genes"][: model["length"]].tolist()
+            for index, (code, span, column, _) in enumerate(genes):
+                arity = self.forms[code].arity if 0 <= code < len(self.forms) else -1
+                is_known = 0 <= column < self.columns.shape[1] and 0 <= arity <= len(spans)
+                if not is_known or span != 1 + sum(spans.pop() for _ in range(arity)):
+                    raise ValueError("a model is malformed")
+                if not spans and code != (records.SUM if index else records.INTERCEPT):
+                    raise ValueError("a model is no sum of terms")
+                spans.append(span)
+            n_constants = sum(self.forms[gene[0]].constant > 0 for gene in genes)
+            if len(spans) != 1 or n_constants > records.MAX_CONSTANTS:
+                raise ValueError("a model is malformed")
 
     def refit(self, models: np.ndarray, n_rows: int, n_steps: int = 6) -> np.ndarray:
         """The models, fitted and scored on these rows. Those that break a limit score infinity."""
@@ -114,19 +144,22 @@ class Landscape:
         walker, limits, vectors = _SCRATCH.walker, self.limits, self._vectors
         for counter in ("spent", "steps_left", *Effort._fields):
             walker[counter] = 0
-        walker["problem"] = _problem_for(self.forms, self.loss)
-        problem, n_columns = walker["problem"][0], len(vectors) - 2
+        walker["problem"] = _problem_for(self.forms, self._scaled.custom)
+        problem, n_columns = walker["problem"][0], len(vectors) - 3
+        n_rows = min(n_rows, len(self.target))
         weights = vectors[-1, :n_rows].astype(np.float64)
         evidence = weights.sum() ** 2 / np.square(weights).sum()
         settings = {
             "columns": vectors.ctypes.data,
             "target": vectors[-2].ctypes.data,
             "weights": vectors[-1].ctypes.data,
+            "own_weights": vectors[-3].ctypes.data,
+            "spread": self._scaled.spread,
             "boxes": self._boxes.ctypes.data,
             "column_bytes": vectors.strides[0],
             "n_columns": n_columns,
             "n_rows": n_rows,
-            "total_weight": weights.sum(),
+            "total_weight": weights.sum() * self._scaled.unit,
             "cost_weight": (1 if self.loss is squared else 0.5) / evidence,
             "least_loss": self.least_loss,
             "cheap_form": limits.cheap_form,

@@ -5,24 +5,46 @@ from typing import Any
 import numpy as np
 
 from sapwood.kernels.loops import compile_loop
-from sapwood.operators import Loss
-from sapwood.operators.losses import relative, reweighting
+from sapwood.operators import CustomLoss, Loss
+from sapwood.operators.losses import (
+    ScaledLoss,
+    deviance,
+    deviance_parabola,
+    relative,
+    reweighting,
+    with_weights,
+)
 
 _LEAST_ERROR = 0.01  # targets have a spread of about 1
 
 
 def objective_loops(loss: Loss) -> dict[str, int]:
-    def total(constant: Any, sums: Any, output: Any, target: Any, weights: Any) -> tuple[Any]:
-        return (np.sum(np.where(output.is_real(), weights, 0.0) * loss(target, output)),)
+    def on_rows(spread: Any, own: Any) -> Loss:
+        return with_weights(ScaledLoss(loss, spread), own) if isinstance(loss, CustomLoss) else loss
+
+    def total(spread: Any, sums: Any, output: Any, target: Any, weights: Any, own: Any) -> Any:
+        costs = on_rows(spread, own)(target, output)
+        if isinstance(loss, CustomLoss):  # rounding may take a perfect fit below 0
+            costs = np.abs(costs)
+        return (np.sum(np.where(output.is_real(), weights, 0.0) * costs),)
 
     def linearise(
-        constant: Any, root_weights: Any, residual: Any, output: Any, target: Any, weights: Any
+        spread: Any,
+        root_weights: Any,
+        residual: Any,
+        output: Any,
+        target: Any,
+        weights: Any,
+        own: Any,
     ) -> None:
         """Iteratively reweighted least squares: the parabola that touches the loss here."""
-        error = target - output
-        least = _LEAST_ERROR * np.abs(target) if loss is relative else _LEAST_ERROR
-        weights = np.where(output.is_real(), weights * reweighting(loss, target, error, least), 0.0)
-        root_weights[:] = np.sqrt(weights)
+        if loss is deviance:
+            curvature, error = deviance_parabola(target, output)
+        else:
+            error = target - output
+            least = _LEAST_ERROR * np.abs(target) if loss is relative else _LEAST_ERROR
+            curvature = reweighting(on_rows(spread, own), target, error, least)
+        root_weights[:] = np.sqrt(np.where(output.is_real(), weights * curvature, 0.0))
         residual[:] = root_weights * error
 
     return {

@@ -45,7 +45,7 @@ def knees(archive: np.ndarray) -> np.ndarray:
     return models[np.unique(best)[::-1].astype(np.intp)]
 
 
-def structure(model: np.ndarray) -> bytes:
+def structure(model: np.ndarray) -> str:
     """The same for models that differ only in their constants."""
     genes = model["genes"][: model["length"]]
-    return genes["form"].tobytes() + genes["column"].tobytes()
+    return str(genes[["form", "column"]].tolist()).replace(" ", "")

@@ -15,15 +15,30 @@ def default_work(n_rows: int) -> float:
 
 
 class Budget:
-    def __init__(self, work: float | None, deadline: float | None, n_workers: int) -> None:
-        self._work, self._deadline = work or math.inf, deadline or math.inf
+    def __init__(
+        self,
+        work: float | None,
+        deadline: float | None,
+        n_workers: int,
+        reserve: float = 0.0,
+        planned: float = 0.0,
+    ) -> None:
+        """`reserve` is the seconds before the deadline that are kept for drawing up the front."""
+        self._work, self._deadline = work or math.inf, (deadline or math.inf) - reserve
+        self._reserve = reserve
         self._started, self._first_guess = time.monotonic(), 7e8 * n_workers
         self.done = 0.0
-        self.planned = work or 1e9 * self.seconds_left  # the same on any machine, if work is set
+        # The same on any machine, if work is set.
+        self.planned = planned or work or 1e9 * self.seconds_left
 
     @property
     def seconds_left(self) -> float:
         return max(0.0, self._deadline - time.monotonic())
+
+    @property
+    def is_overdue(self) -> bool:
+        """Whether half of the reserve is gone too."""
+        return time.monotonic() > self._deadline + self._reserve / 2
 
     @property
     def total(self) -> float:
@@ -47,3 +62,11 @@ class Budget:
 
     def end_after(self, work: float) -> None:
         self._work = min(self._work, self.done + work)
+
+    def state(self) -> dict[str, float]:
+        return {"work": self._work, "done": self.done, "seconds": time.monotonic() - self._started}
+
+    def restore(self, state: dict[str, float]) -> None:
+        self._work, self.done = float(state["work"]), float(state["done"])
+        self._started -= state["seconds"]
+        self._deadline -= state["seconds"]

@@ -7,8 +7,10 @@ candidates that had been tried when it turned up.
 
 import numpy as np
 
+from sapwood.kernels.terms.records import TREE
 from sapwood.learning.choice import FEW_CANDIDATES, SIZE_CHARGE
 from sapwood.search.symbolic import archives
+from sapwood.search.symbolic.state import State
 
 _BETWEEN_MILESTONES = 4  # times as many candidates
 _STRICTNESS = np.array([[0.0], [1.0], [3.0]])  # extra weights on a model's cost
@@ -17,8 +19,8 @@ _STRICTNESS = np.array([[0.0], [1.0], [3.0]])  # extra weights on a model's cost
 class Discoveries:
     def __init__(self, n_rows: int) -> None:
         self._n_rows = n_rows
-        self._found_after: dict[bytes, int] = {}
-        self._leaders: dict[bytes, np.ndarray] = {}
+        self._found_after: dict[str, int] = {}
+        self._leaders: dict[str, np.ndarray] = {}
         self._next_milestone = FEW_CANDIDATES / 2
 
     def note(self, archive: np.ndarray, n_candidates: int) -> None:
@@ -38,3 +40,14 @@ class Discoveries:
 
     def found_after(self, model: np.ndarray) -> int | None:
         return self._found_after.get(archives.structure(model))
+
+    def state(self) -> State:
+        return {
+            "found_after": dict(self._found_after),
+            "leaders": np.array(list(self._leaders.values()), TREE),
+            "next_milestone": self._next_milestone,
+        }
+
+    def restore(self, state: State) -> None:
+        self._found_after, self._next_milestone = state["found_after"], state["next_milestone"]
+        self._leaders = {archives.structure(model): model for model in state["leaders"]}

@@ -9,12 +9,13 @@ import numpy as np
 
 from sapwood.formula import Formula
 from sapwood.kernels.terms.records import LAWLIKE
-from sapwood.learning.choice import SIZE_CHARGE, search_optimism, smallest_as_good
+from sapwood.learning.choice import SIZE_CHARGE, ordered_front, search_optimism, smallest_as_good
 from sapwood.learning.constants import fit_constants, identifiable_constants
 from sapwood.learning.objective import Sample
 from sapwood.learning.snapping import EXACT
-from sapwood.operators.losses import DEGREES, squared
+from sapwood.operators.losses import degree, squared
 from sapwood.search.symbolic.drafts import Draft, all_drafts
+from sapwood.search.symbolic.epochs import NoFormula
 from sapwood.search.symbolic.search import SymbolicSearch
 
 _MOST_MEMBERS = 18
@@ -37,6 +38,10 @@ class Member(NamedTuple):
     merit: float
     gaps: list[str]
     source: str
+
+    @property
+    def size(self) -> int:
+        return self.formula.size
 
 
 class Front(NamedTuple):
@@ -72,13 +77,13 @@ def conclude(
     members = [
         member
         for member in finished
-        if member.formula.size <= finisher.max_size
+        if member.size <= finisher.max_size
         and math.isfinite(member.train_loss)
         and finisher.allows(member.formula.nodes)
         and (member.source in _USERS_OWN or search.settings.can_write(member.formula.nodes))
     ]
     if not members:
-        raise ValueError("No formula within max_size meets the constraints and the units.")
+        raise NoFormula("No formula within max_size meets the constraints and the units.")
     if "intervals" not in search.settings.without:
         members = _without_doubtful_poles(members, finisher.evidence)
     chosen = _choose(search, members, validation, rng)
@@ -88,7 +93,7 @@ def conclude(
         chosen = members[position]
     templates = [member for member in finished if member.source == "template"]
     return Front(
-        *_ordered(members, chosen), templates, list(_notes(search, chosen, templates, rows))
+        *ordered_front(members, chosen), templates, list(_notes(search, chosen, templates, rows))
     )
 
 
@@ -99,7 +104,7 @@ def _notes(
         yield "Nothing was found: no formula predicts better than a constant."
     elif (
         chosen.train_loss
-        > 1.001 * search.objective.mean(rows, np.array(search.objective.centre)) + EXACT
+        > 1.001 * search.objective.mean(rows, np.array(search.typical_target)) + EXACT
     ):
         yield "The formula fits worse than a constant. Check the units and the constraints."
     if chosen.gaps:
@@ -108,7 +113,7 @@ def _notes(
             "new rows near the data may be."
         )
     for fitted, member in zip(search.templates, templates, strict=True):
-        if member.formula.size > search.finisher.max_size or not search.finisher.allows(
+        if member.size > search.finisher.max_size or not search.finisher.allows(
             member.formula.nodes
         ):
             yield (
@@ -142,7 +147,7 @@ def _finish(
             search_optimism(draft.risk, n_candidates, finisher.evidence, n_constants), 100
         )
         estimate = train_loss * (draft.left_out_ratio * math.exp(optimism)) ** power
-    least_loss = EXACT if DEGREES[objective.loss] == 2 else math.sqrt(EXACT)
+    least_loss = EXACT if degree(objective.loss) == 2 else math.sqrt(EXACT)
     # The size from before units had a say, so that the choice is the same in any units.
     size = len(draft.fit.nodes) + formula.size / 100
     merit = math.log(max(estimate, least_loss) + 1e-3 * estimate) + power * SIZE_CHARGE * size
@@ -158,7 +163,7 @@ def _without_doubtful_poles(members: Sequence[Member], evidence: float) -> list[
     best = min(members, key=lambda member: member.merit)
     if any(member is best for member in safe):
         return safe
-    rivals = [m.train_loss for m in safe if m.formula.size <= best.formula.size + 4]
+    rivals = [m.train_loss for m in safe if m.size <= best.size + 4]
     gain = math.log((min(rivals, default=math.inf) + 1e-300) / (best.train_loss + 1e-300))
     is_overwhelming = best.train_loss < LAWLIKE and gain > max(math.log(2), 60 / evidence)
     return [*safe, best] if is_overwhelming or not safe else safe
@@ -171,7 +176,7 @@ def _choose(
     rng: np.random.Generator,
 ) -> Member:
     """The result is never worse than a starting formula, on training rows or by estimate."""
-    eligible = sorted(members, key=lambda member: member.formula.size)
+    eligible = sorted(members, key=lambda member: member.size)
     for start in (member for member in members if member.source == "start"):
         eligible = [
             m
@@ -182,7 +187,7 @@ def _choose(
     if validation:
         rows, objective = validation.rows, search.objective
         predictions = (member.formula(rows.X) for member in eligible[: best + 1])
-        costs = [rows.weights * objective.costs(rows.y, predicted) for predicted in predictions]
+        costs = [objective.costs(rows, predicted) for predicted in predictions]
         best = smallest_as_good(costs, best, validation.groups, rng)
     return eligible[best]
 
@@ -199,19 +204,3 @@ def _refitted(search: SymbolicSearch, member: Member, rows: Sample) -> Member:
         if is_sound and len(finisher.gaps(refitted.nodes)) <= len(member.gaps):
             formula = refitted
     return member._replace(formula=formula, train_loss=search.objective.mean(rows, formula(rows.X)))
-
-
-def _ordered(members: Sequence[Member], chosen: Member) -> tuple[list[Member], int]:
-    front: list[Member] = []
-    for member in sorted(members, key=lambda m: (m.formula.size, m is not chosen, m.train_loss)):
-        if member is chosen:
-            front = [other for other in front if other.train_loss > chosen.train_loss]
-            position = len(front)
-        elif front and (
-            member.formula.size == front[-1].formula.size
-            or member.train_loss >= 0.9999 * front[-1].train_loss
-            or front[-1].train_loss < EXACT**1.5
-        ):
-            continue
-        front.append(member)
-    return front, position

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 
 import joblib
@@ -12,12 +11,11 @@ from joblib.parallel import get_active_backend
 from sapwood.formula import Node
 from sapwood.kernels.randomness import new_stream
 from sapwood.kernels.terms.landscape import Effort
-from sapwood.kernels.terms.records import LAWLIKE
 from sapwood.kernels.threads import Threads
 from sapwood.search.symbolic import archives
+from sapwood.search.symbolic.state import State
 from sapwood.search.symbolic.views import View
 
-_PLAN = ("safe", "log", "safe", "free", "square", "log", "safe", "inverse")
 _EPOCHS_APART = 5
 
 
@@ -40,69 +38,52 @@ class Workers:
 
 
 class Islands:
-    """Each island explores one view. "safe" is the target itself, under interval checks."""
+    """Each island explores one view, its home. `best` holds an archive for each view."""
 
-    def __init__(self, views: dict[str, View], count: int, rng: np.random.Generator) -> None:
-        self.views, self._rng, self._count = views, rng, count
+    def __init__(
+        self, views: dict[str, View], homes: Sequence[str], rng: np.random.Generator
+    ) -> None:
+        self.views, self._homes, self._rng = views, list(homes), rng
         self.best = {name: view.landscape.empty_archive() for name, view in views.items()}
-        self.n_rows = self.n_candidates = self.row_evaluations = 0
+        self.n_rows = self.n_candidates = self.row_evaluations = self._n_epochs = 0
         self._own: list[np.ndarray] = []
-        self._n_epochs = 0
-        self._sent: dict[str, np.ndarray] = {}  # by size, the loss that a model must beat to travel
-
-    @property
-    def least_loss(self) -> float:
-        return min(archives.envelope(best, "loss")["loss"][-1] for best in self.best.values())
-
-    def _homes(self) -> list[str]:
-        planned = (_PLAN[island % len(_PLAN)] for island in range(self._count))
-        return [name if name in self.views else "safe" for name in planned]
 
     def use_rows(self, n_rows: int) -> None:
         """Start a layer. Scores from another layer say nothing about this one."""
         is_first, self.n_rows = self.n_rows == 0, n_rows
         for name, view in self.views.items():
-            models = (
-                self.best[name][1:2] if is_first else archives.envelope(self.best[name], "loss")
-            )
-            if is_first and name == "log" and (power_law := view.power_law()) is not None:
-                models = np.concatenate([models, power_law])
-            archive = view.landscape.empty_archive()
-            archives.add(archive, view.landscape.refit(models, n_rows, n_steps=4))
-            self.best[name] = archive
-        self._own, self._sent = [], {}
+            old = self.best[name]
+            models = self._first_models(name) if is_first else archives.envelope(old, "loss")
+            self.best[name] = view.landscape.empty_archive()
+            archives.add(self.best[name], view.landscape.refit(models, n_rows, n_steps=4))
+        self._own = []
 
-    def keep_only_safe(self) -> None:
-        if len(self.views) > 1:
-            self.views, self.best = {"safe": self.views["safe"]}, {"safe": self.best["safe"]}
-            self._own = []
+    def _first_models(self, name: str) -> np.ndarray:
+        return self.best[name][1:2]
 
-    def offer(self, formula: Sequence[Node]) -> None:
-        """Let a formula for the target, in the user's variables, compete and be improved."""
-        for name, view in self.views.items():
-            model = view.from_formula(formula) if view.transform == "free" else None
-            if model is not None:
-                self._admit(name, view.landscape.refit(model, self.n_rows, n_steps=12))
-
-    def _admit(self, name: str, models: np.ndarray) -> None:
-        archives.add(self.best[name], models)
-        if self._own and name in self._homes():
-            archives.add(self._own[self._homes().index(name)], models)
+    def offer(self, formula: Sequence[Node], name: str) -> None:
+        """Let a formula, in the user's variables, compete in a view and be improved."""
+        view = self.views[name]
+        if (model := view.from_formula(formula)) is not None:
+            fitted = view.landscape.refit(model, self.n_rows, n_steps=12)
+            archives.add(self.best[name], fitted)
+            if self._own and name in self._homes:
+                archives.add(self._own[self._homes.index(name)], fitted)
 
     def advance(self, work: float, seconds: float, workers: Workers) -> None:
-        homes = self._homes()
+        homes = self._homes
         if not self._own or self._n_epochs % _EPOCHS_APART == 0:
             self._own = [self.best[name].copy() for name in homes]
         self._n_epochs += 1
         # If time runs short, each island gets its turn, and none takes it all.
-        share = seconds / -(-self._count // workers.count)
+        share = seconds / -(-len(homes) // workers.count)
         tasks = [
             partial(
                 self.views[name].landscape.explore,
                 archive,
                 self.n_rows,
                 new_stream(self._rng),
-                work / self._count,
+                work / len(homes),
                 share,
             )
             for name, archive in zip(homes, self._own, strict=True)
@@ -113,15 +94,25 @@ class Islands:
             self.best[name] = archives.merged([self.best[name], archive])
             self.n_candidates += effort.n_candidates
             self.row_evaluations += effort.row_evaluations
-        self._bring_back()
 
-    def _bring_back(self) -> None:
-        """Translating a model takes as long as a hundred steps, so only clear advances travel."""
-        for name, view in self.views.items():
-            sent = self._sent.setdefault(name, np.full(len(self.best[name]), LAWLIKE))
-            for model in archives.knees(self.best[name]) if name != "safe" else ():
-                if model["loss"] < sent[model["size"]]:
-                    sent[model["size"] :] = np.minimum(sent[model["size"] :], 0.7 * model["loss"])
-                    with suppress(ArithmeticError, ValueError):  # a constant beyond float64
-                        for formula in view.readings(model):
-                            self.offer(formula)
+    def state(self) -> State:
+        return {
+            "random": self._rng.bit_generator.state,
+            "homes": self._homes,
+            "best": {name: archive.copy() for name, archive in self.best.items()},
+            "own": [archive.copy() for archive in self._own],
+            "rows": self.n_rows,
+            "epochs": self._n_epochs,
+            "candidates": self.n_candidates,
+            "row_evaluations": self.row_evaluations,
+        }
+
+    def restore(self, state: State) -> None:
+        self._rng.bit_generator.state = state["random"]
+        self._homes, self.best, self._own = state["homes"], state["best"], state["own"]
+        self.views = {name: self.views[name] for name in self.best}
+        self.n_rows, self._n_epochs = int(state["rows"]), int(state["epochs"])
+        self.n_candidates, self.row_evaluations = state["candidates"], state["row_evaluations"]
+        homes = zip(self._homes, self._own, strict=bool(self._own))
+        for name, archive in [*self.best.items(), *homes]:
+            self.views[name].landscape.check_archive(archive)

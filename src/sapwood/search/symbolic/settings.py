@@ -9,8 +9,8 @@ from sapwood.kernels.terms.forms import Form, forms_for
 from sapwood.kernels.terms.landscape import prepare_kernels
 from sapwood.learning.constraints import Shape
 from sapwood.learning.units import Dimensions
-from sapwood.operators import OPERATORS, Loss, Operator
-from sapwood.operators.losses import squared
+from sapwood.operators import OPERATORS, CustomLoss, Loss, Operator
+from sapwood.operators.losses import ScaledLoss, deviance, squared
 
 _SIZE_SLACK = 6  # simplifying and snapping may bring a slightly larger model within the limit
 
@@ -40,6 +40,17 @@ class Settings:
     def forms_of_views(self) -> tuple[Form, ...]:
         return forms_for(tuple(dict.fromkeys([*self.operators, OPERATORS["log"]])))
 
+    @property
+    def forbidden_forms(self) -> list[tuple[int, int]]:
+        """Each (outer, inner) pair of forms that would break a forbidden nesting."""
+        names = [{n.name for n in f.pattern if isinstance(n, Operator)} for f in self.forms]
+        return [
+            (outer, inner)
+            for outer, outside in enumerate(names)
+            for inner, inside in enumerate(names)
+            if any((a, b) in self.shape.forbidden for a in outside for b in inside)
+        ]
+
     def can_write(self, nodes: Sequence[Node]) -> bool:
         """Whether a formula keeps to the operators. Those that units need come with them."""
         names = {"add", "sub", "mul", "neg", *(operator.name for operator in self.operators)}
@@ -52,5 +63,7 @@ class Settings:
         )
 
     def prepare_kernels(self) -> None:
-        prepare_kernels(self.forms, self.loss)
-        prepare_kernels(self.forms_of_views, squared)
+        is_custom = isinstance(self.loss, CustomLoss)
+        prepare_kernels(self.forms, ScaledLoss(self.loss, 1.0) if is_custom else self.loss)
+        if self.loss is not deviance:
+            prepare_kernels(self.forms_of_views, squared)

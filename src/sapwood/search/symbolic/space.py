@@ -9,8 +9,8 @@ from sapwood.kernels.terms.landscape import Landscape, Limits
 from sapwood.kernels.terms.records import PROBE_ROWS
 from sapwood.learning.linear import Linear, shrunk_linear_models
 from sapwood.learning.objective import Objective, Sample
-from sapwood.operators import OPERATORS, Operator
-from sapwood.operators.losses import DEGREES
+from sapwood.operators import OPERATORS
+from sapwood.operators.losses import degree
 from sapwood.search.symbolic.finishing import WORKING_ROWS
 from sapwood.search.symbolic.frame import Frame
 from sapwood.search.symbolic.scaling import Scaling
@@ -47,22 +47,16 @@ class Space:
             raise ValueError(f"constraints: {sorted(constant)} never vary, so cannot be required.")
 
     def framed(self, rows: Sample) -> Sample:
-        return self.frame.apply(rows, DEGREES[self._settings.loss])
+        return self.frame.apply(rows, degree(self._settings.loss)) if self.frame.factor else rows
 
     def view(self, sample: Sample, scaling: Scaling, is_checked: bool = True) -> View:
         """The target itself, under all limits."""
         settings, pairs = self._settings, self._pairs
-        names = [{n.name for n in f.pattern if isinstance(n, Operator)} for f in settings.forms]
         limits = Limits(
             max_size=settings.largest_model,
             boxes=scaling.boxes() if is_checked and "intervals" not in settings.without else None,
             required=[scaling.names.index(name) for name in self.required],
-            forbidden=[
-                (outer, inner)
-                for outer, outside in enumerate(names)
-                for inner, inside in enumerate(names)
-                if any((a, b) in settings.shape.forbidden for a in outside for b in inside)
-            ],
+            forbidden=settings.forbidden_forms,
             rising_pairs=None
             if pairs is None
             else np.array([scaling.apply(p[:PROBE_ROWS]) for p in pairs]),
@@ -70,7 +64,13 @@ class Space:
         )
         columns, target = scaling.apply(sample.X), self.objective.standardise(sample.y)
         landscape = Landscape(
-            columns, target, sample.weights, settings.forms, settings.loss, limits
+            columns,
+            target,
+            sample.weights,
+            settings.forms,
+            self.objective.loss,
+            limits,
+            sample.own_weights,
         )
         return View(landscape, scaling, self.objective.centre, self.objective.spread)
 

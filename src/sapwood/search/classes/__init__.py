@@ -1,0 +1,1 @@
+"""The default search for classes: terms that tell pairs of classes apart, and models of them."""

@@ -1,0 +1,117 @@
+"""Models of all classes, made of the columns and of the terms that the search found.
+
+A draft starts with every column beside the found terms, all shrunk together, and is then pruned.
+On small tables, the found terms alone would be far too sure of themselves.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood.formula.algebra import Sum
+from sapwood.learning import softmax
+from sapwood.learning.choice import optimism_of_classes
+from sapwood.learning.softmax import Design, Fitted, Softmax
+from sapwood.search.classes.pairs import Pair
+from sapwood.search.classes.terms import Term, Terms, expressions
+
+MOST_WEIGHTS = 240  # in one fit, unless there are very many classes
+_FEWEST_COLUMNS = 4  # for each class
+_SAME_TERM = 0.9999  # correlation
+_PRICE_OF_COST = 0.5  # in the order of pruning
+
+
+class Draft(NamedTuple):
+    terms: Sequence[Term]
+    model: Softmax
+    sizes: np.ndarray  # of each formula, about
+    train_loss: float
+    estimated_loss: float
+
+    @property
+    def size(self) -> int:
+        return int(self.sizes.sum())
+
+    def expressions(self) -> list[Sum]:
+        """Each class's score. Of two classes, the first has 0."""
+        return expressions(self.model.leanest(len(self.terms)), self.terms)
+
+
+class Choice(NamedTuple):
+    """Terms, and a (class, term) mask of the weights to start with."""
+
+    terms: list[Term]
+    is_used: np.ndarray
+
+
+class Drafter:
+    def __init__(self, terms: Terms, n_classes: int, max_size: int) -> None:
+        self._terms, self._n_classes, self._max_size = terms, n_classes, max_size
+        self.columns = self._likeliest_columns()
+
+    def _likeliest_columns(self) -> Choice:
+        """As many as can be fitted at once, by their weights in a least-squares fit."""
+        columns, n_classes = self._terms.columns, self._n_classes
+        design = self._terms.design(columns, n_classes)
+        Z, share = design.terms[1:], design.weights / design.weights.sum()
+        is_own = (design.labels == np.arange(n_classes)[:, None])[int(n_classes == 2) :]
+        correlations = (is_own * share) @ Z.T
+        likeliest = np.argsort(-np.abs(correlations).max(axis=0), kind="stable")[:256]
+        gram = (Z[likeliest] * share) @ Z[likeliest].T + 0.1 * np.eye(len(likeliest))
+        slopes = np.linalg.solve(gram, correlations[:, likeliest].T).T
+        most = np.clip(MOST_WEIGHTS // len(is_own), _FEWEST_COLUMNS, 64)
+        is_used = np.zeros((n_classes, len(columns)), bool)
+        for mask, row in zip(is_used[-len(is_own) :], slopes, strict=True):
+            mask[likeliest[np.argsort(-np.abs(row), kind="stable")[:most]]] = True
+        needed = np.flatnonzero(is_used.any(axis=0))
+        return Choice([columns[index] for index in needed], is_used[:, needed])
+
+    def choice(self, models: Iterable[tuple[Pair, np.ndarray]], with_columns: bool) -> Choice:
+        """The distinct terms of some models. If there is room, every class may use each."""
+        terms = list(self.columns.terms) if with_columns else []
+        masks = list(self.columns.is_used.T.copy()) if with_columns else []
+        share = self._terms.rows.weights / self._terms.rows.weights.sum()
+        for pair, model in models:
+            for term in self._terms.of_model(model):
+                weighted = share * term.values
+                likeness = (abs(weighted @ other.values) for other in terms)
+                place = next((i for i, r in enumerate(likeness) if r > _SAME_TERM), len(terms))
+                if place == len(terms):
+                    terms.append(term)
+                    masks.append(np.zeros(self._n_classes, bool))
+                masks[place][list(pair)] = True
+        is_used = np.array(masks, bool).reshape(len(terms), self._n_classes).T
+        is_used |= with_columns and is_used.size <= MOST_WEIGHTS
+        is_used[0] &= self._n_classes > 2
+        return Choice(terms, is_used)
+
+    def fit(self, choice: Choice) -> tuple[Fitted, Design]:
+        design = self._terms.design(choice.terms, self._n_classes)
+        return softmax.fit(Softmax.of(design, choice.is_used), design), design
+
+    def draft(self, terms: Sequence[Term], fitted: Fitted, design: Design) -> Draft:
+        """With no estimate as yet."""
+        is_used = fitted.model.leanest(len(terms))[int(self._n_classes == 2) :, 1:] != 0
+        sizes = 1 + is_used @ np.array([term.size for term in terms], int)
+        loss = softmax.log_loss(fitted.scores, design.labels, design.weights)
+        return Draft(terms, fitted.model, sizes, loss, math.inf)
+
+    def path(
+        self, terms: Sequence[Term], first: Fitted, design: Design, tried: int
+    ) -> Iterator[Draft]:
+        """A fit with fewer and fewer weights, from when it is within the limit on size."""
+        costs = np.array([0.0, *(term.cost for term in terms)])
+        # Among more than two classes, one weight of each term adds no freedom.
+        offered = np.count_nonzero(first.model.terms) * (
+            1 - (self._n_classes > 2) / self._n_classes
+        )
+        for fitted in softmax.prunings(first, design, _PRICE_OF_COST * costs):
+            if (draft := self.draft(terms, fitted, design)).sizes.max() <= self._max_size:
+                is_kept = fitted.model.leanest(len(terms))[:, 1:] != 0
+                cost, n_kept = costs[1:] @ is_kept.any(axis=0), min(is_kept.sum(), offered)
+                optimism = optimism_of_classes(cost, costs.sum(), n_kept, offered, tried)
+                optimism += softmax.sharpness(fitted)
+                loss = softmax.left_out_loss(fitted, design) + optimism / design.weights.sum()
+                yield draft._replace(estimated_loss=loss)

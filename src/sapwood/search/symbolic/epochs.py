@@ -1,0 +1,124 @@
+"""The default search's loop, for numbers and classes alike: epochs over growing layers of rows."""
+
+import math
+import time
+from collections.abc import Iterator
+from typing import Generic, NamedTuple, TypeVar
+
+from sapwood.formula import Formula
+from sapwood.learning import Generation, Layered
+from sapwood.learning.history import COLUMNS
+from sapwood.learning.overfitting import OverfittingMeasure
+from sapwood.search.symbolic.budget import Budget
+from sapwood.search.symbolic.islands import Islands, Workers
+from sapwood.search.symbolic.settings import Settings
+from sapwood.search.symbolic.state import State
+
+_FIRST_LAYER_ROWS = 256
+_GROWTH = 3
+
+SomeIslands = TypeVar("SomeIslands", bound=Islands)
+
+
+class NoFormula(ValueError):
+    """Nothing that was found so far keeps to the user's limits."""
+
+
+class Leader(NamedTuple):
+    """What the history says of an epoch."""
+
+    formula: Formula
+    size: int
+    mean_size: float
+    train_loss: float
+    validation_loss: float = math.nan
+
+
+class EpochSearch(Generic[SomeIslands]):
+    """One run. Iterate over it for the epochs; `islands` holds the best models so far."""
+
+    islands: SomeIslands | None  # None if there is nothing to search for
+
+    def __init__(self, settings: Settings, budget: Budget, workers: Workers) -> None:
+        self._started = time.perf_counter()
+        self.settings, self.budget, self._workers = settings, budget, workers
+        self.history: list[Generation] = []
+        self._overfitting = OverfittingMeasure()
+
+    def _begin(self, islands: SomeIslands) -> None:
+        """Give the islands their first models."""
+        raise NotImplementedError
+
+    def _review(self, islands: SomeIslands) -> Leader:
+        """Take note of what an epoch found."""
+        raise NotImplementedError
+
+    def _most_rows(self) -> float:
+        """More rows than this would leave too few steps; they serve the final constants only."""
+        if "layers" in self.settings.without:
+            return math.inf
+        return int(min(max(12_000 * math.sqrt(self.budget.planned / 1e9), 2000), 100_000))
+
+    def _layer_rows(self, islands: SomeIslands, fewest: float = _FIRST_LAYER_ROWS) -> list[int]:
+        n_rows = max(len(view.landscape.target) for view in islands.views.values())
+        if "layers" in self.settings.without:
+            return [n_rows]
+        n_layers = 1 + max(0, math.floor(math.log(n_rows / fewest, _GROWTH) + 0.3))
+        return Layered(n_layers, _GROWTH).rows(n_rows)
+
+    def __iter__(self) -> Iterator[Generation]:
+        if (islands := self.islands) is None:
+            return
+        budget, layer_rows = self.budget, self._layer_rows(islands)
+        layer = self.history[-1].layer if self.history else 0
+        while work := budget.next_epoch():
+            share = (budget.done + work) / max(budget.total, budget.done + work)
+            due = min(1 + int(share * len(layer_rows)), len(layer_rows))
+            if due > layer:
+                islands.use_rows(layer_rows[due - 1])
+                if layer == 0:
+                    self._begin(islands)
+                layer, self._overfitting = due, OverfittingMeasure()
+            islands.advance(work, budget.seconds_left, self._workers)
+            budget.done += work
+            self.history.append(self._record(islands, layer, self._review(islands)))
+            yield self.history[-1]
+
+    def _record(self, islands: Islands, layer: int, leader: Leader) -> Generation:
+        return Generation(
+            generation=len(self.history),
+            layer=layer,
+            rows=islands.n_rows,
+            train_loss=leader.train_loss,
+            validation_loss=leader.validation_loss,
+            overfitting=self._overfitting.update(leader.train_loss, leader.validation_loss),
+            mean_size=leader.mean_size,
+            best_size=leader.size,
+            row_evaluations=islands.row_evaluations,
+            seconds=time.perf_counter() - self._started,
+            write_formula=lambda: leader.formula,
+        )
+
+    def state(self) -> State:
+        """All that the epochs so far have changed. The rest follows from the data and the seed."""
+        return {
+            "budget": self.budget.state(),
+            "islands": self.islands.state() if self.islands else None,
+            "history": {
+                name: [getattr(epoch, name) for epoch in self.history]
+                for name in (*COLUMNS, "formula")
+            },
+        }
+
+    def restore(self, state: State) -> None:
+        self.budget.restore(state["budget"])
+        if self.islands:
+            self.islands.restore(state["islands"])
+        history = state["history"]
+        for *values, formula in zip(*(history[n] for n in (*COLUMNS, "formula")), strict=True):
+            record = dict(zip(COLUMNS, values, strict=True))
+            self.history.append(Generation(**record, write_formula=lambda kept=formula: kept))  # type: ignore[misc]
+        for epoch in self.history:
+            if epoch.layer == self.history[-1].layer:
+                self._overfitting.update(epoch.train_loss, epoch.validation_loss)
+        self._started -= self.history[-1].seconds

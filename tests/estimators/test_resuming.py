@@ -1,0 +1,127 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.base import clone
+from sklearn.datasets import make_friedman1
+
+import sapwood
+from sapwood import SymbolicClassifier, SymbolicRegressor
+from sapwood.estimators import searching
+from sapwood.search.symbolic.islands import Islands
+
+
+def problem(name):
+    X, y = make_friedman1(2000 if name == "long" else 200, n_features=5, noise=1, random_state=0)
+    if name == "classes":
+        return SymbolicClassifier(effort=0.2, random_state=0), X, np.digitize(y, [11, 17])
+    if name == "law":
+        y = np.exp(X[:, 0] * X[:, 1]) / np.sqrt(1 + X[:, 2] + X[:, 3] ** 2)
+    return SymbolicRegressor(effort=0.2, random_state=0), X, y
+
+
+def stopped(model, X, y, epoch, **options):
+    stop = clone(model).set_params(callback=lambda now: now.generation >= epoch)
+    return stop.fit(X, y, **options).set_params(callback=None)
+
+
+def assert_same_run(one, other):
+    assert one.front_.equals(other.front_) and one.choice_ == other.choice_
+    assert one.history_.drop(columns="seconds").equals(other.history_.drop(columns="seconds"))
+
+
+@pytest.mark.parametrize("name", ["noisy", "long", "law", "classes"])
+def test_a_search_stopped_saved_and_loaded_goes_on_as_if_unbroken(name, tmp_path):
+    model, X, y = problem(name)
+    path = tmp_path / "model.json"
+    stopped(model, X, y, 1, checkpoint=path)
+    later = sapwood.load(path).set_params(callback=lambda now: now.generation >= 6)
+    later.resume(X, y).save(path)
+    assert_same_run(sapwood.load(path).resume(X, y), model.fit(X, y))
+
+
+def test_in_a_new_process_and_without_a_seed(tmp_path):
+    model, X, y = problem("noisy")
+    first = stopped(model.set_params(random_state=None), X, y, 2, checkpoint=tmp_path / "m.json")
+    np.save(tmp_path / "rows.npy", np.column_stack([X, y]))
+    program = (
+        "import numpy, sapwood; rows = numpy.load('rows.npy');"
+        "sapwood.load('m.json').resume(rows[:, :-1], rows[:, -1]).save('m.json')"
+    )
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert_same_run(sapwood.load(tmp_path / "m.json"), first.resume(X, y))
+
+
+@pytest.mark.parametrize("name", ["noisy", "classes"])
+@pytest.mark.parametrize("n_epochs", [0, 4])
+def test_ctrl_c_within_an_epoch(name, n_epochs, tmp_path, monkeypatch):
+    model, X, y = problem(name)
+    advance, countdown = Islands.advance, iter(range(n_epochs, -1, -1))
+
+    def interrupted(*arguments):
+        advance(*arguments)
+        if not next(countdown):
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Islands, "advance", interrupted)
+        clone(model).fit(X, y, checkpoint=tmp_path / "m.json")
+    assert_same_run(sapwood.load(tmp_path / "m.json").resume(X, y), model.fit(X, y))
+
+
+def test_long_runs_write_checkpoints_that_change_nothing(tmp_path, monkeypatch):
+    model, X, y = problem("noisy")
+    path, seen = tmp_path / "m.json", []
+    unbroken = clone(model).fit(X, y, checkpoint=path)
+    assert not path.exists()
+
+    def look(now):
+        monkeypatch.setattr(searching, "SECONDS_BETWEEN_CHECKPOINTS", 99 * (now.generation != 3))
+        if now.generation == 4:
+            seen.append(sapwood.load(path))
+
+    assert_same_run(model.set_params(callback=look).fit(X, y, checkpoint=path), unbroken)
+    assert_same_run(seen[0].resume(X, y), unbroken)
+    with pytest.raises(ValueError, match="ran to its end"):
+        sapwood.load(path).resume(X, y)
+
+
+def test_an_unwritable_checkpoint_loses_no_model(tmp_path):
+    model, X, y = problem("noisy")
+    with pytest.warns(UserWarning, match="No checkpoint"):
+        assert stopped(model, X, y, 2, checkpoint=tmp_path / "no" / "m.json").score(X, y) > 0.7
+
+
+@pytest.fixture(scope="module")
+def halted():
+    model, X, y = problem("noisy")
+    return stopped(model.set_params(effort=0.02), X, y, 9), X, y
+
+
+def test_other_rows_are_refused_and_nothing_is_lost(halted):
+    model, X, y = halted
+    with pytest.raises(ValueError, match="differ"):
+        model.resume(X, y + 1)
+    assert model._progress and model.score(X, y) > 0.7
+
+
+@settings(max_examples=40)
+@given(st.integers(0), st.sampled_from(["-1", "0", "1", "2", "7", "99", "70000", "1e99"]))
+def test_damaged_models_never_reach_the_kernels(halted, place, number):
+    model, X, y = halted
+    progress = json.loads(json.dumps(model._progress))
+    lines = progress["search"]["islands"]["best"]["safe"]["$models"]
+    row = max(range(len(lines)), key=lambda row: len(lines[row]) * (row <= 5 + place % 40))
+    words = lines[row].split()
+    words[place % len(words)] = number
+    lines[row] = " ".join(words)
+    copy = clone(model)
+    copy.__dict__.update(model.__dict__, _progress=progress)
+    try:
+        assert np.isfinite(copy.resume(X, y).predict(X)).all()
+    except ValueError as error:
+        assert "Cannot resume" in str(error)
