@@ -216,7 +216,7 @@ def test_bad_parameters_are_named(bad, table):
         (quick(operators="+ sine"), ([[1], [2]], [1, 2]), "Unknown operator 'sine'"),
         (quick(GeneticClassifier), ([[1], [2]], [1, 1]), "one class"),
         (quick(GeneticClassifier), ([[1], [2], [3]], [1, 2, 3]), "3 classes"),
-        (quick(GeneticClassifier), ([[1], [2]], [1, 2], [[1]], [3]), "class that y lacks"),
+        (quick(GeneticClassifier), ([[1], [2]], [1, 2], [[1]], [3]), "not in the training data"),
     ],
 )
 def test_bad_data_is_explained(model, arguments, message):

@@ -84,11 +84,11 @@ class Objective:
         return (y - self.centre) / self.spread
 
     def costs(self, sample: Sample, predictions: np.ndarray) -> np.ndarray:
-        """Each row's weighted loss."""
+        """Each row's weighted loss. A user's may go below 0, by rounding or outside its domain."""
         loss = with_weights(self.loss, sample.own_weights)
         with np.errstate(all="ignore"):
             costs = loss(self.standardise(sample.y), self.standardise(predictions))
-            return sample.weights * np.abs(np.fmin(costs, np.inf))  # rounding may go below 0
+            return sample.weights * np.abs(np.fmin(costs, np.inf))
 
     def mean(self, sample: Sample, predictions: np.ndarray) -> float:
         with np.errstate(over="ignore"):

@@ -101,7 +101,7 @@ def check_on_rows(
         least, typical = custom(perfect, perfect, weights), custom(perfect, guess, weights)
         nudge = 1e-3 * np.std(perfect)
         nearby = np.fmin(*[custom(perfect, perfect + step, weights) for step in (nudge, -nudge)])
-        is_lower_nearby = must_hit and (nearby < least - 1e-9 * np.mean(typical)).any()
+        is_lower_nearby = must_hit and (np.abs(nearby) < least - 1e-9 * np.mean(typical)).any()
     if not np.isfinite(typical).all():
         row = np.isfinite(typical).argmin()
         fault = f"is undefined for the target {perfect[row]:.6g} and a typical prediction"

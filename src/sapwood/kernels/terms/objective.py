@@ -24,7 +24,7 @@ def objective_loops(loss: Loss) -> dict[str, int]:
 
     def total(spread: Any, sums: Any, output: Any, target: Any, weights: Any, own: Any) -> Any:
         costs = on_rows(spread, own)(target, output)
-        if isinstance(loss, CustomLoss):  # rounding may take a perfect fit below 0
+        if isinstance(loss, CustomLoss):  # it may go below 0, by rounding or outside its domain
             costs = np.abs(costs)
         return (np.sum(np.where(output.is_real(), weights, 0.0) * costs),)
 
