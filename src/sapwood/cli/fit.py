@@ -1,11 +1,20 @@
 """`sapwood fit`: its options."""
 
+import os
+import shlex
+import subprocess
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
+
+from sapwood.cli.destinations import check_destinations
+from sapwood.cli.reading import pop_reading_options, reading_options
 
 _METHODS = ("symbolic", "gp", "gpll", "bs", "bsr", "bsrt")
+_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def _columns(name: str, help: str) -> Callable:
@@ -16,10 +25,19 @@ def _columns(name: str, help: str) -> Callable:
 @click.argument("file")
 @click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
 @click.option(
+    "--task",
+    type=click.Choice(["regression", "classification"], case_sensitive=False),
+    help="Predict a number or a class.  [default: a class for text or two values]",
+)
+@click.option("--out", type=_FILE, metavar="MODEL.json", help="Save the model.")
+@click.option("--report", type=_FILE, metavar="PAGE.html", help="Write a page with plots.")
+@click.option("--json", is_flag=True, help="Print the result as one JSON object.")
+@click.option("--resume", is_flag=True, help="Go on with a stopped run of the same command.")
+@click.option(
     "--method",
     type=click.Choice(_METHODS, case_sensitive=False),
     help="The default search, plain GP, layered GP, bootstrap fitness or one of its two random "
-    "controls.  [default: symbolic; bs for classes]",
+    "controls.  [default: symbolic]",
 )
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 @click.option("--jobs", type=int, default=-1, help="Threads.  [default: all]")
@@ -27,7 +45,8 @@ def _columns(name: str, help: str) -> Callable:
 @click.option(
     "--loss",
     metavar="NAME",
-    help="squared, absolute, relative or huber (symbolic only); for classes, zero_one, hinge, log.",
+    help="squared, absolute, relative or huber (symbolic only); for classes, log, or with "
+    "classic GP, zero_one or hinge.",
 )
 @click.option("--effort", type=float, help="Work, as a multiple of the default.")
 @click.option("--time-limit", type=float, metavar="SECONDS", help="Search for this long.")
@@ -48,26 +67,38 @@ def _columns(name: str, help: str) -> Callable:
 )
 @_columns("--features", "Use only these.")
 @_columns("--ignore", "Leave these out.")
-@click.option("--missing", multiple=True, metavar="TEXT", help="A value that marks a gap.")
-@click.option("--separator", help="The character between cells.")
-@click.option("--decimal", help="The decimal mark.")
-@click.option("--header/--no-header", default=None, help="Whether a row names the columns.")
-@click.option("--encoding", help="The text encoding, such as cp1252.")
-@click.option("--sheet", help="The sheet of a workbook.")
+@reading_options
 def fit(file: str, target: str, **options: Any) -> None:
     """Find a formula for one column of FILE, and score it on rows that the search never saw."""
+    check_destinations(Path(file), out=options["out"], report=options["report"])
+
     from sapwood.tables import ReadOptions, load_dataset
 
-    reading = ("missing", "separator", "decimal", "header", "encoding", "sheet")
-    data = load_dataset(
-        file,
-        target,
-        features=options.pop("features") or None,
-        ignore=options.pop("ignore"),
-        options=ReadOptions(**{name: options.pop(name) for name in reading}),
-    )
+    reading = {
+        "features": options.pop("features") or None,
+        "ignore": options.pop("ignore"),
+        "options": pop_reading_options(options),
+    }
+    data = load_dataset(file, target, **reading)
 
-    from sapwood.cli.fitting import fit_and_report  # after the file, so that its faults come fast
+    from sapwood.cli.fitting import Source, fit_and_report  # so that a file's faults come fast
 
+    reading = {name: value for name, value in reading.items() if value and value != ReadOptions()}
+    source = Source(file, reading, _command(click.get_current_context()))
     given = {name: value for name, value in options.items() if value not in (None, ())}
-    fit_and_report(data, {name: value for name, value in given.items() if value is not False})
+    fit_and_report(data, source, {name: v for name, v in given.items() if v is not False})
+
+
+def _command(context: click.Context) -> str:
+    """What was typed, less `--resume`."""
+    words = ["sapwood", "fit", context.params["file"]]
+    for option in context.command.params[1:]:
+        name, value = str(option.name), context.params[str(option.name)]
+        if name == "resume" or context.get_parameter_source(name) is ParameterSource.DEFAULT:
+            continue
+        if isinstance(value, bool):
+            words.append((option.opts if value else option.secondary_opts)[0])
+        else:
+            for each in value if option.multiple else [value]:
+                words += [option.opts[0], str(each)]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -1,116 +1,162 @@
-"""Running `sapwood fit`, and what it prints. Results go to stdout, and messages to stderr."""
+"""Running `sapwood fit`. Results go to stdout, and messages to stderr."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
-import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
-from sapwood.cli.models import build_model
-from sapwood.estimators import SymbolicRegressor
-from sapwood.learning.layers import shuffled, split_off
+from sapwood.assessment import Baselines, Split, hold_out
+from sapwood.assessment.recipes import call, python_for
+from sapwood.cli.checkpoints import Checkpoints
+from sapwood.cli.models import build_model, choose_task
+from sapwood.cli.results import JsonOutput, TextOutput
 from sapwood.tables import Dataset
 
-_HELD_OUT = 0.25
-_FEWEST_ROWS_TO_HOLD_OUT = 40
+_INTERRUPTED = 130
 
 _say = partial(click.echo, err=True)
 
 
-def fit_and_report(data: Dataset, options: dict[str, Any]) -> None:
-    model = build_model(data, options)
-    X, y = data.X, data.y.map(_label) if is_classifier(model) else data.y
-    rng = np.random.default_rng(options["seed"])
-    train = scored = shuffled(len(y), rng, y.to_numpy() if is_classifier(model) else None)
-    if len(y) >= _FEWEST_ROWS_TO_HOLD_OUT:
-        train, scored = split_off(train, _HELD_OUT)
-    for note in data.notes:
-        _say(note)
-    interrupted = False
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # `notes_` repeats them
+class Source(NamedTuple):
+    """Where a run came from. `reading` holds the further arguments of `load_dataset`."""
+
+    file: str
+    reading: dict[str, Any]
+    command: str
+
+
+class _Mishaps:
+    """Once there is a model, nothing that goes wrong may cost the rest of the result."""
+
+    def __init__(self, interrupted: bool) -> None:
+        self.interrupted = interrupted
+        self.failures: list[str] = []
+
+    @contextmanager
+    def step(self, failure: str) -> Iterator[None]:
         try:
-            model.fit(X.iloc[train], y.iloc[train])
+            yield
         except KeyboardInterrupt:
-            if not hasattr(model, "formula_"):
-                raise
-            interrupted = True
+            self.interrupted = True
+        except BrokenPipeError:
+            raise
+        except Exception as error:
+            self.failures.append(f"{failure}: {str(error) or type(error).__name__}")
+
+
+def fit_and_report(data: Dataset, source: Source, options: dict[str, Any]) -> None:
+    has_classes, remarks = choose_task(data, options.get("task"))
+    model = build_model(data, has_classes, options)
+    model.check_parameters()
+    split = hold_out(data.X, data.y, classes=has_classes, seed=options["seed"])
+    checkpoints = None
+    if hasattr(model, "resume"):
+        checkpoints = Checkpoints(model, split.X, split.y, options.get("out"))
+        if "resume" in options:
+            model = checkpoints.furthest().set_params(verbose=True, n_jobs=options["jobs"])
+    notes = [*data.notes, *remarks]
+    for note in notes:
+        _say(note)
+
+    was_stopped = _search(model, split, checkpoints, "resume" in options)
+    mishaps, written = _Mishaps(was_stopped), []
+    if "out" in options:
+        with mishaps.step(f"The model could not be saved as {options['out']}"):
+            model.save(options["out"])
+            written.append(f"Saved the model as {options['out']}.")
+    output = (JsonOutput if "json" in options else TextOutput)(model, str(data.y.name))
+    output.result(Baselines(model, split).assess(model), len(data.y), notes)
+    if checkpoints and not (mishaps.interrupted or mishaps.failures):
+        checkpoints.remove()
+
+    for name, (title, compute) in _EXTRAS.items():
+        if name in options and not mishaps.interrupted:
+            with mishaps.step(f"There are no {title}"):
+                compute(model, split, options[name], output)
+    if "report" in options and not mishaps.interrupted:
+        with mishaps.step("The report could not be written"):
+            _write_report(model, split, source, notes, options)
+            written.append(f"Wrote the report to {options['report']}.")
+    output.finish(was_stopped)
+
+    for message in written:
+        _say(message)
+    if was_stopped and checkpoints and checkpoints.exist:
+        _say("To go on from here, run the same command with --resume.")
+    if mishaps.failures:
+        raise ValueError(" ".join(mishaps.failures))
+    if mishaps.interrupted:
+        raise click.exceptions.Exit(_INTERRUPTED)
+
+
+def _search(model: Any, split: Split, checkpoints: Checkpoints | None, resume: bool) -> bool:
+    """Whether Ctrl-C stopped it."""
+    if checkpoints and checkpoints.earlier and not resume:
+        _say(
+            "Starting over. A stopped run of this command is kept until this one ends: to go on "
+            "with that, press Ctrl-C and add --resume."
+        )
+    keeping = {"checkpoint": checkpoints.path} if checkpoints else {}
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # `notes_` repeats them
+        try:
+            (model.resume if resume else model.fit)(split.X, split.y, **keeping)
+        except KeyboardInterrupt:
+            if not model.__sklearn_is_fitted__():
+                _say("Interrupted before any formula was found.")
+                raise click.exceptions.Exit(_INTERRUPTED) from None
             _say("Interrupted. This is the best formula so far.")
-
-    _print_formula(model, str(y.name))
-    _print_score(model, X.iloc[scored], y.iloc[scored], is_held_out=scored is not train)
-    if isinstance(model, SymbolicRegressor):
-        _print_front(model)
-        if not interrupted:
-            _print_extras(model, X.iloc[train], y.iloc[train], options)
-    if interrupted:
-        raise click.exceptions.Exit(130)
+            return True
+    return False
 
 
-def _label(value: Any) -> str:
-    return value if isinstance(value, str) else str(value).removesuffix(".0")
+def _units(model: Any, split: Split, _: bool, output: TextOutput | JsonOutput) -> None:
+    output.table("units_of_constants", "Dimensions of the constants:", model.units_of_constants())
 
 
-def _print_formula(model: Any, target: str) -> None:
-    if is_classifier(model):
-        low, high = model.classes_
-        click.echo(f"{target} is {high} where this is above 0, and otherwise {low}:")
-        click.echo(model.formula_)
-    else:
-        click.echo(f"{target} = {model.formula_}")
-    for definition in model.formula_.definitions:
-        click.echo(f"  where {definition}")
-    for note in getattr(model, "notes_", ()):
-        click.echo(note)
-    click.echo(f"Size: {model.formula_.size}")
+def _intervals(model: Any, split: Split, _: bool, output: TextOutput | JsonOutput) -> None:
+    output.intervals(model.intervals(split.X, split.y))
 
 
-def _print_score(model: Any, X: pd.DataFrame, y: pd.Series, is_held_out: bool) -> None:
-    rows = f"{len(y)} held-out rows" if is_held_out else f"the {len(y)} training rows"
-    if not is_classifier(model) and (n_undefined := np.sum(~np.isfinite(model.predict(X)))):
-        click.echo(f"No score: the formula is undefined on {n_undefined} of {rows}.")
-        return
-    if not is_classifier(model) and y.nunique() == 1:
-        click.echo(f"No score: the target is the same on all of {rows}.")
-        return
-    click.echo(f"{'Accuracy' if is_classifier(model) else 'R²'} on {rows}: {model.score(X, y):.4f}")
-    if not is_held_out:
-        click.echo("The table is too small to hold rows out, so expect less on new data.")
+def _stability(model: Any, split: Split, count: int, output: TextOutput | JsonOutput) -> None:
+    _say(f"Searching {count} resamples.")
+    columns, forms = model.stability(split.X, split.y, n_resamples=count)
+    shares = pd.DataFrame({"share": columns, "column": columns.index})
+    output.table("stability_of_columns", "How often each column came back:", shares)
+    output.table("stability_of_forms", "How often each form came back:", forms[["share", "form"]])
 
 
-def _print_table(title: str, table: pd.DataFrame) -> None:
-    """The last column is left ragged, since formulas can be long."""
-    cells = table.map(lambda value: f"{value:.4g}" if isinstance(value, float) else str(value))
-    rows = [[name.replace("_", " ") for name in table], *cells.to_numpy().tolist()]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    click.echo(f"\n{title}")
-    for *numbers, last in rows:
-        click.echo("  ".join([*map(str.rjust, numbers, widths), last]))
+_EXTRAS: dict[str, tuple[str, Any]] = {
+    "constants_carry_units": ("dimensions for the constants", _units),
+    "intervals": ("intervals", _intervals),
+    "stability": ("figures for stability", _stability),
+}
 
 
-def _print_front(model: SymbolicRegressor) -> None:
-    front = model.front_.copy()
-    front.insert(0, "", np.where(front.index == model.choice_, ">", " "))
-    _print_table(f"The best formula of each size, by {model.loss} error:", front)
-    if len(model.templates_):
-        _print_table("Templates:", model.templates_.drop(columns=["template", "constants"]))
-
-
-def _print_extras(
-    model: SymbolicRegressor, X: pd.DataFrame, y: pd.Series, options: dict[str, Any]
+def _write_report(
+    model: Any, split: Split, source: Source, notes: list[str], options: dict[str, Any]
 ) -> None:
-    if "constants_carry_units" in options:
-        _print_table("Dimensions of the constants:", model.units_of_constants())
-    if "intervals" in options:
-        intervals = model.intervals(X, y)
-        title = f"95% intervals for the constants of {intervals.formula}, if that form is right:"
-        _print_table(title, intervals.constants().map(lambda value: f"{value:.6g}"))
-    if "stability" in options:
-        _say(f"Searching {options['stability']} resamples.")
-        columns, forms = model.stability(X, y, n_resamples=options["stability"])
-        shares = pd.DataFrame({"share": columns, "column": columns.index})
-        _print_table("How often each column came back:", shares)
-        _print_table("How often each form came back:", forms[["share", "form"]])
+    from sapwood.report import write_report  # Matplotlib is slow to import
+
+    names = "ReadOptions, load_dataset" if "options" in source.reading else "load_dataset"
+    imports = ["from sapwood.assessment import hold_out", f"from sapwood.tables import {names}"]
+    classes = ", classes=True" if is_classifier(model) else ""
+    reading = [
+        f"data = {call('load_dataset', source.file, split.y.name, **source.reading)}",
+        f"X, y, X_test, y_test = hold_out(data.X, data.y{classes}, seed={options['seed']})",
+    ]
+    write_report(
+        model,
+        split.X,
+        split.y,
+        options["report"],
+        X_test=split.X_test,
+        y_test=split.y_test,
+        notes=notes,
+        command=source.command,
+        python=python_for(model, imports, reading),
+    )

@@ -3,38 +3,88 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sapwood.estimators import METHODS, GeneticClassifier, GeneticRegressor, SymbolicRegressor
+from sapwood.estimators import (
+    METHODS,
+    GeneticClassifier,
+    GeneticRegressor,
+    SymbolicClassifier,
+    SymbolicRegressor,
+)
 from sapwood.learning import Constraints, Units
 from sapwood.tables import Dataset
-from sapwood.tables.names import find_name
+from sapwood.tables.names import find_name, listed
 
-_FOR_EVERY_METHOD = ("method", "seed", "jobs", "operators", "loss")
+_FOR_EVERY_METHOD = ("method", "task", "seed", "jobs", "operators", "loss", "out", "report", "json")
+_FOR_CLASSES = (
+    *_FOR_EVERY_METHOD,
+    "effort",
+    "time_limit",
+    "max_size",
+    "forbid",
+    "intervals",
+    "resume",
+)
 _PASSED_ON = ("operators", "loss", "effort", "time_limit", "max_size", "start", "template")
 _COLUMN_CONSTRAINTS = {"require": "required", "rising": "rising", "falling": "falling"}
+_MOST_CLASSES = 50
+_FEW_VALUES = 10
 
 
-def build_model(data: Dataset, options: dict[str, Any]) -> Any:
+def choose_task(data: Dataset, task: str | None) -> tuple[bool, list[str]]:
+    """Whether to predict classes, and what to say of that."""
+    name, values = repr(data.y.name), data.y.unique()
+    is_text, count = data.y.dtype.kind != "f", len(values)
+    examples = listed(values.tolist(), 4)
+    if len(data.y) == 1:
+        raise ValueError("Only one row is usable, and a formula needs at least two.")
+    if is_text and task == "regression":
+        raise ValueError(f"--task regression needs numbers, but {name} holds text: {examples}.")
+    if not (task == "classification" if task else is_text or count == 2 < len(data.y)):
+        may_be_classes = 2 < count <= min(_FEW_VALUES, len(data.y) / 5) and not (values % 1).any()
+        hint = f"{name} has only {count} values. If they name classes, add --task classification."
+        return False, [hint] * (may_be_classes and not task)
+    if count == 1:
+        raise ValueError(f"The target {name} has only one class, {examples}.")
+    if count > min(_MOST_CLASSES, max(2, len(data.y) / 2)):
+        raise ValueError(
+            f"The target {name} has {count:,} different values in {len(data.y):,} rows, which is "
+            f"too many for classes: {examples}."
+        )
+    if task:
+        return True, []
+    if is_text:
+        return True, [f"{name} holds text, so this is a classification, with {count} classes."]
+    return True, [
+        f"{name} has two values, so this is a classification. --task regression overrides that."
+    ]
+
+
+def build_model(data: Dataset, has_classes: bool, options: dict[str, Any]) -> Any:
     """`options` holds only those that were given."""
-    is_text = data.y.dtype.kind != "f"
-    has_classes = is_text or data.y.nunique() == 2
-    symbolic_only = [name for name in options if name not in _FOR_EVERY_METHOD]
-    method = options.get("method") or (
-        "bs" if is_text or (has_classes and not symbolic_only) else "symbolic"
-    )
+    method = options.get("method", "symbolic")
     settings = {name: options[name] for name in _PASSED_ON if name in options}
     settings |= {"verbose": True, "n_jobs": options["jobs"], "random_state": options["seed"]}
-    if is_text and (method == "symbolic" or data.y.nunique() != 2):
-        labels = ", ".join(map(repr, data.y.unique()[:4])) + ", ..." * (data.y.nunique() > 4)
+    if method != "symbolic":
+        _refuse_others(options, _FOR_EVERY_METHOD, "is only for --method symbolic.")
+        if has_classes and (count := data.y.nunique()) > 2:
+            raise ValueError(f"--method {method} takes two classes, not {count}. Leave it out.")
+        kind = GeneticClassifier if has_classes else GeneticRegressor
+        return kind(**METHODS[method], **settings)
+    settings["constraints"] = _constraints(data, options)
+    if not has_classes:
+        return SymbolicRegressor(**settings, units=_units(data, options))
+    hint = " To predict the target as a number, add --task regression." * (data.y.dtype.kind == "f")
+    _refuse_others(options, _FOR_CLASSES, f"does not apply to classes.{hint}")
+    if settings.pop("loss", "log") != "log":
         raise ValueError(
-            f"The target {data.y.name!r} holds text ({labels}). Text needs exactly two classes, "
-            "and a method other than symbolic."
+            f"--loss for classes is log, or with --method gp or bs, zero_one or hinge.{hint}"
         )
-    if method == "symbolic":
-        units, constraints = _units(data, options), _constraints(data, options)
-        return SymbolicRegressor(**settings, units=units, constraints=constraints)
-    if symbolic_only:
-        raise ValueError(f"--{symbolic_only[0].replace('_', '-')} is only for --method symbolic.")
-    return (GeneticClassifier if has_classes else GeneticRegressor)(**METHODS[method], **settings)
+    return SymbolicClassifier(**settings)
+
+
+def _refuse_others(options: dict[str, Any], allowed: Sequence[str], why: str) -> None:
+    if others := [name for name in options if name not in allowed]:
+        raise ValueError(f"--{others[0].replace('_', '-')} {why}")
 
 
 def _pairs(option: str, values: Sequence[str], sign: str, example: str) -> list[tuple[str, str]]:
@@ -56,7 +106,7 @@ def _units(data: Dataset, options: dict[str, Any]) -> Units | None:
     return Units(units, target_unit, "constants_carry_units" in options)
 
 
-def _constraints(data: Dataset, options: dict[str, Any]) -> Constraints:
+def _constraints(data: Dataset, options: dict[str, Any]) -> Constraints | None:
     nestings: dict[str, list[str]] = {}
     for outer, inner in _pairs("--forbid", options.get("forbid", ()), ":", "exp:exp"):
         nestings.setdefault(outer, []).append(inner)
@@ -67,4 +117,6 @@ def _constraints(data: Dataset, options: dict[str, Any]) -> Constraints:
         ]
         for option, part in _COLUMN_CONSTRAINTS.items()
     }
+    if not nestings and not any(columns.values()):
+        return None
     return Constraints(**columns, forbidden_nestings=nestings)

@@ -1,5 +1,15 @@
 """Tables, plots and pages for people to read."""
 
+from sapwood.report.effects import plot_effect
+from sapwood.report.model_plots import (
+    plot_calibration,
+    plot_confusion,
+    plot_front,
+    plot_learning,
+    plot_predictions,
+    plot_residuals,
+)
+from sapwood.report.model_report import write_report
 from sapwood.report.study_plots import plot_curves, plot_test_errors
 from sapwood.report.study_report import print_study, write_study_report
 from sapwood.report.study_tables import study_tables
@@ -7,9 +17,17 @@ from sapwood.report.text_table import TextTable
 
 __all__ = [
     "TextTable",
+    "plot_calibration",
+    "plot_confusion",
     "plot_curves",
+    "plot_effect",
+    "plot_front",
+    "plot_learning",
+    "plot_predictions",
+    "plot_residuals",
     "plot_test_errors",
     "print_study",
     "study_tables",
+    "write_report",
     "write_study_report",
 ]

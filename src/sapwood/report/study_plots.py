@@ -8,11 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
+from sapwood.report.figures import line_style, new_axes, set_title, shortened
 from sapwood.studies import Results
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-_COLOURS = ["#333333", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
-_LINES = ["solid", "dashed", "dotted"]
 _MOST_POINTS = 200
 
 CURVES = {
@@ -22,12 +20,6 @@ CURVES = {
     "best_size": "Size of the best",
     "layer": "Mean layer",
 }
-
-
-def line_style(index: int) -> tuple[str, str]:
-    """The colour and the kind of line of the method at this position."""
-    round_, colour = divmod(index, len(_COLOURS))
-    return _COLOURS[colour], _LINES[round_ % len(_LINES)]
 
 
 def plot_curves(
@@ -94,7 +86,7 @@ def plot_test_errors(results: Results, problem: str) -> Figure:
         for kind in ("boxes", "whiskers", "caps", "medians"):
             for artist in parts[kind]:
                 artist.set(color=colour, linewidth=2 if kind == "medians" else 1)
-        name = method if len(method) <= 20 else f"{method[:9]}…{method[-10:]}"
+        name = shortened(method, 20)
         labels.append(name if shown.all() else f"{name}\n({(~shown).sum()} off scale)")
     axes.set_yticks(range(len(labels)), labels, parse_math=False)
     axes.set_ylim(len(labels) - 0.5, -0.5)
@@ -105,15 +97,9 @@ def plot_test_errors(results: Results, problem: str) -> Figure:
 
 
 def _figure(title: str, height: float = 2.7) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(3.6, height), layout="tight")
-    axes = figure.add_subplot()
-    axes.set_title(title, loc="left", fontsize=10, fontweight="bold")
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.tick_params(which="both", labelsize=8)
-    axes.xaxis.label.set_fontsize(9)
-    axes.grid(color="#e8e8e8", linewidth=0.6)
-    axes.set_axisbelow(True)
-    return figure, axes
+    axes = new_axes(height, layout="tight")
+    set_title(axes, title)
+    return axes.figure, axes
 
 
 def _quantiles(table: pd.DataFrame, shares: list[float]) -> np.ndarray:

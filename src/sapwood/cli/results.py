@@ -1,0 +1,148 @@
+"""What `sapwood fit` prints: text for people, or one JSON object for programs."""
+
+import json
+import math
+import shutil
+import sys
+from typing import Any
+
+import click
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+from sapwood.assessment import Assessment, fitted
+
+
+class TextOutput:
+    def __init__(self, model: Any, target: str) -> None:
+        self._model, self._target = model, target
+
+    def result(self, assessment: Assessment, n_rows: int, notes: list[str]) -> None:
+        model, target = self._model, self._target
+        if sys.stdout.isatty():
+            _print("")
+        lines = [
+            fitted.how_to_read(model, target),
+            *(f"{left} = {formula}" for left, formula in fitted.equations(model, target)),
+            *fitted.remarks(model),
+            f"Size: {fitted.size_of(model)}",
+            assessment.headline,
+            *assessment.verdict,
+        ]
+        _print(*filter(None, lines), "", *_aligned(assessment.table(), label=0))
+        if fitted.has_front(model):
+            self._front()
+        if len(templates := _templates(model)):
+            self.table("templates", "Templates:", templates)
+
+    def _front(self) -> None:
+        marks = [
+            ">" if row == self._model.choice_ else "" for row in range(len(self._model.front_))
+        ]
+        rows = zip(["", *marks], fitted.front_table(self._model), strict=True)
+        lines = _aligned([[mark, *row] for mark, row in rows])
+        _print(
+            "",
+            "The best formula of each size, with > at the choice. The figures are the",
+            f"{fitted.error_name(self._model)} on training rows, and that expected on new ones.",
+        )
+        width = shutil.get_terminal_size().columns - 1
+        if sys.stdout.isatty() and max(map(len, lines)) > width:
+            lines = [line if len(line) <= width else f"{line[: width - 3]}..." for line in lines]
+            lines.append("--report and --json give them in full.")
+        _print(*lines)
+
+    def table(self, key: str, title: str, table: pd.DataFrame) -> None:
+        cells = table.map(lambda value: f"{value:.4g}" if isinstance(value, float) else str(value))
+        header = [name.replace("_", " ") for name in table]
+        _print("", title, *_aligned([header, *cells.to_numpy().tolist()]))
+
+    def intervals(self, intervals: Any) -> None:
+        formulas = "; ".join(map(str, fitted.formulas_with_intervals(self._model, intervals)))
+        title = f"95% intervals for the constants of {formulas}, if that form is right:"
+        _print("", title, *_aligned(fitted.constants_table(intervals.constants()), label=None))
+
+    def finish(self, was_stopped: bool) -> None:
+        sys.stdout.flush()
+
+
+class JsonOutput:
+    def __init__(self, model: Any, target: str) -> None:
+        self._model = model
+        self._fields: dict[str, Any] = {"target": target}
+
+    def result(self, assessment: Assessment, n_rows: int, notes: list[str]) -> None:
+        model = self._model
+        members = [_describe(member) for member in fitted.members_of(model)]
+        choice = getattr(model, "choice_", 0)
+        if fitted.has_front(model):
+            losses = model.front_[["train_loss", "estimated_loss"]].to_dict("records")
+            members = [member | loss for member, loss in zip(members, losses, strict=True)]
+        self._fields |= {
+            "task": "classification" if is_classifier(model) else "regression",
+            **({"classes": model.classes_.tolist()} if is_classifier(model) else {}),
+            **_describe(model),
+            "rows": n_rows,
+            "held_out_rows": assessment.n_rows if assessment.is_held_out else 0,
+            "score": assessment.score,
+            "measure": assessment.measure,
+            "scores": assessment.scores,
+            "front": [member | {"chosen": row == choice} for row, member in enumerate(members)],
+            "notes": notes,
+            "warnings": [*fitted.remarks(model), *assessment.verdict],
+        }
+        if len(templates := _templates(model)):
+            self.table("templates", "", templates)
+
+    def table(self, key: str, title: str, table: pd.DataFrame) -> None:
+        self._fields[key] = table.to_dict("records")
+
+    def intervals(self, intervals: Any) -> None:
+        self._fields["intervals"] = {
+            "formulas": fitted.formulas_with_intervals(self._model, intervals),
+            "constants": intervals.constants().to_dict("records"),
+        }
+
+    def finish(self, was_stopped: bool) -> None:
+        click.echo(json.dumps(_plain(self._fields | {"interrupted": was_stopped}), indent=2))
+
+
+def _describe(model: Any) -> dict[str, Any]:
+    formulas = {"formulas": fitted.formulas_of(model)} if is_classifier(model) else {}
+    return {"formula": fitted.as_text(model), **formulas, "size": fitted.size_of(model)}
+
+
+def _templates(model: Any) -> pd.DataFrame:
+    templates = getattr(model, "templates_", pd.DataFrame())
+    return templates.drop(columns=["template", "constants"], errors="ignore")
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if isinstance(value, int) else str(value)
+
+
+def _aligned(rows: list[list[str]], label: int | None = -1) -> list[str]:
+    """Figures go to the right, and the column `label` to the left."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        cells = list(map(str.rjust, row, widths))
+        if label is not None:
+            cells[label] = row[label].ljust(widths[label])
+        lines.append("  ".join(cells).rstrip())
+    return lines
+
+
+def _print(*lines: str) -> None:
+    """What the console has no character for is spelled out."""
+    encoding = sys.stdout.encoding or "utf-8"
+    click.echo("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))

@@ -1,0 +1,174 @@
+"""Plots of a fitted model. Each draws on `ax` or on a new figure, and returns the figure."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from sapwood.assessment.fitted import as_errors, error_name, has_front
+from sapwood.report.figures import (
+    BLUE,
+    GREY,
+    ORANGE,
+    add_dots,
+    add_legend,
+    labelled,
+    limits,
+    new_axes,
+    scale_for,
+    shortened,
+    thinned,
+)
+
+_MOST_EPOCHS = 400
+_MOST_CLASSES_WITH_COUNTS = 12
+_DIAGONAL: dict[str, Any] = {"color": "#333333", "linewidth": 0.8, "zorder": 1}
+
+
+def name_of(y: Any) -> str:
+    name = getattr(y, "name", None)
+    return "y" if name is None else str(name)
+
+
+def plot_front(model: Any, *, ax: Axes | None = None) -> Figure:
+    """The error of the best formula of each size, with a ring round the choice."""
+    if not has_front(model):
+        raise ValueError("Only a fitted SymbolicRegressor or SymbolicClassifier has a front.")
+    ax = labelled(ax, "Error against size", "size", error_name(model))
+    sizes = model.front_["size"].to_numpy()
+    train, expected = (as_errors(model, model.front_[n]) for n in ("train_loss", "estimated_loss"))
+    train, expected = _set_error_scale(ax, train, expected)
+    lines = ax.plot(sizes, train, ".-", color=GREY, linewidth=1, markersize=4)
+    lines += ax.plot(sizes, expected, color=BLUE, linewidth=1.2)
+    for row, point in enumerate(zip(sizes, expected, strict=True)):
+        ax.plot(*point, "o", color=BLUE, markersize=5, gid=f"dot-{row}")
+    ring = sizes[model.choice_], expected[model.choice_]
+    lines += ax.plot(*ring, "o", color=ORANGE, markerfacecolor="none", markersize=10)
+    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    add_legend(ax, lines, ["on training rows", "expected on new rows", "the choice"])
+    return ax.figure
+
+
+def plot_learning(model: Any, *, ax: Axes | None = None) -> Figure:
+    """The leader's error as the search went on. Each band is a layer, under its number of rows."""
+    history = model.history_
+    step = "round" if has_front(model) else "generation"
+    ax = labelled(ax, "Error as the search went on", step, error_name(model))
+    if history.empty:
+        return ax.figure
+    shown = history.iloc[np.unique(np.linspace(0, len(history) - 1, _MOST_EPOCHS, dtype=int))]
+    errors = (as_errors(model, shown[name]) for name in ("train_loss", "validation_loss"))
+    train, validation = _set_error_scale(ax, *errors)
+    marker = "." if len(shown) < 40 else ""
+    lines = ax.plot(shown["generation"], train, color=BLUE, marker=marker)
+    if np.isfinite(validation).any():
+        lines += ax.plot(shown["generation"], validation, color=ORANGE, marker=marker)
+        add_legend(ax, lines, ["training rows", "validation rows"], loc="center right")
+    layers = history.drop_duplicates("layer")
+    edges = np.append(layers["generation"], history["generation"].iloc[-1] + 1) - 0.5
+    style = {"transform": ax.get_xaxis_transform(), "fontsize": 7, "color": "#595959"}
+    for index, n_rows in enumerate(layers["rows"]):
+        start, end = edges[index : index + 2]
+        ax.axvspan(start, end, color="#000000", alpha=0.02 + 0.06 * (index % 2), linewidth=0)
+        is_narrow = end - start < 0.25 * np.ptp(edges)
+        turn = {"rotation": 90 * is_narrow, "ha": "center", "va": "top"}
+        ax.text((start + end) / 2, 0.98, f"{n_rows:,} rows", **turn, **style)
+    ax.set_xlim(edges[0], edges[-1])
+    ax.set_ymargin(0.15)
+    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    return ax.figure
+
+
+def _set_error_scale(ax: Axes, *errors: np.ndarray) -> list[np.ndarray]:
+    """Logarithmic if they span decades. Those of an exact fit are raised to where they show."""
+    values = np.concatenate(errors)
+    values = values[np.isfinite(values) & (values > 0)]
+    if not len(values) or values.max() < 20 * values.min():
+        return list(errors)
+    ax.set_yscale("log")
+    ax.minorticks_off()
+    return [np.maximum(series, values.min() / 10) for series in errors]
+
+
+def plot_predictions(
+    model: Any, X: Any, y: Any, X_test: Any = None, y_test: Any = None, *, ax: Axes | None = None
+) -> Figure:
+    """Predicted against observed, for up to 300 rows of each set."""
+    ax = labelled(ax, "Predicted against observed", f"observed {name_of(y)}", "predicted")
+    observed, predicted = _scatter(ax, model, [(X, y), (X_test, y_test)], lambda y, p: (y, p))
+    scale = scale_for(observed) if (predicted > 0).all() else "linear"
+    ends = limits(np.append(observed, predicted), scale)
+    ax.plot(ends, ends, **_DIAGONAL)
+    if scale == "log":
+        ax.set(xscale=scale, yscale=scale)
+        ax.minorticks_off()
+    ax.set(xlim=limits(observed, scale), ylim=ends)
+    return ax.figure
+
+
+def plot_residuals(
+    model: Any, X: Any, y: Any, X_test: Any = None, y_test: Any = None, *, ax: Axes | None = None
+) -> Figure:
+    """What the formula misses, against what it predicts, for up to 300 rows of each set."""
+    ax = labelled(ax, "Residuals", f"predicted {name_of(y)}", "observed − predicted")
+    _, residuals = _scatter(ax, model, [(X, y), (X_test, y_test)], lambda y, p: (p, y - p))
+    ax.axhline(0, **_DIAGONAL)
+    ax.set_ylim(limits(np.append(residuals, -residuals)))
+    return ax.figure
+
+
+def _scatter(ax: Axes, model: Any, sets: list[tuple], place: Callable) -> np.ndarray:
+    """Training rows go in grey behind any held-out ones. Returns all the points."""
+    samples = [thinned(X, y) for X, y in sets if y is not None]
+    points = [np.array(place(y.astype(float), model.predict(X))) for X, y in samples]
+    colours = [GREY, BLUE][-len(points) :]
+    dots = [add_dots(ax, x, y, colour) for (x, y), colour in zip(points, colours, strict=True)]
+    if len(dots) > 1:
+        add_legend(ax, dots, ["training", "held out"], loc="upper left", framealpha=0.6)
+    return np.hstack(points)
+
+
+def plot_confusion(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
+    """How many rows of each class were taken for each. Shades are shares of the true class."""
+    classes = pd.Index(model.classes_).union(pd.unique(np.ravel(y)))
+    counts = np.zeros((len(classes), len(classes)), int)
+    np.add.at(counts, (classes.get_indexer(np.ravel(y)), classes.get_indexer(model.predict(X))), 1)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    ax = labelled(ax or new_axes(layout="tight"), "Confusion matrix", "predicted", "observed")
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
+    ax.grid(False)
+    names, size = [shortened(label, 14) for label in classes], min(8, 110 / len(classes))
+    is_crowded = len(names) * max(map(len, names)) > 30
+    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    ax.set_xticks(range(len(names)), names, parse_math=False, fontsize=size, **slant)
+    ax.set_yticks(range(len(names)), names, parse_math=False, fontsize=size)
+    if len(classes) <= _MOST_CLASSES_WITH_COUNTS:
+        for row, column in np.argwhere((counts > 0) | (len(classes) < 5)):
+            colour = "white" if shares[row, column] > 0.55 else "#222222"
+            text = f"{counts[row, column]:,}"
+            ax.text(column, row, text, ha="center", va="center", fontsize=size, color=colour)
+    return ax.figure
+
+
+def plot_calibration(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
+    """Whether the chances given come true as often. Over two classes, all of them are pooled."""
+    if not hasattr(model, "predict_proba"):
+        raise ValueError("Calibration needs probabilities, which only SymbolicClassifier gives.")
+    chances, is_true = model.predict_proba(X), np.ravel(y)[:, None] == model.classes_
+    label = "chance given to a class"
+    if len(model.classes_) == 2:
+        chances, is_true, label = chances[:, 1], is_true[:, 1], f"chance of {model.classes_[1]}"
+    n_bins = 10 if chances.size > 500 else 5
+    pairs = pd.DataFrame({"chance": chances.ravel(), "share": is_true.ravel()})
+    bins = pairs.groupby(np.minimum(pairs["chance"] * n_bins // 1, n_bins - 1))
+    means, counts = bins.mean(), bins.size()
+    ax = labelled(ax, "Calibration", label, "how often it was so")
+    ax.plot([0, 1], [0, 1], **_DIAGONAL)
+    ax.plot(means["chance"], means["share"], color=BLUE, linewidth=1)
+    ax.scatter(means["chance"], means["share"], 8 + 70 * counts / counts.max(), BLUE, zorder=3)
+    ax.set(xlim=(-0.05, 1.05), ylim=(-0.05, 1.05))
+    return ax.figure

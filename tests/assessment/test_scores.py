@@ -1,0 +1,53 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import log_loss, r2_score
+
+from sapwood import Formula, SymbolicClassifier, SymbolicRegressor
+from sapwood.assessment import Baselines, hold_out
+
+
+def assess(rng, law, formula, scale=1.0):
+    X = pd.DataFrame(rng.uniform(1, 3, (200, 2)), columns=["a", "b"])
+    y = scale * (Formula.parse(law)(X) + pd.Series(rng.normal(0, 0.05, 200)))
+    split = hold_out(X, y)
+    model = SymbolicRegressor(effort=0.001, random_state=0).fit(split.X, split.y)
+    model.formula_ = Formula.parse(f"{scale}*({formula})", X.columns)
+    return Baselines(model, split).assess(model), model, split
+
+
+@pytest.mark.parametrize("scale", [1, 1e-12, 1e40])
+def test_scores_agree_with_scikit_learns(rng, scale):
+    assessment, model, split = assess(rng, "a*b*b", "a*b*b", scale)
+    linear = LinearRegression().fit(split.X, split.y).score(split.X_test, split.y_test)
+    mean = r2_score(split.y_test, np.full(50, split.y.mean()))
+    assert assessment.score == pytest.approx(model.score(split.X_test, split.y_test))
+    assert assessment.scores["linear"]["r2"] == pytest.approx(linear, abs=0.005)
+    assert assessment.scores["constant"]["r2"] == pytest.approx(mean)
+    assert assessment.verdict == []
+
+
+@pytest.mark.parametrize(
+    ("formula", "words"),
+    [
+        ("a", "no better than guessing the mean"),
+        ("a*b/2 + 2", "no better than a linear model"),
+        ("log(a - 2)", "undefined on"),
+    ],
+)
+def test_a_poor_formula_is_called_so(rng, formula, words):
+    assert words in assess(rng, "a + b", formula)[0].verdict[0]
+
+
+def test_classes_get_accuracy_and_log_loss(rng):
+    X = pd.DataFrame(rng.normal(size=(200, 2)), columns=["a", "b"])
+    y = pd.Series(np.where(X.a * X.b + rng.normal(0, 0.1, 200) > 0, "same", "other"))
+    split = hold_out(X, y, classes=True)
+    model = SymbolicClassifier(effort=0.05, random_state=0).fit(split.X, split.y)
+    scores = Baselines(model, split).assess(model).scores
+    assert scores["formula"]["accuracy"] == pytest.approx(model.score(*split.scored))
+    assert scores["formula"]["log_loss"] == pytest.approx(
+        log_loss(split.y_test, model.predict_proba(split.X_test))
+    )
+    assert scores["constant"]["accuracy"] == np.mean(split.y_test == split.y.mode()[0])
