@@ -25,11 +25,16 @@ def test_the_command_offers_every_language():
 
 @pytest.mark.parametrize("to", LANGUAGES)
 @pytest.mark.parametrize(
-    ("kind", "target"), [("SymbolicRegressor", "yield"), ("GeneticClassifier", "grade")]
+    ("kind", "target"),
+    [
+        ("SymbolicRegressor", "yield"),
+        ("GeneticClassifier", "grade"),
+        ("SymbolicClassifier", "grade"),
+    ],
 )
 def test_the_export_is_that_of_the_loaded_model(to, kind, target):
     model = sapwood.load(FOLDER / f"{kind}.json")
-    expected = export([model.formula_], to, getattr(model, "classes_", None), target)
+    expected = export(model._formulas(), to, getattr(model, "classes_", None), target)
     assert run(FOLDER / f"{kind}.json", "--to", to).stdout == expected.removesuffix("\n") + "\n"
 
 
@@ -40,6 +45,13 @@ def test_exported_code_predicts_as_that_member_of_the_front(tmp_path, member):
     model, rows = sapwood.load(MODEL).choose(member), pd.read_csv(FOLDER / "rows.csv")
     predict = runpy.run_path(tmp_path / "model.py")["predict"]
     np.testing.assert_allclose(predict(model.encode(rows)), model.predict(rows), rtol=1e-12)
+
+
+def test_features_are_exported_one_at_a_time():
+    path = FOLDER / "SymbolicFeatures.json"
+    assert "Pick one with --member" in run(path, "--to", "c").stderr
+    expected = sapwood.load(path).formulas_[1].export("c")
+    assert run(path, "--to", "c", "--member", 1).stdout.strip() == expected.strip()
 
 
 def test_indicators_are_explained():

@@ -15,6 +15,8 @@ from sapwood import (
     GeneticRegressor,
     Layered,
     SizePlateau,
+    SymbolicClassifier,
+    SymbolicFeatures,
     SymbolicRegressor,
     Units,
 )
@@ -92,6 +94,42 @@ def test_own_operators_come_back(data, reloaded, kind):
     assert model.formula_.custom_operators == (softsign,)
     assert_same(reloaded(model), model, X)
     assert reloaded(model.set_params(operators=[np.sin, np.cosh])).operators[1].name == "cosh"
+
+
+def pinball(y, prediction):
+    return np.maximum(0.9 * (y - prediction), 0.1 * (prediction - y))
+
+
+def test_an_own_loss_comes_back(data, reloaded):
+    model = GeneticRegressor(loss=pinball, n_generations=3, random_state=0).fit(*data)
+    loaded = reloaded(model)
+    assert (loaded.loss.name, loaded.loss(3.0, 1.0)) == ("pinball", pinball(3.0, 1.0))
+    assert loaded.fit(*data).formula_ == model.formula_
+
+
+@pytest.mark.parametrize("edges", [[8], [6, 12]])
+def test_a_classifier_comes_back_whole(data, reloaded, edges):
+    X, y = data[0].assign(kind=["u", "v"] * 30), np.digitize(data[1], edges)
+    weights = {np.int64(0): 2, 1: 1}
+    model = SymbolicClassifier(effort=0.02, class_weight=weights, random_state=0).fit(X, y)
+    loaded = reloaded(model)
+    assert_same(loaded, model, X)
+    assert_same(loaded.choose(0), model.choose(0), X)
+
+
+def test_features_come_back_whole(data, reloaded):
+    X, y = data[0].assign(kind=["u", "v"] * 30), data[1]
+    model = SymbolicFeatures(effort=0.05, random_state=0).fit(X, y).set_output(transform="pandas")
+    loaded = reloaded(model)
+    assert_same(loaded, model, X)
+    assert loaded.transform(X).equals(model.transform(X))
+
+
+def test_a_stopped_search_goes_on_after_loading(data, reloaded):
+    model = SymbolicRegressor(effort=0.05, random_state=0)
+    unbroken = model.fit(*data).front_
+    loaded = reloaded(model.set_params(callback=lambda generation: True).fit(*data))
+    assert loaded.resume(*data).front_.equals(unbroken)
 
 
 def test_classic_gp_comes_back_whole_with_text_or_no_names(data, reloaded):

@@ -21,11 +21,13 @@ from sapwood.learning.checks import check_integer
 from sapwood.learning.constraints import Shape
 from sapwood.learning.units import Dimensions
 from sapwood.models.inputs import Schema, has_other_than_numbers
+from sapwood.operators import Operators, find_operators
 from sapwood.search.problem import Rows
 
 
 class FormulaEstimator(BaseEstimator):
     callback: Callable[[Generation], Any] | None
+    operators: Operators
     verbose: bool
     n_jobs: int | None
     random_state: Any
@@ -147,7 +149,7 @@ class FormulaEstimator(BaseEstimator):
 
     def _shape(self, constraints: Constraints | None) -> Shape:
         constraints = constraints_on_variables(constraints, self._schema, self._input_names())
-        return Shape.of(constraints, self._columns())
+        return Shape.of(constraints, self._columns(), find_operators(self.operators))
 
     def _dimensions_of(self, units: Units | None, shape: Shape) -> Dimensions | None:
         if units is None:

@@ -10,7 +10,7 @@ import pandas as pd
 from sapwood.formula import Formula
 from sapwood.learning import Constraints, Layered, Overfitting, OverfittingSize, SizePlateau, Units
 from sapwood.models.model import parse
-from sapwood.operators import Operator, find_operators, operator_from_data
+from sapwood.operators import Operator, find_operators, loss, loss_from_data, operator_from_data
 
 _RECORDS: dict[str, type] = {
     kind.__name__: kind
@@ -37,6 +37,8 @@ def parameters_to_data(
                 # A plain function is kept as the operator that it was traced to.
                 given = [op if isinstance(op, str) else find_operators([op])[0] for op in value]
                 data[name] = _to_data(tuple(given) if isinstance(value, tuple) else given)
+            elif name == "loss" and callable(value):
+                data[name] = {"Loss": loss(value).to_data()}
             else:
                 data[name] = _to_data(value)
         except _NotData:
@@ -78,6 +80,8 @@ def _from_data(data: Any) -> Any:
     if kind == "Formula":
         text, columns, operators = content
         return parse(text, columns, _from_data(operators))
+    if kind == "Loss":
+        return loss_from_data(content)
     if kind == "Operator":
         return operator_from_data(content)
     if kind == "dict":

@@ -71,6 +71,8 @@ def save(estimator: Any, path: str | PathLike[str], missing: Iterable[object]) -
         fields["best_generation"] = estimator.best_generation_
     if hasattr(estimator, "templates_"):
         fields["templates"] = _rows_to_data(estimator.templates_, texts)
+    if kind.__name__ == "SymbolicFeatures":
+        fields["output"] = getattr(estimator, "_sklearn_output_config", {}).get("transform")
     fields["progress"] = getattr(estimator, "_progress", None)
     formulas = tuple(estimator._formulas())
     texts(formulas)
@@ -137,7 +139,11 @@ def _restore(data: dict[str, Any]) -> Any:
     check(data, {"notes": list[str], "progress": dict | None})
     estimator.notes_, estimator._progress = data["notes"], data["progress"]
     estimator._leaders = [leader for leader, count in runs for _ in range(count)]
-    if model.task != "features":
+    if model.task == "features":
+        if data["output"] not in (None, "default", "pandas", "polars"):
+            raise ValueError("output is unknown")
+        estimator.set_output(transform=data["output"])
+    else:
         check(data, {"front": [_MEMBER], "choice": int})
         if data["front"][data["choice"]]["formulas"] != data["formulas"]:
             raise ValueError("formulas differ from the front's choice")
