@@ -1,10 +1,10 @@
-import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from sapwood import Constraints, GeneticRegressor, SymbolicRegressor, Units
+import sapwood
+from sapwood import GeneticRegressor, SymbolicRegressor
 from sapwood.tables import load_dataset
 
 ROWS = 60
@@ -97,25 +97,16 @@ def test_a_model_fitted_on_a_dataset_takes_text_or_indicators(table, tmp_path):
     np.testing.assert_allclose(model.predict(X), y)
 
 
-def test_a_pickle_from_before_text_columns_still_predicts(table):
-    X, y = table[0][["x"]], table[1]
-    model = GeneticRegressor(n_generations=1).fit(X, y)
-    old = pickle.loads(pickle.dumps(model))
-    del old._schema
-    np.testing.assert_array_equal(old.predict(X), model.predict(X))
-
-
-def test_units_and_constraints_go_by_the_users_columns(model):
-    shape = model._shape(Constraints(rising=[1], excluded="colour", required="size"))
-    assert (shape.trends, shape.required) == ({"x": 1}, ("size=8",))
-    assert shape.excluded == model._columns()[:4]
-    with pytest.raises(ValueError, match=r"'colour' is text.*colour=red"):
-        model._shape(Constraints(rising=0))
-    for columns in ({"x": "m", "wet": ""}, ["", "m", "", ""]):
-        found = model._dimensions_of(Units(columns, "m"), model._shape(None)).columns
-        assert [name for name in found if found[name].any()] == ["x"]
-
-
-def test_further_rows_widen_the_training_range(model, table):
-    wider = model._schema.widened(model.encode(table[0][:2].assign(x=[1.5, 7])).to_numpy())
-    assert (wider.inputs[1].low, wider.inputs[1].high) == (table[0]["x"].min(), 7)
+def test_prior_knowledge_goes_by_the_users_columns():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"kind": rng.choice([*"abc"], 90), "x": rng.uniform(1, 2, 90)})
+    X["copy"] = X.x + rng.normal(0, 0.01, 90)
+    y = X.x * (1 + (X.kind == "a"))
+    options = {"constraints": sapwood.Constraints(excluded=[1]), "effort": 0.1, "random_state": 0}
+    model = sapwood.SymbolicRegressor(units=sapwood.Units(["", "m", "m"], "m"), **options).fit(X, y)
+    assert set(model.formula_.variables) == {"kind=a", "copy"}
+    shares = model.stability(X, y, n_resamples=2).columns
+    assert shares["copy"] == 1 and shares["x"] == 0
+    for kind in (sapwood.SymbolicClassifier, sapwood.SymbolicFeatures):
+        used = {name for f in kind(**options).fit(X, y > 1.5).formulas_ for name in f.variables}
+        assert "copy" in used and "x" not in used

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable
-from functools import cached_property
 from os import PathLike
 from typing import Any
 
@@ -32,6 +31,7 @@ class FormulaEstimator(BaseEstimator):
     n_jobs: int | None
     random_state: Any
     formula_: Formula
+    _schema: Schema
 
     def _store(self, parameters: dict[str, Any]) -> None:
         self.__dict__.update({name: parameters[name] for name in self._get_param_names()})
@@ -137,11 +137,6 @@ class FormulaEstimator(BaseEstimator):
     def _input_names(self) -> tuple[str, ...]:
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)])
         return tuple(map(str, names))
-
-    @cached_property
-    def _schema(self) -> Schema:
-        """`fit` sets this. An estimator from an older pickle knows only its columns' names."""
-        return Schema.of(None, self._input_names())
 
     def _columns(self) -> tuple[str, ...]:
         """The variables that a formula may use."""

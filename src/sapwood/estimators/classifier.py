@@ -18,7 +18,6 @@ from sapwood.estimators.searching import DEFAULT_OPERATORS, File, Job, SearchEst
 from sapwood.formula import Formula
 from sapwood.learning import Constraints, Generation
 from sapwood.learning.class_intervals import ClassIntervals
-from sapwood.learning.constraints import Shape
 from sapwood.learning.history import to_frame
 from sapwood.learning.objective import Sample
 from sapwood.learning.softmax import log_probabilities
@@ -133,7 +132,7 @@ class SymbolicClassifier(ShownAsFormulas, ClassifierMixin, SearchEstimator):
         if len(self._present) == 1:
             raise ValueError("Only one class has any weight.")
         operators = find_operators(self.operators)
-        shape = Shape.of(self.constraints or Constraints(), train.names, operators)
+        shape = self._shape(self.constraints)
         if shape.required or shape.trends:
             raise ValueError(
                 "constraints: for classes, only excluded columns and forbidden nestings apply."

@@ -11,6 +11,7 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
 from sapwood.estimators.base import FormulaEstimator
 from sapwood.estimators.classifier import SymbolicClassifier
+from sapwood.estimators.knowledge import constraints_on_variables
 from sapwood.estimators.notebooks import ShownAsFormulas
 from sapwood.estimators.outputs import finite_values
 from sapwood.estimators.samples import check_weights
@@ -89,7 +90,8 @@ class SymbolicFeatures(ShownAsFormulas, TransformerMixin, FormulaEstimator):
         has_classes = self.task == "classification"
         if self.task == "auto":
             has_classes = is_categorical or target.dtype.kind not in "iuf" or target.nunique() == 2
-        model = self._model(has_classes)
+        constraints = constraints_on_variables(self.constraints, self._schema, self._input_names())
+        model = self._model(has_classes).set_params(constraints=constraints)
         if self.effort is not None or self.time_limit is None:
             model.set_params(effort=_SHARE_OF_EFFORT * (self.effort or 1))
         if has_classes:

@@ -1,5 +1,6 @@
 """Live progress, on standard error."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ def show_progress(
 
     from rich.console import Console, Group
     from rich.live import Live
+    from rich.padding import Padding
     from rich.progress_bar import ProgressBar
     from rich.text import Text
 
@@ -30,8 +32,11 @@ def show_progress(
     def draw(generation: Generation) -> None:
         lines = [Text(_describe(generation))]
         if console.is_terminal or console.is_jupyter:
-            formula = Text(str(generation.formula), "cyan", no_wrap=True, overflow="ellipsis")
-            live.update(Group(ProgressBar(1, share(generation), width=60), *lines, formula))
+            formula = Text(
+                _rounded(str(generation.formula)), "cyan", no_wrap=True, overflow="ellipsis"
+            )
+            bar = Padding(ProgressBar(1, share(generation), width=60), 0)  # a line of its own
+            live.update(Group(bar, *lines, formula))
         else:
             live.update(Group(*lines))
         live.refresh()
@@ -54,6 +59,10 @@ def show_progress(
 
 def _describe(now: Generation) -> str:
     return (
-        f"generation {now.generation}, layer {now.layer} ({now.rows:,} rows): "
-        f"loss {now.train_loss:.4g}, size {now.best_size}, {now.seconds:.1f} s"
+        f"Searched for {now.seconds:.1f} s (generation {now.generation}, {now.rows:,} rows). "
+        f"Best so far: size {now.best_size}, loss {now.train_loss:.4g}."
     )
+
+
+def _rounded(formula: str) -> str:
+    return re.sub(r"\b\d+\.\d{5,}", lambda number: f"{float(number[0]):.4g}", formula)

@@ -13,19 +13,21 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from sapwood.estimators.base import check_relative
+from sapwood.estimators.knowledge import constraints_on_variables, units_of_variables
 from sapwood.estimators.notebooks import ShownAsFormulas
 from sapwood.estimators.samples import split_for_validation, training_sample
 from sapwood.estimators.searching import DEFAULT_OPERATORS, File, Job, SearchEstimator
 from sapwood.formula import Formula
+from sapwood.kernels.threads import one_blas_thread
 from sapwood.learning import Generation
 from sapwood.learning.checks import check_integer
-from sapwood.learning.constraints import Constraints, Shape
+from sapwood.learning.constraints import Constraints
 from sapwood.learning.history import to_frame
 from sapwood.learning.objective import Objective, Sample
 from sapwood.learning.stability import Stability, summarise
 from sapwood.learning.templates import read_template
 from sapwood.learning.uncertainty import Intervals, bootstrap
-from sapwood.learning.units import Dimensions, Units
+from sapwood.learning.units import Units
 from sapwood.operators import (
     PROTECTED,
     REGRESSION_LOSSES,
@@ -130,8 +132,8 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
                 "With units the search divides the target by some columns, which a loss of your "
                 "own would not survive. Use a built-in loss, or let constants carry units."
             )
-        shape = Shape.of(self.constraints or Constraints(), names, operators)
-        self._dimensions = self.units and Dimensions.of(self.units, names, shape.excluded)
+        shape = self._shape(self.constraints)
+        self._dimensions = self._dimensions_of(self.units, shape)
         start = None if self.start is None else self._parse(self.start)
         is_single = isinstance(self.template, str | Formula)
         templates = [
@@ -202,6 +204,8 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
     ) -> Job:
         X, y, sample_weight, X_val, y_val, groups = data
         rows = self._check_rows(X, y, first=is_first, numeric=True)
+        if not is_first:
+            self._schema = self._schema.widened(rows.X)
         given = self._check_validation_rows(X_val, y_val, numeric=True)
         check_relative(self.loss, rows, given)
         settings, names = self._settings(seeds), self._columns()
@@ -260,7 +264,8 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         loss = find_loss(self.loss, LOSSES)
         sample, _ = training_sample(rows, sample_weight, None, self._columns(), loss)
         objective = Objective.of(loss, sample)
-        return bootstrap(self.formula_, sample, objective, n_replicates, self._generator())
+        with one_blas_thread():
+            return bootstrap(self.formula_, sample, objective, n_replicates, self._generator())
 
     def units_of_constants(self) -> pd.DataFrame:
         """The dimensions of each constant of `formula_` that has any, in SI base units."""
@@ -276,13 +281,24 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         """Search again on random three-quarters of the rows, with the same budget each time."""
         check_is_fitted(self)
         check_integer("n_resamples", n_resamples, 2, 100_000)
-        n_rows = len(self._check_rows(X, y, first=False, numeric=True).y)
-        rng, tasks = self._generator(), []
+        rows = self._check_rows(X, y, first=False, numeric=True)
+        # Indicators are made once: a resample may lack a label.
+        table, known = (
+            pd.DataFrame(rows.X, columns=self._columns()),
+            (self._schema, self._input_names()),
+        )
+        template = clone(self).set_params(
+            verbose=False,
+            callback=None,
+            n_jobs=None,
+            constraints=constraints_on_variables(self.constraints, *known),
+            units=self.units and units_of_variables(self.units, *known),
+        )
+        data, rng, tasks = (table, rows.y, sample_weight), self._generator(), []
         for _ in range(n_resamples):
-            rows = rng.permutation(n_rows)[: max(2, round(_RESAMPLED_SHARE * n_rows))]
-            quiet = {"verbose": False, "callback": None, "n_jobs": None}
-            model = clone(self).set_params(random_state=int(rng.integers(2**31)), **quiet)
-            tasks.append(joblib.delayed(_formula_of)(model, (X, y, sample_weight), rows))
+            some = rng.permutation(len(table))[: max(2, round(_RESAMPLED_SHARE * len(table)))]
+            model = clone(template).set_params(random_state=int(rng.integers(2**31)))
+            tasks.append(joblib.delayed(_formula_of)(model, data, some))
         return summarise(joblib.Parallel(self.n_jobs)(tasks), self._columns())
 
 

@@ -148,7 +148,7 @@ class ClassSearch(EpochSearch[Islands]):
 
     def _join(self, finds: Finds) -> Leader:
         """Of several classes' formulas, progress shows the longest."""
-        choice = self.drafter.choice(self.models([finds], [STRICT]), with_columns=False)
+        choice = self.drafter.choice(self.models([finds], [MIDDLING]), with_columns=False)
         draft = self.drafter.draft(choice.terms, *self.drafter.fit(choice))
         longest = max(map(self.writer, draft.expressions()[::-1]), key=len)
         mean_size = float(np.mean([models["size"] for models in finds.leaders.values()]))
