@@ -52,7 +52,7 @@ def summary(thing):
 
 def describe_command(name, command):
     context = click.Context(command)
-    records = [option.get_help_record(context) for option in command.params]
+    records = [p.get_help_record(context) for p in command.params if isinstance(p, click.Option)]
     rows = [[f"`{option}`", text.replace("*", r"\*")] for option, text in filter(None, records)]
     usage = " ".join(["sapwood", name, *command.collect_usage_pieces(context)])
     return [f"### `{usage}`", inspect.cleandoc(command.help), table(["Option", "Effect"], rows)]
@@ -80,7 +80,8 @@ def methods(kind, documented_only):
     rows = []
     for name, member in inspect.getmembers(kind):
         function = getattr(member, "fget", member)
-        is_ours = inspect.isroutine(function) and str(function.__module__).startswith("sapwood")
+        is_ours = inspect.isfunction(function) or inspect.ismethod(function)
+        is_ours = is_ours and function.__module__.startswith("sapwood")
         if is_ours and not name.startswith("_") and (summary(member) or not documented_only):
             rows.append([signature(name, member), summary(member)])
     return table(["Member", "Meaning"], rows)
