@@ -2,7 +2,12 @@ import os
 import subprocess
 import sys
 
-from sapwood.kernels import compiling
+import numba
+import numpy as np
+import pytest
+
+from sapwood.kernels import cache
+from sapwood.kernels.compiling import helper, kernel, summing_helper
 
 SCRIPT = """
 import numpy as np, sapwood
@@ -29,9 +34,67 @@ def test_two_first_runs_at_once_then_one_that_compiles_nothing(tmp_path):
     assert files == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nb?")} != {}
 
 
-def test_works_with_no_writable_folder(tmp_path, monkeypatch):
-    (tmp_path / "file").touch()
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "file" / "cache"))
-    monkeypatch.setattr(compiling, "cache_folder", compiling.cache_folder.__wrapped__)
-    assert compiling.cache_folder() is None
-    assert compiling.kernel(lambda x: x + 1)(1) == 2
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(cache, "cache_folder", cache.cache_folder.__wrapped__)
+    return tmp_path / "cache"
+
+
+def twice(x):
+    return x + x
+
+
+def is_loaded(x):
+    """Whether a kernel that is declared afresh, as in a new process, comes from the disk."""
+    compiled = kernel(twice)
+    assert compiled(x) == 2 * x
+    return bool(compiled.stats.cache_hits)
+
+
+def test_works_with_no_writable_folder(folder):
+    folder.touch()
+    assert cache.cache_folder() is None
+    assert not is_loaded(1) and not is_loaded(1)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:900] + bytes(200) + b[1100:]],
+    ids=["empty", "truncated", "hole"],
+)
+def test_a_damaged_file_is_compiled_anew_and_mended(folder, damage):
+    assert not is_loaded(1)
+    (path,) = folder.rglob("*.nbc")
+    path.write_bytes(damage(path.read_bytes()))
+    assert not is_loaded(1) and is_loaded(1)
+
+
+def test_one_signature_never_gets_the_code_of_another(folder):
+    assert not is_loaded(1) and not is_loaded(0.25)
+    one, other = folder.rglob("*.nbc")
+    one.write_bytes(other.read_bytes())
+    assert is_loaded(1) != is_loaded(0.25)
+
+
+def test_a_full_disk_stops_no_run(folder, monkeypatch):
+    def fail(descriptor):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fail)
+    assert not is_loaded(1)
+    assert not any(path.is_file() for path in folder.rglob("*"))
+
+
+@pytest.mark.skipif(not numba.config.BOUNDSCHECK, reason="needs NUMBA_BOUNDSCHECK=1")
+@pytest.mark.parametrize("declare", [helper, summing_helper])
+def test_bounds_checking_reaches_helpers_and_the_arrays_in_records(declare):
+    @declare
+    def write(records, index):
+        records[0].values[index] = 1
+
+    run = numba.njit(lambda records, index: write(records, index))
+    records = np.zeros(2, [("values", "f8", 3)])
+    run(records, 2)
+    with pytest.raises(IndexError):
+        run(records, 3)

@@ -1,21 +1,16 @@
-"""How kernels are compiled and kept on disk."""
+"""How kernels are compiled."""
 
-import hashlib
-import os
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import llvmlite.binding
 import numba
-import platformdirs
 from numba.core import event
-from numba.core.compiler_lock import global_compiler_lock
+from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
+
+from sapwood.kernels.cache import cache_folder, keep_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,48 +18,19 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _REORDER_SUMS = {"reassoc", "contract", "nsz"}
 
 
-@cache
-def cache_folder() -> Path | None:
-    """A folder for this exact source, Numba and processor, or None if none can be written.
-
-    Numba notices edits only to a function's own file, so its usual cache would go stale.
-    """
-    package = Path(__file__).parent.parent
-    digest = hashlib.sha256()
-    for path in sorted([*package.glob("kernels/**/*.py"), *package.glob("operators/*.py")]):
-        digest.update(path.read_bytes())
-    config = numba.config
-    target = config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
-    digest.update(
-        repr((numba.__version__, target, config.CPU_FEATURES, config.BOUNDSCHECK)).encode()
-    )
-    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("sapwood")
-    folder = Path(root) / digest.hexdigest()[:16]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return None
-    return folder
-
-
-@contextmanager
-def disk_cache() -> Iterator[bool]:
-    """Point Numba at our folder while a function is declared, and say whether there is one."""
-    folder = cache_folder()
-    with global_compiler_lock:
-        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or "")
-        try:
-            yield folder is not None
-        finally:
-            numba.config.CACHE_DIR = usual
-
-
 def kernel(function: Function) -> Function:
     """A function that Python calls: compiled on first use, kept on disk, and free of the GIL."""
-    with disk_cache() as usable:
-        compiled = numba.njit(cache=usable, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-        return cast(Function, compiled(function))
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    keep_on_disk(compiled, function)
+    return cast(Function, compiled)
+
+
+def callback(function: Callable[..., Any], arguments: tuple[Any, ...]) -> CFunc:
+    """A function with no result that kernels call by its address: compiled now, kept on disk."""
+    compiled = CFunc(function, (arguments, numba.void), locals={}, options={})
+    keep_on_disk(compiled, function)
+    compiled.compile()
+    return compiled
 
 
 def helper(function: Function) -> Function:

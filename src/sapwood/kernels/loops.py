@@ -9,13 +9,12 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from sapwood.kernels.compiling import disk_cache
+from sapwood.kernels.compiling import callback
 from sapwood.kernels.lanes import FLOATS
 from sapwood.kernels.lanewise import INDEX, write_loop
 from sapwood.operators import Loss, Operator
@@ -45,11 +44,9 @@ def _compile(name: str, precision: int) -> Any:
     def loop(n: int, constant: float, a: int, b: int, c: int, d: int, e: int, f: int) -> None:
         _write_body(name, precision, n, constant, a, b, c, d, e, f)
 
-    # Numba names cache files after the function; loops that shared one could swap in a race.
+    # Loops from different processes meet in the cache, and their symbols must differ.
     loop.__qualname__ = f"{name}_{precision}"
-    signature = types.void(types.int64, types.float64, *[types.int64] * _N_ADDRESSES)
-    with disk_cache() as usable:
-        return numba.cfunc(signature, cache=usable)(loop)
+    return callback(loop, (types.int64, types.float64, *[types.int64] * _N_ADDRESSES))
 
 
 def compile_loop(name: str, body: Callable[..., Any], dtype: Any) -> Any:
