@@ -96,6 +96,14 @@ def test_every_kind_of_entry(tmp_path):
         (NAMED + 'estimator = "sklearn.svm.SVC"', "cannot be used for regression"),
         (NAMED + 'estimator = "sklearn.decomposition.PCA"', "no fit and predict"),
         (NAMED + 'estimator = "sklearn.pipeline.Pipeline"', "steps"),
+        (
+            NAMED + 'estimator = "sklearn.pipeline.Pipeline"\n'
+            'params.steps = [[1, { estimator = "sklearn.svm.SVR" }]]',
+            "cannot take",
+        ),
+        pytest.param("#" * 1_000_001, "at most 1,000,000 characters", id="long"),
+        (NAMED + "sweep.a = " + "[" * 51 + "]" * 51, "limit is 50 levels"),
+        (METHOD + 'problems = ["gpll"]\nruns = 1_000_000', "5,000,000 runs"),
         *(
             (NAMED + f'estimator = "{path}"', "not a scikit-learn estimator class")
             for path in ("os.getcwd", "this.s", "numpy.load", "rich.console.Console", "a.__b.C")
@@ -139,8 +147,11 @@ def test_any_value_anywhere_gives_a_study_or_a_value_error(tmp_path_factory, dat
     peer["params"] = {"steps": [["fit", {"estimator": "sklearn.svm.SVR"}]]}
     study = {"runs": 1, "title": "t", "problems": [formula, table], "methods": [ours, peer]}
     parts = [study, formula, formula["ranges"], table, table["options"], ours, peer]
-    part = data.draw(st.sampled_from([*parts, ours["params"]["sampling"], peer["params"]]))
-    part[data.draw(st.sampled_from(list(part)))] = data.draw(VALUES)
+    parts += [ours["params"]["sampling"], peer["params"], peer["params"]["steps"][0]]
+    part = data.draw(st.sampled_from(parts))
+    part[data.draw(st.sampled_from(list(part) if isinstance(part, dict) else [0, 1]))] = data.draw(
+        VALUES
+    )
     text = "\n".join(f"{key} = {toml(value)}" for key, value in study.items())
     try:
         read = read_study(write(tmp_path_factory.getbasetemp(), text))

@@ -12,9 +12,16 @@ import joblib
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 
-from sapwood.estimators import METHODS, GeneticClassifier, GeneticRegressor, SymbolicRegressor
+from sapwood.estimators import (
+    METHODS,
+    GeneticClassifier,
+    GeneticRegressor,
+    SymbolicClassifier,
+    SymbolicRegressor,
+)
 from sapwood.estimators.base import FormulaEstimator
 from sapwood.learning import Layered
+from sapwood.operators import CustomLoss, Operator, find_operators, loss
 from sapwood.studies.mistakes import unknown
 from sapwood.studies.problems import Task
 
@@ -24,7 +31,7 @@ class Method:
     """An estimator with parameters, under a name.
 
     `estimator` is an unfitted estimator, the import path of its class, or a preset: "symbolic",
-    or one of "gp", "gpll", "bs", "bsr" and "bsrt", which suit both regression and classes.
+    "gp", "gpll", "bs", "bsr" or "bsrt", which all suit both regression and classes.
     It defaults to the preset called `name`.
     """
 
@@ -33,13 +40,20 @@ class Method:
     params: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     def build(self, task: Task) -> Any:
+        try:
+            return self._build(task)
+        except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError) as error:
+            # Other libraries check parameters only in `fit`, and stumble over bad ones before.
+            raise ValueError(f"the estimator cannot take these parameters: {error}") from error
+
+    def _build(self, task: Task) -> Any:
         source = self.name if self.estimator is None else self.estimator
         if not isinstance(source, str):
             estimator = clone(source)
         elif "." in source:
             estimator = _construct(source, self.params)
         elif source == "symbolic":
-            estimator = SymbolicRegressor()
+            estimator = SymbolicClassifier() if task == "classification" else SymbolicRegressor()
         elif source in METHODS:
             kind = GeneticClassifier if task == "classification" else GeneticRegressor
             estimator = kind(**METHODS[source])
@@ -145,6 +159,17 @@ def _globals_of(function: FunctionType) -> dict[str, Any]:
     return found
 
 
+def _traced_params(estimator: Any) -> dict[str, Any]:
+    """A user's operator or loss counts by what it computes, wherever its code and values are."""
+    params = estimator.get_params(deep=False)
+    if isinstance(estimator, FormulaEstimator):
+        if not isinstance(given := params["operators"], str) and any(map(callable, given)):
+            params["operators"] = find_operators(given)
+        if callable(params.get("loss")):
+            params["loss"] = loss(params["loss"])
+    return params
+
+
 def describe(value: Any) -> Any:
     """JSON that is the same in every process, and differs when the value does."""
     if isinstance(value, np.generic):
@@ -159,8 +184,10 @@ def describe(value: Any) -> Any:
         return {str(key): describe(item) for key, item in value.items()}
     if isinstance(value, type):
         return ".".join([value.__module__.split(".")[0], value.__qualname__])
+    if isinstance(value, Operator | CustomLoss):
+        return describe(value.to_data())
     if hasattr(value, "get_params"):
-        return {"class": describe(type(value)), **describe(value.get_params(deep=False))}
+        return {"class": describe(type(value)), **describe(_traced_params(value))}
     if dataclasses.is_dataclass(value):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         return {"class": describe(type(value)), **describe(fields)}

@@ -11,9 +11,10 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import ThreadpoolController
 
+from sapwood.estimators import SymbolicClassifier
 from sapwood.estimators.base import FormulaEstimator
 from sapwood.kernels.interrupts import plain_interrupts
-from sapwood.studies.methods import seeded
+from sapwood.studies.methods import describe, seeded
 from sapwood.studies.metrics import Metric, metric_for
 from sapwood.studies.problems import LoadedProblem, Rows, Sample
 
@@ -21,7 +22,7 @@ from sapwood.studies.problems import LoadedProblem, Rows, Sample
 CURVE_ROWS = 1000
 HISTORY_COLUMNS = ["generation", "layer", "mean_size", "best_size"]
 
-_warmed_up: set[type] = set()
+_warmed_up: set[str] = set()
 
 
 class RunKey(NamedTuple):
@@ -110,14 +111,23 @@ def _fit_and_measure(model: Any, sample: Sample, error: Metric) -> Outcome:
 
 def _warm_up(model: Any, train: Rows, validation: dict[str, Any]) -> None:
     """Keep compiling and loading kernels out of the time of a process's first run."""
-    if type(model) not in _warmed_up and isinstance(model, FormulaEstimator):
+    if not isinstance(model, FormulaEstimator):
+        return
+    kernels = repr([*map(describe(model).get, ("class", "operators", "loss"))])
+    if kernels not in _warmed_up:
         clone(model).set_params(callback=lambda now: now.generation > 1).fit(*train, **validation)
-        _warmed_up.add(type(model))
+        _warmed_up.add(kernels)
 
 
 def _formula_and_size(model: Any) -> tuple[str | None, int | None]:
     if hasattr(model, "formula_"):
         return str(model.formula_), getattr(model.formula_, "size", None)
+    if isinstance(model, SymbolicClassifier):
+        texts = [str(formula) for formula in model.formulas_]
+        if len(texts) > 1:
+            labels = model.classes_.tolist()
+            texts = [f"score({label!r}) = {t}" for label, t in zip(labels, texts, strict=True)]
+        return "; ".join(texts), sum(formula.size for formula in model.formulas_)
     if hasattr(model, "_program"):  # gplearn
         return str(model._program), model._program.length_
     if hasattr(model, "get_model_string"):  # pyoperon

@@ -1,6 +1,7 @@
 """A study: problems × methods × seeds."""
 
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from numbers import Integral
 from typing import Any
 
@@ -9,6 +10,10 @@ from sapwood.studies.methods import Method
 from sapwood.studies.metrics import METRICS
 from sapwood.studies.mistakes import check_names, unknown
 from sapwood.studies.problems import Problem
+
+MAX_SEEDS = 1_000_000
+MAX_CELLS = 100_000
+MAX_RUNS = 5_000_000
 
 
 class Study:
@@ -53,7 +58,13 @@ class Study:
         check_names("problem", (problem.name for problem in self.problems))
         check_names("method", method_names)
 
-        listed = list(seeds if isinstance(seeds, Iterable) else range(seeds))
+        listed = list(islice(seeds if isinstance(seeds, Iterable) else range(seeds), MAX_SEEDS + 1))
+        n_cells = len(self.problems) * len(self.methods)
+        if len(listed) > MAX_SEEDS or n_cells > MAX_CELLS or n_cells * len(listed) > MAX_RUNS:
+            raise ValueError(
+                f"a study may have at most {MAX_SEEDS:,} seeds, {MAX_CELLS:,} pairs of a problem "
+                f"and a method, and {MAX_RUNS:,} runs"
+            )
         valid = {int(seed) for seed in listed if isinstance(seed, Integral) and 0 <= seed < 2**32}
         if not listed or len(valid) < len(listed):
             raise ValueError("a study needs seeds: distinct whole numbers from 0 to 2**32 - 1")

@@ -5,6 +5,7 @@ import itertools
 import math
 import tomllib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -14,9 +15,10 @@ from pydantic.dataclasses import dataclass
 from sapwood.studies.methods import Method
 from sapwood.studies.mistakes import explained, unknown
 from sapwood.studies.problems import NO_UNKNOWN_KEYS, FormulaProblem, Problem, TableProblem
-from sapwood.studies.study import Study
+from sapwood.studies.study import MAX_CELLS, MAX_SEEDS, Study
 
-MAX_SEEDS = 1_000_000
+MAX_CHARACTERS = 1_000_000
+MAX_NESTING = 50
 MAX_SWEEP = 1000
 
 T = TypeVar("T")
@@ -48,13 +50,7 @@ def read_study(path: str | Path) -> Study:
     """Read a study file. A mistake in it raises a `ValueError` that says where it is."""
     path = Path(path)
     with explained(str(path)):
-        try:
-            entries = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except UnicodeDecodeError:
-            raise ValueError("save the file as UTF-8, which TOML requires") from None
-        except RecursionError:
-            raise ValueError("values are nested too deeply") from None
-        file = _validated(_StudyFile, entries)
+        file = _validated(_StudyFile, _entries(path))
         if file.seeds is not None and (file.runs, file.first_seed) != (None, None):
             raise ValueError("give either seeds, or runs and first_seed")
         first = file.first_seed or 0
@@ -66,6 +62,8 @@ def read_study(path: str | Path) -> Study:
         for number, entry in enumerate(file.methods, 1):
             with explained(_place("method", number, entry)):
                 methods.extend(_methods(entry))
+                if len(methods) > MAX_CELLS:
+                    raise ValueError(f"a study may have at most {MAX_CELLS:,} methods")
         return Study(
             problems,
             methods,
@@ -74,6 +72,25 @@ def read_study(path: str | Path) -> Study:
             baseline=file.baseline,
             title=file.title or path.stem,
         )
+
+
+def _entries(path: Path) -> dict[str, Any]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_CHARACTERS + 1)
+    except UnicodeDecodeError:
+        raise ValueError("save the file as UTF-8, which TOML requires") from None
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"a study file may have at most {MAX_CHARACTERS:,} characters")
+    with suppress(RecursionError):
+        entries = tomllib.loads(text)
+        level: list[Any] = [entries]
+        for _ in range(MAX_NESTING):
+            parts = [part.values() if isinstance(part, dict) else part for part in level]
+            level = [value for part in parts for value in part if isinstance(value, dict | list)]
+        if not level:
+            return entries
+    raise ValueError(f"values are nested too deeply: the limit is {MAX_NESTING} levels")
 
 
 def _problem(entry: Any, folder: Path) -> Problem | str:
