@@ -13,7 +13,9 @@ from sapwood.operators.losses import absolute
 
 OPERATORS = find_operators("+ - * pdiv sin cos tanh plog")
 COLUMNS = ("x0", "x1", "x2")
-RULES = Rules(np.array([o.arity for o in OPERATORS]), 3, True, -5.0, 5.0, 100.0, 7, 3, 0.7, 0.2)
+RULES = Rules(
+    np.array([o.arity for o in OPERATORS]), np.arange(3), True, -5.0, 5.0, 100.0, 7, 3, 0.7, 0.2
+)
 
 
 def evolved(seed, generations, rules=RULES, size=40):

@@ -23,6 +23,10 @@ from sapwood.models.inputs import Schema, has_other_than_numbers
 from sapwood.operators import Operators, find_operators
 from sapwood.search.problem import Rows
 
+MOST_ROWS = 100_000_000
+MOST_COLUMNS = 100_000
+MOST_CELLS = 2_000_000_000
+
 
 class FormulaEstimator(BaseEstimator):
     callback: Callable[[Generation], Any] | None
@@ -64,6 +68,7 @@ class FormulaEstimator(BaseEstimator):
         return pd.DataFrame(self._check_new_rows(X), index, list(self._columns()))
 
     def _check_rows(self, X: Any, y: Any, *, first: bool, numeric: bool) -> Rows:
+        _check_size(X)
         if first:
             X, y = self._check_first_rows(X, y)
         elif self._schema.has_text or has_other_than_numbers(X):
@@ -170,6 +175,18 @@ class FormulaEstimator(BaseEstimator):
                 show(generation)
                 if self.callback is not None and self.callback(generation):
                     break
+
+
+def _check_size(X: Any) -> None:
+    """Goes by the shape alone: a view or a mapped file may be far larger than the memory."""
+    match getattr(X, "shape", None):
+        case (n_rows, n_columns) if (
+            n_rows > MOST_ROWS or n_columns > MOST_COLUMNS or n_rows * n_columns > MOST_CELLS
+        ):
+            raise ValueError(
+                f"X has {n_rows:,} rows and {n_columns:,} columns. A fit takes at most "
+                f"{MOST_ROWS:,} rows, {MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells."
+            )
 
 
 def check_relative(loss: str, *tables: Rows | None) -> None:

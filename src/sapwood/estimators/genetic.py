@@ -126,16 +126,18 @@ class _Genetic(FormulaEstimator):
         if not isinstance(self.sampling, Layered | None):
             raise ValueError(f"sampling must be Layered(...) or None, not {self.sampling!r}.")
 
-    def _settings(self) -> Settings:
+    def _settings(self, train: Rows) -> Settings:
         operators = tuple(
             dict.fromkeys(PROTECTED.get(op.name, op) for op in find_operators(self.operators))
         )
-        low, high = map(float, (0, 0) if self.constants is None else self.constants)
+        # A constant column would stand in for a number, and mislead on rows where it differs.
+        variables = np.flatnonzero(train.X.min(axis=0) < train.X.max(axis=0))
+        low, high = map(float, (-1, 1) if self.constants is None else self.constants)
         span = high - low or abs(high) or 1
         rules = Rules(
             arities=np.array([operator.arity for operator in operators], np.int64),
-            n_variables=self.n_features_in_,
-            has_constants=self.constants is not None,
+            variables=variables.astype(np.int64),
+            has_constants=self.constants is not None or not len(variables),
             constant_low=low,
             constant_high=high,
             constant_scale=10.0 ** max(0, 4 - math.floor(math.log10(max(span, 1e-290)))),
@@ -161,7 +163,7 @@ class _Genetic(FormulaEstimator):
     def _evolve(self, train: Rows, validation: Rows | None, stratify: bool) -> Self:
         # Apart, so that runs with and without layers start from the same population.
         sampling_rng, search_rng = self._generator().spawn(2)
-        settings = self._settings()
+        settings = self._settings(train)
         check_on_rows(settings.loss, train.y, train.y.mean(), must_hit=not stratify)
         if self.sampling is not None:
             order = shuffled(len(train.y), sampling_rng, train.y if stratify else None)

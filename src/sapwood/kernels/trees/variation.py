@@ -24,7 +24,7 @@ class Rules(NamedTuple):
     """What trees may hold, and how they vary."""
 
     arities: np.ndarray
-    n_variables: int
+    variables: np.ndarray  # the numbers of the columns that may be used
     has_constants: bool
     constant_low: float
     constant_high: float
@@ -37,9 +37,10 @@ class Rules(NamedTuple):
 
 @helper
 def _put_leaf(nodes: np.ndarray, index: int, rules: Rules, stream: np.ndarray) -> None:
-    column = below(stream, rules.n_variables + rules.has_constants)
-    code, value = VARIABLE, float(column)
-    if column == rules.n_variables:
+    choice = below(stream, len(rules.variables) + rules.has_constants)
+    if choice < len(rules.variables):
+        code, value = VARIABLE, float(rules.variables[choice])
+    else:
         code = CONSTANT
         value = rules.constant_low + uniform(stream) * (rules.constant_high - rules.constant_low)
         value = np.rint(value * rules.constant_scale) / rules.constant_scale
@@ -52,7 +53,7 @@ def _random_tree(
 ) -> int:
     """Grow a tree at `root`, level by level, and return the next free index."""
     n_operators = len(rules.arities)
-    n_leaves = rules.n_variables + rules.has_constants
+    n_leaves = len(rules.variables) + rules.has_constants
     # With many columns, an even choice among all primitives would almost always be a leaf.
     leaf_share = 0.0 if full else min(0.5, n_leaves / (n_leaves + n_operators))
     nodes[root].depth = depth  # until the end, the depth still allowed below a node
