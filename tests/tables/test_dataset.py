@@ -152,3 +152,26 @@ def test_a_long_table_with_time_stamps_and_labels(tmp_path):
     pd.DataFrame(columns).to_csv(tmp_path / "long.csv", index=False)
     data = load_dataset(tmp_path / "long.csv", "y")
     assert data.X.sum().to_dict() == {"kind=b": rows / 2}
+
+
+def test_columns_may_be_listed_with_commas_unless_one_is_so_named(load):
+    columns = {"a": VALUES + 1, "b": VALUES + 2}
+    assert list(load(columns, features=["B, 1"]).X) == ["b", "x"]
+    assert list(load(columns | {"a,b": VALUES}, ignore=["a,b"]).X) == ["x", "a", "b"]
+
+
+def test_short_labels_are_one_but_for_their_case_which_is_pointed_out(load):
+    data = load({"gas": np.resize(["Co", "Co", "Co", "Co.", "Ｃｏ", "CO"], ROWS)})
+    assert list(data.X) == ["x", "gas=Co"] and data.X["gas=Co"].sum() == 20
+    assert any("'CO', 'Co' count as different" in note for note in data.notes)
+
+
+@pytest.mark.parametrize(
+    ("cells", "reason"),
+    [
+        ([f"{k} {'mg' if k % 2 else 'g'}" for k in range(ROWS)], "different units"),
+        (["checked"] + [""] * (ROWS - 1), "filled in only 1 of 24 rows"),
+    ],
+)
+def test_the_true_reason_is_given_for_leaving_text_out(load, cells, reason):
+    assert any(reason in note for note in load({"a": cells}).notes)

@@ -284,3 +284,30 @@ def test_a_table_that_is_too_long_is_refused(tmp_path, monkeypatch, limit, what,
     monkeypatch.setattr(limits, limit, 100)
     with pytest.raises(TableError, match=f"limit is 100 {what}"):
         read_table(path)
+
+
+def test_totals_with_no_label_are_left_out_but_a_doubling_series_stays(read):
+    rows = "".join(f"{k},{k / 3:.2f}\n" for k in range(1, 13))
+    table = read(f"a,b\n{rows}78,26.01\n")
+    assert len(table.frame) == 12 and "row 14: it holds the totals" in table.notes[-1]
+    assert len(read(f"a,b\n{rows}78,30\n").frame) == 13
+    assert len(read("a,b\n" + "".join(f"{2**k},{3 * 2**k}\n" for k in range(20))).frame) == 20
+
+
+@pytest.mark.parametrize("label", ["tin", '"tin"'])
+def test_spaces_that_begin_far_down_mean_nothing(read, label):
+    table = read("a,b,metal\n" + "1,2.5,iron\n" * 300 + f" 2, NA, {label}\n3, ,tin\n")
+    assert not table.problems and table.frame["b"].isna().sum() == 2
+    assert table.frame["a"].sum() == 305 and set(table.frame["metal"]) == {"iron", "tin"}
+
+
+def test_a_wide_table_shows_its_layout_in_some_of_its_cells(read):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(4, 700)).round(2)).add_prefix("c")
+    frame.iloc[:, :450] = 1
+    table = read("Spectra\n" + frame.to_csv(sep=";", decimal=",", index=False, float_format="%g"))
+    assert columns(table) == frame.to_dict("list")
+
+
+def test_a_codec_that_is_not_for_text_is_refused():
+    with pytest.raises(TableError, match="not a known encoding"):
+        ReadOptions(encoding="hex")

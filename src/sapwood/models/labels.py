@@ -52,7 +52,7 @@ def label_key(label: str) -> str:
     text = plain(label).removesuffix(".")
     is_word = len(text) > 2 or text.lower() in ("no", "ok")
     is_plain = text in (text.lower(), text.upper(), text.title(), text.capitalize())
-    return re.sub(r"^(-?\d+)\.0$", r"\1", text.lower()) if is_word and is_plain else label
+    return re.sub(r"^(-?\d+)\.0$", r"\1", text.lower()) if is_word and is_plain else text or label
 
 
 def unify_labels(labels: dict[int, str], counts: np.ndarray) -> dict[int, str]:
@@ -72,6 +72,8 @@ def why_not_labels(column: pd.Series, n_labels: int | None = None) -> str | None
     if holds_dates(column):
         return "it holds dates or times"
     n_labels = n_labels or column.nunique()
+    if MOST_CATEGORIES >= n_labels > column.count() / 2 and column.count() < len(column) / 2:
+        return f"it is filled in only {column.count()} of {len(column):,} rows"
     if n_labels > min(MOST_CATEGORIES, column.count() / 2):
         values = f"{n_labels:,} different value{'s' * (n_labels != 1)}"
         return f"it holds free text or identifiers ({values})"

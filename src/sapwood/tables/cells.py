@@ -83,8 +83,8 @@ class Spelling:
 
     @classmethod
     def of(cls, head: pd.DataFrame, options: ReadOptions, mark: str | None) -> "Spelling":
-        typed = (column for _, column in head.items() if column.dtype.kind not in "biuf")
-        mark = mark or decimal_mark(c for column in typed for c in column if isinstance(c, str))
+        typed = head.select_dtypes(exclude=["number", "bool"]).to_numpy().ravel()
+        mark = mark or decimal_mark(cell for cell in typed if isinstance(cell, str))
         found = filter(None, (readings(tidy(word)) for word in options.missing))
         sentinels = tuple(number.get(mark or ".", max(number.values())) for number in found)
         return cls(options.missing, options.decimal, mark, sentinels)
@@ -92,11 +92,13 @@ class Spelling:
     def with_mark(self, mark: str | None) -> "Spelling":
         return replace(self, usual_mark=mark or self.usual_mark)
 
-    def finite(self, column: pd.Series) -> pd.Series:
+    def finite(self, column: pd.Series) -> np.ndarray:
         """Return numbers as float64, with gaps in the place of infinities and sentinels."""
-        column = column.astype(float)
-        absent = np.isinf(column.to_numpy()) | np.isin(column.to_numpy(), self.sentinels)
-        return column.mask(absent) if absent.any() else column
+        values = column.to_numpy(float, na_value=np.nan)
+        absent = np.isinf(values)
+        for sentinel in self.sentinels:
+            absent |= values == sentinel
+        return np.where(absent, np.nan, values) if absent.any() else values
 
     def parse(
         self, column: pd.Series, *, as_numbers: bool = False, unit: str | None = None
@@ -111,7 +113,7 @@ class Spelling:
 
         def spread(values: dict[int, Any], dtype: str) -> pd.Series:
             by_code = pd.Series(values, dtype=dtype).reindex(range(len(distinct) + 1))
-            return by_code.take(codes).set_axis(column.index)
+            return pd.Series(by_code.array.take(codes), column.index, name=column.name)
 
         def rows_in(group: Iterable[int]) -> int:
             return int(counts[list(group)].sum())

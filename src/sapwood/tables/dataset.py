@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from sapwood.models.inputs import ORIGIN, Input
-from sapwood.models.labels import holds_dates, why_not_labels
-from sapwood.tables.names import counted, find_name, listed
+from sapwood.models.labels import holds_dates, tidy, why_not_labels
+from sapwood.tables.cells import is_number, split_unit
+from sapwood.tables.names import counted, find_columns, find_name, listed
 from sapwood.tables.options import ReadOptions, TableError
+from sapwood.tables.raw import HEAD_ROWS
 from sapwood.tables.table import DEFAULT_OPTIONS, read_table
 
 _IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?id|id[ _.-].*)|.*[a-z]I[dD]")
@@ -46,25 +48,29 @@ def load_dataset(
     table = read_table(path, options)
     frame, notes, names = table.frame, list(table.notes), list(table.frame.columns)
     target = find_name(target, names, "column", "--target")
-    ignored = [find_name(name, names, "column", "--ignore") for name in ignore]
-    asked = [find_name(name, names, "column", "--features") for name in features or ()]
+    ignored = find_columns(ignore, names, "--ignore")
+    asked = find_columns(features or (), names, "--features")
     if target in asked + ignored:
         raise TableError(f"The target {target!r} cannot be in --features or --ignore too.")
     if ignored:
         notes.append(f"Left out {listed(ignored)}, as asked.")
-    candidates = [name for name in dict.fromkeys(asked or names) if name not in [target, *ignored]]
+    unwanted = {target, *ignored}
+    candidates = [name for name in dict.fromkeys(asked or names) if name not in unwanted]
 
     if target in table.problems:
-        raise TableError(table.problems[target].replace(", or --ignore the column", ""))
+        raise TableError(
+            table.problems[target].replace(", or --ignore the column", ", or remove it")
+        )
     frame = _keep_rows(frame, frame[target].notna(), f"no value for {target!r}", notes)
     if frame[target].dtype != float and holds_dates(frame[target]):
         raise TableError(f"The target {target!r} holds dates or times. Choose another --target.")
-    used = []
+    used, with_gaps = [], []
     for name in candidates:
-        reason = _why_unusable(frame[name], name in table.problems)
+        column = frame[name]
+        reason = _why_unusable(column, name in table.problems)
         if reason and asked:
             raise TableError(f"--features: {name!r} cannot be used, because {reason}.")
-        if not (reason or asked) and len(candidates) > 1 and _is_identifier(frame[name]):
+        if not (reason or asked) and len(candidates) > 1 and _is_identifier(column):
             reason = "it identifies rows (--features can bring it back)"
         if reason:
             notes.append(f"Left out {name!r}: {reason}.")
@@ -72,26 +78,31 @@ def load_dataset(
             raise TableError(table.problems[name])
         else:
             used.append(name)
-    frame, used = _without_gaps(frame, used, notes, keep_columns=bool(asked))
+            with_gaps += [name] * bool(column.dtype == float and np.isnan(column.to_numpy()).any())
+    frame, used = _without_gaps(frame, used, with_gaps, notes, keep_columns=bool(asked))
     if not used:
         raise TableError(f"No column is left to predict {target!r} from. {' '.join(notes)}")
 
     columns, labels = {}, {}
     indicators: dict[str, tuple[str, str | None]] = {}
     for name in used:
-        if frame[name].dtype == float:
-            columns[name] = frame[name]
+        column = frame[name]
+        if column.dtype == float:
+            columns[name] = column.to_numpy()
             continue
-        text = Input.of_labels(name, frame[name].dropna().unique(), frame[name].hasnans)
+        distinct = column.drop_duplicates()
+        text = Input.of_labels(name, distinct.dropna(), distinct.hasnans)
         if taken := [indicator for indicator in text.variables if indicator in names]:
             raise TableError(f"{taken[0]!r} names a column and a label. Rename one.")
-        columns |= text.indicate(text.find_labels(frame[name]))
+        columns |= text.indicate(text.find_labels(column))
         indicators |= {indicator: (name, label) for indicator, label in text.indicators.items()}
         labels[name] = text.labels
         notes.append(f"Turned {name!r} into 0/1 indicators: {listed(list(text.variables))}.")
-    notes += _sentinel_warnings(frame, [*used, target])
-    notes.append(f"Using {counted(len(frame), 'row')} to predict {target!r} from {listed(used)}.")
+        if twins := _differ_in_case(distinct.dropna()):
+            notes.append(f"{listed(twins)} count as different labels. If not, spell them alike.")
     y = frame[target] if frame[target].dtype == float else frame[target].astype(object)
+    notes += _sentinel_warnings(columns | ({target: y.to_numpy()} if y.dtype == float else {}))
+    notes.append(f"Using {counted(len(frame), 'row')} to predict {target!r} from {listed(used)}.")
     X = pd.DataFrame(columns, frame.index, copy=False)
     X.attrs[ORIGIN] = {
         "labels": labels,
@@ -113,15 +124,19 @@ def _keep_rows(frame: pd.DataFrame, keep: pd.Series, why: str, notes: list[str])
 
 
 def _why_unusable(column: pd.Series, has_stray_words: bool) -> str | None:
-    if column.isna().all() and not has_stray_words:
+    if pd.isna(column.values).all() and not has_stray_words:
         return "it is empty"
     if column.dtype == float:
         # A spreadsheet counts days from 1900, and shows the count when a format is lost.
         is_day_count = column.name.lower() == "date" and column.dropna().between(2e4, 6e4).all()
         return "it holds dates or times" if is_day_count else None
-    if reason := why_not_labels(column):
-        return reason
-    return "it has the same text in every row" if column.nunique(dropna=False) == 1 else None
+    if not (reason := why_not_labels(column)):
+        return "it has the same text in every row" if column.nunique(dropna=False) == 1 else None
+    cells = list(map(tidy, column.head(HEAD_ROWS).dropna()))
+    units = sorted({split_unit(cell)[1] for cell in cells} - {""})
+    if len(units) > 1 and all(map(is_number, cells)):
+        return f"its numbers have different units or endings ({listed(units, 4)})"
+    return reason
 
 
 def _is_identifier(column: pd.Series) -> bool:
@@ -136,32 +151,44 @@ def _is_identifier(column: pd.Series) -> bool:
 
 
 def _without_gaps(
-    frame: pd.DataFrame, used: list[str], notes: list[str], *, keep_columns: bool
+    frame: pd.DataFrame,
+    used: list[str],
+    with_gaps: list[str],
+    notes: list[str],
+    *,
+    keep_columns: bool,
 ) -> tuple[pd.DataFrame, list[str]]:
     """Leave out rows with gaps, but first the emptiest columns while that would cost most rows."""
-    gaps = frame[[name for name in used if frame[name].dtype == float and frame[name].hasnans]]
-    gaps = gaps.isna()
-    while not keep_columns and gaps.any(axis=1).mean() > 0.5:
-        emptiest = gaps.sum().idxmax()
-        count = counted(int(gaps.pop(emptiest).sum()), "gap")
-        notes.append(f"Left out {emptiest!r}: with its {count}, most rows would be lost.")
-        used = [name for name in used if name != emptiest]
-    if gaps.shape[1]:
-        frame = _keep_rows(frame, ~gaps.any(axis=1), f"a gap in {listed(list(gaps))}", notes)
-    return frame, used
+    gaps = {name: np.isnan(frame[name].to_numpy()) for name in with_gaps}
+    in_row = sum(gaps.values(), np.zeros(len(frame), np.int16))
+    for name in sorted(gaps, key=lambda name: -gaps[name].sum()):
+        if keep_columns or np.count_nonzero(in_row) <= len(frame) / 2:
+            break
+        count = counted(int(gaps[name].sum()), "gap")
+        notes.append(f"Left out {name!r}: with its {count}, most rows would be lost.")
+        in_row -= gaps.pop(name)
+    if gaps:
+        is_whole = pd.Series(in_row == 0, frame.index)
+        frame = _keep_rows(frame, is_whole, f"a gap in {listed(list(gaps))}", notes)
+    left_out = set(with_gaps) - set(gaps)
+    return frame, [name for name in used if name not in left_out]
 
 
-def _sentinel_warnings(frame: pd.DataFrame, names: list[str]) -> list[str]:
+def _differ_in_case(labels: pd.Series) -> list[str]:
+    """Such as Co and CO, which may be two things or a slip."""
+    return sorted(labels[labels.str.casefold().duplicated(keep=False)])
+
+
+def _sentinel_warnings(columns: dict[str, np.ndarray]) -> list[str]:
     """Point out a value such as -999 that repeats far below all the others."""
     suspects: dict[float, list[str]] = {}
-    for name in names:
-        values = frame[name].to_numpy() if frame[name].dtype == float else np.zeros(1)
+    for name, values in columns.items():
         if (lowest := values.min()) <= -99 and lowest % 1 == 0:
             repeats = np.count_nonzero(values == lowest)
             if 1 < repeats == np.count_nonzero(values < lowest / 2) < len(values):
                 suspects.setdefault(lowest, []).append(name)
     return [
-        f"{value:.0f} repeats far below the other values of {listed(columns)}. "
+        f"{value:.0f} repeats far below the other values of {listed(names)}. "
         f"If it marks gaps, add --missing {value:.0f}."
-        for value, columns in suspects.items()
+        for value, names in suspects.items()
     ]

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Callable
 from itertools import zip_longest
 
 from sapwood.tables.cells import NUMERIC_GAPS, is_number, readings, tidy
@@ -9,24 +10,33 @@ from sapwood.tables.options import ReadOptions, TableError
 
 Rows = list[list[str]]
 
+_SAMPLED = 200
 _UNIT = re.compile(
     r"[\[(].*[\])]|.*[/%°^²³].*|-|[kMGcdmµμun]?(m|g|s|l|L|N|J|W|V|A|K|Pa|Hz|Ω|mol|bar|eV|Wh)[23]?"
     r"|C|F|h|min|sec|deg[CF]?|rad|rpm|pp[mb]|psi|dB|days|years|units?"
 )
 
 
-def split_lines(lines: list[str], separator: str) -> Rows:
+def some_cells(row: list[str]) -> list[str]:
+    """The first ones, where titles and labels lie, and a few from across a wide table."""
+    return row[:_SAMPLED] + row[_SAMPLED::_SAMPLED]
+
+
+def split_lines(lines: list[str], separator: str, keep: Callable = list) -> Rows:
     """Split lines into tidy cells. A space as the separator stands for any run of blanks."""
     if separator == " ":
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return [[tidy(cell) for cell in row] for row in rows]
+    return [list(map(tidy, keep(row))) for row in rows]
 
 
 def find_separator(lines: list[str]) -> str:
     """Return the separator that sets the most numbers apart."""
     lines = [line for line in lines if line.strip()]
-    split = {sep: [row for row in split_lines(lines, sep) if len(row) > 1] for sep in "\t;|, "}
+    split = {
+        sep: [row for row in split_lines(lines, sep, some_cells) if len(row) > 1]
+        for sep in "\t;|, "
+    }
     numbers = {sep: sum(is_number(cell) for row in split[sep] for cell in row) for sep in split}
     # Ties go to the earlier one: in 1,5;2,5 the commas are decimal marks.
     best = max("\t;|,", key=lambda sep: (numbers[sep], len(split[sep]) > len(lines) / 3))
@@ -39,6 +49,8 @@ def find_separator(lines: list[str]) -> str:
 def find_header(rows: Rows, options: ReadOptions) -> tuple[int | None, int]:
     """Return the positions of the header, if there is one, and of the first row of data."""
     gaps = NUMERIC_GAPS | {tidy(word).casefold() for word in options.missing}
+    is_numbered = [row[:1] == [""] and row[1:] == [*map(str, range(len(row) - 1))] for row in rows]
+    rows = list(map(some_cells, rows))
     used = [at for at, row in enumerate(rows) if any(row) and not row[0].startswith("# ")]
     if not used:
         raise TableError("The file holds no table.")
@@ -69,7 +81,7 @@ def find_header(rows: Rows, options: ReadOptions) -> tuple[int | None, int]:
     if options.header is False:
         return None, min(at for at in used if count(at)[0] or at in wide)
     if not above:
-        if options.header or rows[first] == ["", *map(str, range(len(rows[first]) - 1))]:
+        if options.header or is_numbered[first]:  # as pandas heads an array
             return first, first + 1
         numbers = [cell for cell in rows[first] if readings(cell)]
         fractions = [cell for cell in rows[data[-1]] if readings(cell) and not cell.isdigit()]
@@ -98,7 +110,7 @@ def find_header(rows: Rows, options: ReadOptions) -> tuple[int | None, int]:
 
 
 def _holds_several_numbers(cell: str) -> bool:
-    parts = cell.casefold().split()
+    parts = some_cells(cell.casefold().split())
     is_numeric = all(readings(part) or part in NUMERIC_GAPS for part in parts)
     return len(parts) > 1 and is_numeric and not readings(cell)
 

@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 
 from sapwood.models.labels import tidy
 from sapwood.tables.options import TableError
@@ -19,6 +20,15 @@ def find_name(wanted: str | int, names: list[str], kind: str, option: str) -> st
             return names[position - (position > 0)]
         raise TableError(f"{option} {wanted}: the {kind}s count from 1 to {len(names)}.")
     raise TableError(f"{option}: there is no {kind} {wanted!r}. {hint(str(wanted), names, kind)}")
+
+
+def find_columns(wanted: Sequence[str | int], names: list[str], option: str) -> list[str]:
+    """Each may also be a list with commas, unless a column has that very name."""
+    parts: list[str | int] = []
+    for one in wanted:
+        is_list = isinstance(one, str) and "," in one and match_name(one, names, option) is None
+        parts += str(one).strip(", ").split(",") if is_list else [one]
+    return [find_name(part, names, "column", option) for part in parts]
 
 
 def match_name(wanted: str, names: list[str], asker: str) -> str | None:

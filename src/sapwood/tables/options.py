@@ -1,6 +1,5 @@
 """The options that settle an ambiguous file, and the error that asks for them."""
 
-import codecs
 from dataclasses import dataclass
 
 
@@ -32,6 +31,6 @@ class ReadOptions:
         if self.decimal not in (None, ".", ","):
             raise TableError("--decimal takes '.' or ','.")
         try:
-            codecs.lookup(self.encoding or "utf-8")
+            "".encode(self.encoding or "utf-8")
         except LookupError:
             raise TableError(f"--encoding {self.encoding} is not a known encoding.") from None

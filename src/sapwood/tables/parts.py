@@ -10,9 +10,12 @@ import numpy as np
 import pandas as pd
 
 from sapwood.tables.cells import Spelling, decimal_mark
-from sapwood.tables.formats import HEAD_ROWS, USUAL_GAPS, plain_cells, read_raw_parts
+from sapwood.tables.formats import read_raw_parts
 from sapwood.tables.options import ReadOptions, TableError
+from sapwood.tables.parquet import plain_cells
+from sapwood.tables.raw import HEAD_ROWS
 from sapwood.tables.table import DEFAULT_OPTIONS, name_columns
+from sapwood.tables.text import USUAL_GAPS
 
 _PLAIN_NUMBER = r"[+-]?(?:[0-9]+(?:{0}[0-9]*)?|{0}[0-9]+)(?:[eE][+-]?[0-9]+)?"
 
@@ -78,7 +81,7 @@ class Parts:
                 column, as_numbers=True, unit=self.units.get(place)
             )
             is_stray = cells.index.isin(strays.index)
-        values = self._spelling.finite(column).to_numpy()
+        values = self._spelling.finite(column)
         if not np.isnan(values).all():
             self.units.setdefault(place, unit)
         return values, is_stray

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from sapwood.tables import cells
-from sapwood.tables.formats import HEAD_ROWS, read_raw
+from sapwood.tables.formats import read_raw
 from sapwood.tables.names import counted, made_unique
 from sapwood.tables.options import ReadOptions, TableError
+from sapwood.tables.raw import HEAD_ROWS
 
 DEFAULT_OPTIONS = ReadOptions()
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|std|sd|min|max):?", re.IGNORECASE)
@@ -60,8 +61,11 @@ def read_table(path: str | PathLike[str], options: ReadOptions = DEFAULT_OPTIONS
                     f"{strays.iloc[0]!r} ({counted(len(strays), 'such cell')} in all). "
                     "Correct it, name it with --missing, or --ignore the column."
                 )
-        columns[name] = spelling.finite(column) if column.dtype.kind in "biuf" else column
-    frame = pd.DataFrame(columns, copy=False).rename_axis("row")
+        columns[name] = spelling.finite(column) if column.dtype.kind in "biuf" else column.array
+    frame = pd.DataFrame(columns, frame.index.rename("row"), copy=False)
+    if _ends_in_totals(frame):
+        notes.append(f"Left out row {frame.index[-1]}: it holds the totals of the rows above.")
+        frame = frame.iloc[:-1]
     shape = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
     notes.insert(0, f"Read {shape} from {path.name} ({raw.description}).")
     return Table(frame, notes, problems, units, raw.names is not None)
@@ -69,11 +73,13 @@ def read_table(path: str | PathLike[str], options: ReadOptions = DEFAULT_OPTIONS
 
 def _data_rows(frame: pd.DataFrame, names: list[str] | None, notes: list[str]) -> pd.DataFrame:
     """Leave out empty rows, comments, repeated headers, and totals or remarks at the foot."""
-    numbers = [column for _, column in frame.items() if column.dtype.kind in "biuf"]
     # Only a row with no number can be one of the first three kinds, and such rows are few.
     doubtful = np.ones(len(frame), dtype=bool)
-    for column in numbers:
-        doubtful = doubtful & column.isna().to_numpy()
+    for _, column in frame.items():
+        if column.dtype.kind in "biuf":
+            doubtful &= column.isna().to_numpy()
+        if not doubtful.any():
+            break
     empty, other = [], []
     for row, values in zip(frame.index[doubtful], frame[doubtful].to_numpy(), strict=True):
         texts = [text for text in map(cells.tidy, values) if text]
@@ -103,6 +109,22 @@ def _is_footer(frame: pd.DataFrame) -> bool:
     )
     # A label that the rows above use too is a category.
     return bool(is_remark or is_summary) and (frame[place] == frame[place].iloc[-1]).sum() == 1
+
+
+@np.errstate(all="ignore")
+def _ends_in_totals(frame: pd.DataFrame) -> bool:
+    """Whether the last row has no label, and each of its numbers is the sum of those above."""
+    totals = frame.iloc[-1].dropna()
+    if len(totals) < 2 or not all(isinstance(cell, float) for cell in totals):
+        return False
+    n_towering = 0
+    for name, total in totals.items():
+        above = frame[name].to_numpy()[:-1]
+        if not np.isclose(np.nansum(above), total, rtol=1e-3, atol=0):  # cells may be rounded
+            return False
+        # A series that doubles adds up to its next value too.
+        n_towering += abs(total) > 3 * np.abs(np.nan_to_num(above)).max(initial=0)
+    return n_towering > 1
 
 
 def _require_full_rows(frame: pd.DataFrame, names: list[str] | None) -> None:

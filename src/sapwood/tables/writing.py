@@ -71,6 +71,7 @@ def _parquet(file: IO[bytes], header: Sequence[str], parts: Iterator[pd.DataFram
     import pyarrow.parquet as pq  # type: ignore[import-untyped]
 
     def to_arrow(part: pd.DataFrame) -> Any:
+        part = part.infer_objects()  # a workbook's numbers and dates
         texts = dict.fromkeys(part.columns[part.dtypes == "object"], "string")
         named = part.astype(texts).set_axis(made_unique(list(header)), axis=1)
         return pa.Table.from_pandas(named, preserve_index=False).replace_schema_metadata()
