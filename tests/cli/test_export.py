@@ -47,9 +47,12 @@ def test_exported_code_predicts_as_that_member_of_the_front(tmp_path, member):
     np.testing.assert_allclose(predict(model.encode(rows)), model.predict(rows), rtol=1e-12)
 
 
-def test_features_are_exported_one_at_a_time():
-    path = FOLDER / "SymbolicFeatures.json"
-    assert "Pick one with --member" in run(path, "--to", "c").stderr
+def test_features_are_exported_all_at_once_or_singly(tmp_path):
+    path, rows = FOLDER / "SymbolicFeatures.json", pd.read_csv(FOLDER / "rows.csv")
+    model = sapwood.load(path)
+    run(path, "--to", "numpy", "--out", tmp_path / "features.py")
+    transform = runpy.run_path(tmp_path / "features.py")["transform"]
+    np.testing.assert_allclose(transform(model.encode(rows)), model.transform(rows), rtol=1e-12)
     expected = sapwood.load(path).formulas_[1].export("c")
     assert run(path, "--to", "c", "--member", 1).stdout.strip() == expected.strip()
 
@@ -66,3 +69,14 @@ def test_the_model_is_not_overwritten(tmp_path):
     path.write_bytes(MODEL.read_bytes())
     assert "overwrite" in run(path, "--to", "c", "--out", path).stderr
     assert path.read_bytes() == MODEL.read_bytes()
+
+
+def test_a_table_is_not_overwritten(tmp_path):
+    path = tmp_path / "runs.xlsx"
+    path.write_text("a month of work")
+    assert "does not write a table" in run(MODEL, "--to", "excel", "--out", path).stderr
+    assert path.read_text() == "a month of work"
+
+
+def test_a_missing_model_is_named_plainly():
+    assert run("absent.json", "--to", "c").stderr.startswith("Error: absent.json: No such file")

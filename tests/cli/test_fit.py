@@ -142,6 +142,14 @@ def test_the_table_is_never_overwritten(written, option):
     assert "being read" in result.stderr and path.read_bytes() == before
 
 
+@pytest.mark.parametrize("option", ["--out", "--report"])
+def test_nor_is_any_other_table(tmp_path, option):
+    (tmp_path / "other.csv").write_text("a month of work")
+    result = fit(PENDULUM, "--target", "period", option, tmp_path / "other.csv")
+    assert result.exit_code == 1 and "does not write a table" in result.stderr
+    assert (tmp_path / "other.csv").read_text() == "a month of work"
+
+
 def test_json_and_the_saved_model_agree(written, tmp_path):
     arguments = written(lambda table: table.period.mask(table.index < 8))
     found = fit_json(*arguments, "--intervals", "--out", tmp_path / "model.json")

@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -12,10 +13,11 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sapwood import GeneticClassifier, SymbolicRegressor
+import sapwood
+from sapwood import Formula, GeneticClassifier, SymbolicRegressor
 from sapwood.cli import main
 from sapwood.models.document import write_document
-from sapwood.tables import ReadOptions, formats, load_dataset, read_table
+from sapwood.tables import ReadOptions, load_dataset, raw, read_table
 
 INPUTS = [
     {"name": "dose", "low": 0, "high": 10},
@@ -130,7 +132,7 @@ def test_text_stays_text_in_a_workbook(predict, tmp_path):
 @pytest.mark.parametrize("source", ["xlsx", "parquet"])
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "parquet"])
 def test_every_format_in_and_out(predict, tmp_path, monkeypatch, source, suffix):
-    monkeypatch.setattr(formats, "PART_CELLS", 6)
+    monkeypatch.setattr(raw, "PART_CELLS", 6)
     frame = pd.DataFrame(
         {
             "Net mass": pd.array([10, None, 30, 40], dtype="Int64"),
@@ -163,7 +165,7 @@ def test_every_format_in_and_out(predict, tmp_path, monkeypatch, source, suffix)
 def test_parts_give_the_numbers_of_reading_whole(
     predict, tmp_path, monkeypatch, cells, dialect, unit, line_end, part_cells
 ):
-    monkeypatch.setattr(formats, "PART_CELLS", part_cells)
+    monkeypatch.setattr(raw, "PART_CELLS", part_cells)
     cells = [
         cell + unit * (cell[-1:].isdigit() and cell != "-200") for cell in ["0.5"] * 13 + cells
     ]
@@ -213,7 +215,7 @@ def test_out_loses_nothing(predict, tmp_path, monkeypatch):
         assert "overwrite" in predict(text, "--out", tmp_path / "." / name).stderr
     assert (tmp_path / "new.csv").read_text() == text
     assert json.loads((tmp_path / "model.json").read_text())["target"] == "y"
-    monkeypatch.setattr(formats, "PART_CELLS", 100)
+    monkeypatch.setattr(raw, "PART_CELLS", 100)
     (tmp_path / "out.csv").write_text("earlier")
     assert "Row 302" in predict(text + "1,2,3\n", "--out", tmp_path / "out.csv").stderr
     assert (tmp_path / "out.csv").read_text() == "earlier" and len(list(tmp_path.iterdir())) == 3
@@ -244,3 +246,29 @@ def test_predict_agrees_with_python_and_imports_nothing_heavy(tmp_path, rng):
     command = [sys.executable, "-c", code, "predict", tmp_path / "m.json", tmp_path / "new.csv"]
     found = pd.read_csv(io.BytesIO(subprocess.check_output(command)))
     assert found["prediction"].tolist() == model.predict(X).tolist()
+
+
+@pytest.mark.parametrize("kind", ["SymbolicClassifier", "SymbolicFeatures"])
+def test_an_undefined_row_gets_the_estimators_answer_and_a_mark(tmp_path, kind):
+    folder, path = Path(__file__).parents[1] / "models" / "format-1", tmp_path / "model.json"
+    model, rows = sapwood.load(folder / f"{kind}.json"), pd.read_csv(folder / "rows.csv")
+    columns = model.formulas_[0].columns
+    name = next(name for name in columns if name in rows)
+    model.formulas_ = [
+        Formula.parse(f"{k + 1}*log({Formula((name,))})", columns)
+        for k in range(len(model.formulas_))
+    ]
+    model.save(path)
+    rows.loc[0, name] = -1
+    rows.to_csv(tmp_path / "new.csv", index=False)
+    found = table(run(path, tmp_path / "new.csv"))
+    expected = getattr(model, "predict_proba", None) or model.transform
+    answers = found.filter(regex="^(probability|feature)_")
+    np.testing.assert_allclose(answers, expected(rows), rtol=1e-12, equal_nan=False)
+    assert found["warning"][0] == f"outside range: {name}; undefined"
+
+
+def test_a_workbooks_numbers_stay_numbers_in_parquet(predict, tmp_path):
+    pd.DataFrame({"dose": [1.5, None], "Net mass": 2}).to_excel(tmp_path / "a.xlsx", index=False)
+    predict(tmp_path / "a.xlsx", "--out", tmp_path / "out.parquet")
+    assert pd.read_parquet(tmp_path / "out.parquet")["dose"][0] == 1.5

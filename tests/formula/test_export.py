@@ -76,6 +76,10 @@ def class_cases():
         yield model, labels, [labels[k] for k in scores.argmax(axis=1)], softmax(scores, axis=1)
 
 
+FEATURES = [parse(text) for text in ("x0*x1", "softplus(x1)", "2")]
+FEATURE_VALUES = np.column_stack([formula(X) for formula in FEATURES])
+
+
 def check(found, formula, X=X, where=slice(None)):
     assert np.shape(found) == (len(X),)
     found, expected = np.array(found, object)[where].tolist(), formula(X)[where]
@@ -190,6 +194,19 @@ def test_c_gives_classes(tmp_path):
         np.testing.assert_allclose(found, probabilities, atol=1e-12)
 
 
+@pytest.mark.parametrize("count", [1, 3])
+def test_code_gives_all_features(tmp_path, count):
+    sources = {to: export(FEATURES[:count], to, features=True) for to in LANGUAGES}
+    compiled = np.empty((len(X), count))
+    transform = compile_together([sources["c"]], tmp_path)["transform"]
+    for row, out in zip(X, compiled, strict=True):
+        transform(row.ctypes, out.ctypes)
+    symbolic = [evaluate_sympy(f, ["x0", "x1"], X) for f in run(sources["sympy"])["features"]]
+    scalar = list(map(run(sources["python"])["transform"], X))
+    for found in (compiled, np.transpose(symbolic), scalar, run(sources["numpy"])["transform"](X)):
+        np.testing.assert_allclose(found, FEATURE_VALUES[:, :count], rtol=1e-12)
+
+
 def recalculate(sheets, folder):
     """Follows each export's directions on a sheet of its own, and gives the new cells' values."""
     program, book, pasted = tool("soffice"), openpyxl.Workbook(), []
@@ -217,7 +234,9 @@ def test_libreoffice_agrees(cases, tmp_path):
     wide, table = wide_case()
     sheets = [(formula.export("excel", ["x0", "x1"]), X) for formula in cases]
     sheets += [(export(model, "excel", classes), X) for model, classes, *_ in class_cases()]
-    results = iter(recalculate([*sheets, (wide.export("excel"), table)], tmp_path))
+    features = export(FEATURES, "excel", features=True), X
+    results = iter(recalculate([features, *sheets, (wide.export("excel"), table)], tmp_path))
+    np.testing.assert_allclose(np.transpose(next(results)), FEATURE_VALUES, rtol=1e-12)
     for formula in cases:
         check(next(results)[0], formula, where=is_defined_throughout(formula))
     for _, classes, labels, probabilities in class_cases():
@@ -257,6 +276,7 @@ def test_what_excel_cannot_hold_is_refused(text, message):
 def test_latex_typesets(cases, tmp_path):
     texts = [export([formula], "latex", target="\\end") for formula in (*cases, wide_case()[0])]
     texts += [export(model, "latex", classes, "$") for model, classes, *_ in class_cases()]
+    texts.append(export(FEATURES, "latex", features=True))
     body = "\n".join(rf"\[{text}\]" for text in texts)
     document = r"\documentclass{article}\usepackage{amsmath}\begin{document}%s\end{document}"
     (tmp_path / "all.tex").write_text(document % body, "utf-8")
@@ -270,6 +290,7 @@ def test_latex_typesets(cases, tmp_path):
     [
         ({"to": "fortran"}, "Choose from"),
         ({"to": "c", "classes": "abc"}, "no model of 3 classes"),
+        ({"to": "c", "classes": "ab", "features": True}, "with no classes"),
         ({"to": "c", "columns": ["b"]}, "uses 'a'"),
         ({"to": "c", "columns": ["a", "a"]}, "just once"),
     ],

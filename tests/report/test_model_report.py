@@ -16,6 +16,7 @@ from sapwood import (
     GeneticRegressor,
     SymbolicClassifier,
     SymbolicRegressor,
+    operator,
     report,
 )
 from sapwood.assessment import hold_out
@@ -161,3 +162,20 @@ def test_long_tables_are_thinned(regression):
     training, held_out = figure.axes[0].lines[:2]
     assert len(training.get_xdata()) == 300 < len(split.y)
     assert np.add(*held_out.get_data()) == pytest.approx(split.y_test.to_numpy())
+
+
+def test_own_operators_and_losses_go_by_name_and_the_python_runs(table, tmp_path):
+    def pinball(y, prediction):
+        return np.maximum(0.9 * (y - prediction), 0.1 * (prediction - y))
+
+    softplus = operator(lambda a: np.log(1 + np.exp(a)), name="softplus")
+    X = table[0] - 2
+    y = 2 * softplus(3 * X[:, 0])
+    settings = {"operators": ["+", softplus, np.sinh], "loss": pinball, "max_size": 8}
+    model = SymbolicRegressor(**settings, effort=0.02, random_state=0).fit(X, y)
+    soup = read(report.write_report(model, X, y, tmp_path / "page.html"))
+    assert "softplus" in texts(soup, "mi") and "where softplus(a) = log(1 + exp(a))" in soup.text
+    assert "pinball loss" in texts(soup, "svg text") and soup.select("th.c")
+    names = {"X": X, "y": y, "softplus": softplus, "pinball": pinball}
+    exec(soup.select_one("#python").text, names)
+    assert names["model"].formula_ == model.formula_

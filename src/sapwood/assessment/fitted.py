@@ -67,8 +67,8 @@ def error_name(model: Any) -> str:
     loss = getattr(model, "loss", "log")
     names = {"squared": "typical error", "zero_one": "error rate"}
     names |= {name: f"mean {name} error" for name in ("absolute", "relative")}
-    name = getattr(loss, "name", loss)
-    return names.get(name, f"{name} loss")
+    name = getattr(loss, "name", None) or getattr(loss, "__name__", loss)
+    return names.get(name, f"{name} loss" if str(name).isidentifier() else "loss")
 
 
 def as_errors(model: Any, losses: pd.Series) -> np.ndarray:

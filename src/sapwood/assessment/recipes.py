@@ -1,13 +1,35 @@
 """Python that repeats a fit."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 import sapwood
+from sapwood.operators import Operator
+
+
+def source_of(value: Any) -> str:
+    """A function goes by its name: the reader has to define it."""
+    if type(value) in (list, tuple):
+        items = ", ".join(map(source_of, value))
+        return f"[{items}]" if type(value) is list else f"({items}{',' * (len(value) == 1)})"
+    if isinstance(value, Operator) and not value.is_custom:
+        return repr(value.name)
+    name = str(getattr(value, "name", None) or getattr(value, "__name__", ""))
+    if isinstance(value, np.ufunc) and getattr(np, name, None) is value:
+        return f"np.{name}"
+    if callable(value) and name:
+        return name if name.isidentifier() else "your_function"
+    return repr(value.item() if isinstance(value, np.generic) else value)
 
 
 def call(name: str, *arguments: Any, **keywords: Any) -> str:
-    parts = [*map(repr, arguments), *(f"{key}={value!r}" for key, value in keywords.items())]
+    parts = [
+        *map(repr, arguments),
+        *(f"{key}={source_of(value)}" for key, value in keywords.items()),
+    ]
     if sum(map(len, parts)) < 60:
         return f"{name}({', '.join(parts)})"
     return f"{name}(\n" + "".join(f"    {part},\n" for part in parts) + ")"
@@ -20,6 +42,7 @@ def changed_settings(model: Any) -> Mapping[str, Any]:
         name: value
         for name, value in model.get_params(deep=False).items()
         if name not in ("verbose", "n_jobs", "callback") and repr(value) != repr(defaults[name])
+        if not isinstance(value, np.random.Generator | np.random.RandomState)  # since moved on
     }
 
 
@@ -29,4 +52,5 @@ def python_for(model: Any, imports: Sequence[str] = (), reading: Sequence[str] =
     kinds = {type(value).__name__ for value in [model, *settings.values()]}
     own = f"from sapwood import {', '.join(sorted(kinds & set(sapwood.__all__)))}"
     fitting = [f"model = {call(type(model).__name__, **settings)}", "model.fit(X, y)"]
-    return "\n".join([own, *imports, "", *reading, *fitting])
+    numpy = ["import numpy as np"] * bool(re.search(r"\bnp\.", fitting[0]))
+    return "\n".join([*numpy, own, *imports, "", *reading, *fitting])

@@ -21,7 +21,10 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except (ValueError, OSError, ImportError) as error:
-            raise click.ClickException(" ".join(str(error).splitlines())) from error
+            message = " ".join(str(error).splitlines())
+            if isinstance(error, OSError) and error.filename:
+                message = f"{error.filename}: {error.strerror}."
+            raise click.ClickException(message) from error
 
 
 @click.group(cls=_Commands, commands=[fit, predict, export, study, reproduce])

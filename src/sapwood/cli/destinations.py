@@ -4,6 +4,14 @@ import os
 import tempfile
 from pathlib import Path
 
+_TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq")
+
+
+def refuse_table(option: str, path: str | Path | None) -> None:
+    """Under such a name, a model or a page would destroy a table, and not open as one."""
+    if path is not None and Path(path).suffix.lower() in _TABLES:
+        raise ValueError(f"--{option} does not write a table, so it cannot be named {path}.")
+
 
 def why_unwritable(path: Path) -> str | None:
     if not path.parent.is_dir():
@@ -30,4 +38,5 @@ def check_destinations(table: Path, **destinations: Path | None) -> None:
             both_exist = path.exists() and other.exists()
             if path.samefile(other) if both_exist else path.resolve() == other.resolve():
                 raise ValueError(f"--{option}: {path} is {role}. Choose another name.")
+        refuse_table(option, path)
         taken[f"also given as --{option}"] = path

@@ -2,6 +2,7 @@
 
 import click
 
+from sapwood.cli.destinations import refuse_table
 from sapwood.cli.saved import member_option, output
 
 # Listed here so that --help need not import NumPy.
@@ -18,13 +19,17 @@ def export(model: str, to: str, out: str | None, member: int | None) -> None:
     from sapwood.formula.export import export as translate
     from sapwood.models.model import Model
 
+    refuse_table("out", out)
     saved = Model.read(model, member)
-    if saved.task == "features" and len(saved.formulas) != 1:
-        raise ValueError(f"{model} has {len(saved.formulas)} features. Pick one with --member.")
     target = None if saved.task == "features" else saved.schema.target
-    text = translate(saved.formulas, to, saved.classes, target)
+    are_features = saved.task == "features" and member is None
+    text = translate(saved.formulas, to, saved.classes, target, features=are_features)
     with output(out, model) as file:
         file.write(text.removesuffix("\n").encode() + b"\n")
+    if to == "excel":
+        click.echo(
+            "Lay out a new sheet as listed: your table's columns may lie elsewhere.", err=True
+        )
     used = {name for formula in saved.formulas for name in formula.variables}
     for one in saved.inputs_in_use:
         for name, label in one.indicators.items():

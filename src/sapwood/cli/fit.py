@@ -65,8 +65,8 @@ def _columns(name: str, help: str) -> Callable:
 @click.option(
     "--stability", type=click.IntRange(min=2), metavar="N", help="Search N resamples too."
 )
-@_columns("--features", "Use only these.")
-@_columns("--ignore", "Leave these out.")
+@_columns("--features", "Use only these, as in a,b.")
+@_columns("--ignore", "Leave these out, as in a,b.")
 @reading_options
 def fit(file: str, target: str, **options: Any) -> None:
     """Find a formula for one column of FILE, and score it on rows that the search never saw."""

@@ -50,6 +50,8 @@ def predict_file(
     written = f", and wrote {out}" if out else ""
     notes.append(f"Predicted {counts['predicted']:,} of {counted(counts['all'], 'row')}{written}.")
     notes += [f"{counted(counts[k], 'row')} {words}." for k, words in WARNINGS.items() if counts[k]]
+    if predictor.uses_nearest and counts["undefined"]:
+        notes.append("An undefined row gets the answer of the nearest one in the training range.")
     click.echo("\n".join(notes), err=True)
 
 

@@ -6,8 +6,10 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from sapwood.models.inputs import GAP, UNSEEN, Input
+from sapwood.formula import Formula
+from sapwood.models.inputs import GAP, UNSEEN, Input, Schema
 from sapwood.models.model import Model
+from sapwood.models.outputs import finite_values
 
 # Each warning as a row shows it, and as the summary counts it.
 WARNINGS = {
@@ -25,6 +27,8 @@ class Predictor:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.counts: Counter[str] = Counter()
+        # For an undefined row, as these estimators do.
+        self.uses_nearest = model.estimator in ("SymbolicClassifier", "SymbolicFeatures")
 
     @property
     def header(self) -> list[str]:
@@ -58,18 +62,24 @@ class Predictor:
                 marks["gap", one.name] = np.isnan(values) & ~is_stray
                 marks["stray word", one.name] = is_stray
 
-        table = pd.DataFrame(variables, range(n_rows))
-        outputs = np.empty((len(self.model.formulas), n_rows))
-        undefined = marks["undefined", None] = np.zeros(n_rows, dtype=bool)
-        for output, formula in zip(outputs, self.model.formulas, strict=True):
-            # A protected operator would make a number out of a gap.
-            is_complete = table[list(formula.variables)].notna().all(axis=1).to_numpy(bool)
-            output[:] = formula(table)
-            undefined |= is_complete & ~np.isfinite(output)
-            output[~(is_complete & np.isfinite(output))] = np.nan
+        outputs, marks["undefined", None] = self._outputs(pd.DataFrame(variables, range(n_rows)))
         is_known = np.asarray(~np.isnan(outputs).any(axis=0))
         self.counts.update(all=n_rows, predicted=int(is_known.sum()))
         return [*self._results(outputs, is_known), self._warnings(marks, n_rows)]
+
+    def _outputs(self, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """By (formula, row), with NaN for no answer; and the rows where any is undefined."""
+        formulas = self.model.formulas
+        outputs = np.array([formula(table) for formula in formulas]).reshape(-1, len(table))
+        # A protected operator would make a number out of a gap.
+        filled = [table[list(formula.variables)].notna().all(axis=1) for formula in formulas]
+        is_complete = np.array(filled, bool).reshape(outputs.shape)
+        undefined = (is_complete & ~np.isfinite(outputs)).any(axis=0)
+        if self.uses_nearest and not table[undefined].empty:
+            rebound = [Formula(formula.nodes, tuple(table)) for formula in formulas]
+            schema = Schema(tuple(self.model.inputs_in_use))
+            outputs[:, undefined] = finite_values(rebound, table[undefined].to_numpy(), schema)
+        return np.where(is_complete & np.isfinite(outputs), outputs, np.nan), undefined
 
     def _results(self, outputs: np.ndarray, is_known: np.ndarray) -> list[pd.Series]:
         if self.model.classes is None:

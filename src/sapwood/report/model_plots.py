@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from sapwood.assessment.fitted import as_errors, error_name, has_front
 from sapwood.report.figures import (
@@ -91,6 +91,9 @@ def _set_error_scale(ax: Axes, *errors: np.ndarray) -> list[np.ndarray]:
         return list(errors)
     ax.set_yscale("log")
     ax.minorticks_off()
+    if values.max() < 1000 * values.min():  # there may be only one power of ten to label
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.yaxis.set_major_formatter("{x:g}")
     return [np.maximum(series, values.min() / 10) for series in errors]
 
 

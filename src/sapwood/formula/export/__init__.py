@@ -28,6 +28,8 @@ def export(
     classes: Sequence[Any] | None = None,
     target: str | None = None,
     columns: Sequence[str] | None = None,
+    *,
+    features: bool = False,
 ) -> str:
     """The text of a whole model, in one of `LANGUAGES`.
 
@@ -42,7 +44,9 @@ def export(
         The name of what is predicted.
     columns : sequence of str or None
         The order of the inputs. By default, that of the formulas' own columns.
+    features : bool
+        Whether the formulas are features, any number of them, to be computed side by side.
     """
     if to not in LANGUAGES:
         raise ValueError(f"Cannot export to {to!r}. Choose from: {', '.join(LANGUAGES)}.")
-    return _WRITERS[to](Model.of(formulas, classes, target, columns))
+    return _WRITERS[to](Model.of(formulas, classes, target, columns, features))

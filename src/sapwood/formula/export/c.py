@@ -66,10 +66,14 @@ def write(model: Model) -> str:
     program = Program(model, _C)
     parts = [f"// {model.title}\n#include <math.h>\n", *program.definitions]
     lines = program.lines if model.positions else ["(void)row;", *program.lines]
-    if not model.classes:
+    if not model.several:
         body = block([*lines, f"return {program.results[0]};"])
         return "\n".join([*parts, f"double predict(const double row[]) {{\n{body}}}\n"])
     body = block(lines + [f"out[{k}] = {result};" for k, result in enumerate(program.results)])
+    if model.has_features:
+        count = f"enum {{ N_FEATURES = {len(model.formulas)} }};\n"
+        function = f"void transform(const double row[], double out[N_FEATURES]) {{\n{body}}}\n"
+        return "\n".join([*parts, count, function])
     parts += [
         f"enum {{ N_CLASSES = {len(model.classes)} }};\n"
         f"const char *const CLASSES[N_CLASSES] = {{{', '.join(map(_string, model.classes))}}};\n",

@@ -97,7 +97,9 @@ def _outputs(model: Model, first: int) -> Iterator[tuple[str, str]]:
     cells = [_cell(first + k) for k in range(len(formulas))]
     subject = "the prediction" if model.target is None else f"the prediction of {model.target!r}"
     labels = list(map(_label, classes))
-    if not classes:
+    if model.has_features:
+        yield from ((f"feature_{k}", formula) for k, formula in enumerate(formulas))
+    elif not classes:
         yield subject, formulas[0]
     elif len(formulas) == 1:
         yield f"the log-odds of {classes[1]!r}", formulas[0]

@@ -6,12 +6,14 @@ from sapwood.formula.printing import latex_definition, latex_text, to_define, to
 
 def write(model: Model) -> str:
     target = to_latex(["y" if model.target is None else model.target])
-    if not model.classes:
+    if not model.several:
         return ("" if model.target is None else f"{target} = ") + model.formulas[0].latex()
     labels = [latex_text(str(label)) for label in model.classes]
     scores = [to_latex(formula.nodes) for formula in model.formulas]
     # Letters in calligraphy cannot be mistaken for a column's name.
-    if len(scores) == 1:
+    if model.has_features:
+        lines = [rf"\mathcal{{F}}_{{{k}}} &= {text}" for k, text in enumerate(scores)]
+    elif len(scores) == 1:
         lines = [
             rf"\mathcal{{S}} &= {scores[0]}",
             rf"\Pr({target} = {labels[1]}) &= \frac{{1}}{{1 + \exp(-\mathcal{{S}})}}",

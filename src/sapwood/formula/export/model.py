@@ -20,6 +20,7 @@ class Model:
     target: str | None
     columns: tuple[str, ...] | None  # None for x0, x1, ... of an array of any width
     positions: dict[str, int]  # of the columns in use, in order
+    has_features: bool
 
     @classmethod
     def of(
@@ -28,9 +29,14 @@ class Model:
         classes: Sequence[Any] | None,
         target: str | None,
         columns: Sequence[str] | None,
+        features: bool,
     ) -> "Model":
         labels = tuple(map(_plain, () if classes is None else classes))
-        if len(formulas) not in {0: [1], 1: [], 2: [1, 2]}.get(len(labels), [len(labels)]):
+        if features and (labels or not formulas):
+            raise ValueError("Features are one or more formulas, with no classes.")
+        if not features and len(formulas) not in {0: [1], 1: [], 2: [1, 2]}.get(
+            len(labels), [len(labels)]
+        ):
             raise ValueError(f"{len(formulas)} formulas make no model of {len(labels)} classes.")
         by_name(operator for formula in formulas for operator in formula.custom_operators)
         used = dict.fromkeys(name for formula in formulas for name in formula.variables)
@@ -45,18 +51,23 @@ class Model:
                 unclear = next(name for name in used if columns.count(name) != 1)
                 raise ValueError(f"The model uses {unclear!r}, which must be a column just once.")
         name = None if target is None else str(target)
-        return cls(tuple(formulas), labels, name, columns, positions)
+        return cls(tuple(formulas), labels, name, columns, positions, features)
+
+    @property
+    def several(self) -> str | None:
+        """The name of the function that gives all of `scores`, unless there is just a number."""
+        return "scores" if self.classes else "transform" if self.has_features else None
 
     @property
     def scores(self) -> tuple[Formula, ...]:
-        """One for each class, so that a softmax gives the probabilities. Or the only formula."""
+        """One for each class, so that a softmax gives the probabilities. Or just the formulas."""
         return (Formula((0.0,)),) * (len(self.classes) > len(self.formulas)) + self.formulas
 
     @property
     def title(self) -> str:
         """One line of ASCII, which is safe in a comment."""
         subject = "" if self.target is None else f" of {self.target!a}"
-        return f"A model{subject}, exported by Sapwood."
+        return f"{'Features' if self.has_features else 'A model'}{subject}, exported by Sapwood."
 
 
 def _plain(label: Any) -> Any:

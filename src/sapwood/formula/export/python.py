@@ -107,9 +107,10 @@ def _check_width(model: Model, width: str) -> list[str]:
 def write_scalar(model: Model) -> str:
     program = Program(model, _SCALAR)
     lines = ['"""For one row of numbers."""', *_check_width(model, "len(row)"), *program.lines]
-    if model.classes:
+    if model.several:
         lines += ["return [", *(f"    {result}," for result in program.results), "]"]
-        parts = [f"def scores(row):\n{block(lines)}", _SCALAR_CLASSES]
+        parts = [f"def {model.several}(row):\n{block(lines)}"]
+        parts += [_SCALAR_CLASSES] * bool(model.classes)
     else:
         parts = [f"def predict(row):\n{block([*lines, f'return {program.results[0]}'])}"]
     return module(model, "import math", [*program.definitions, *parts])
@@ -127,9 +128,10 @@ def write_numpy(model: Model) -> str:
     ]
     results = [f"np.full(len(X), {result})" for result in program.results]
     head = '@np.errstate(all="ignore")\ndef'
-    if model.classes:
+    if model.several:
         lines += ["return np.column_stack([", *(f"    {result}," for result in results), "])"]
-        parts = [f"{head} scores(X):\n{block(lines)}", _NUMPY_CLASSES]
+        parts = [f"{head} {model.several}(X):\n{block(lines)}"]
+        parts += [_NUMPY_CLASSES] * bool(model.classes)
     else:
         parts = [f"{head} predict(X):\n{block([*lines, f'return {results[0]}'])}"]
     return module(model, "import numpy as np", [*program.definitions, *parts])

@@ -57,8 +57,9 @@ probabilities = [weight/sum(weights) for weight in weights]
 def write(model: Model) -> str:
     program = Program(model, _SYMPY)
     results = [f"sympy.S({result})" for result in program.results]
-    if model.classes:
-        lines = ["scores = [", *(f"    {result}," for result in results), "]", _CLASSES]
+    if model.several:
+        name, rest = ("scores", _CLASSES) if model.classes else ("features", "")
+        lines = [f"{name} = [", *(f"    {result}," for result in results), "]", rest]
     else:
         lines = [f"formula = {results[0]}\n"]
     return module(model, "import sympy", [*program.definitions, "\n".join(program.lines + lines)])
