@@ -1,6 +1,7 @@
 import json
 import os
 import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -240,6 +241,27 @@ def test_ctrl_c_keeps_the_best_and_resume_goes_on_as_if_unbroken(
     ctrl_c.append(3)  # which only the run that started over has yet to pass
     assert fit_json(*arguments, "--resume", "--jobs", 1) == unbroken
     assert not list(tmp_path.glob("*.checkpoint"))
+
+
+@pytest.mark.parametrize("steps", [("_conclude", "save"), ("save",)])
+def test_ctrl_c_while_the_result_is_being_kept_loses_nothing(written, tmp_path, monkeypatch, steps):
+    def with_presses(method):
+        def pressed(*arguments):
+            signal.raise_signal(signal.SIGINT)
+            return method(*arguments)
+
+        return pressed
+
+    for step in steps:
+        method = getattr(sapwood.SymbolicRegressor, step)
+        monkeypatch.setattr(sapwood.SymbolicRegressor, step, with_presses(method))
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
+    try:
+        arguments = *written(lambda table: np.sin(table.period)), "--out", tmp_path / "model.json"
+        result = fit_json(*arguments, status=130)
+    finally:
+        assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+    assert str(sapwood.load(tmp_path / "model.json").formula_) == result["formula"]
 
 
 def test_checkpoints_go_to_the_cache_or_nowhere(written, cache, ctrl_c):

@@ -1,8 +1,15 @@
-"""Finding out before a search, not after it, that a file cannot be written."""
+"""Where the commands write. That a file cannot be written is found out before the work."""
 
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
+
+import click
+
+from sapwood.models.atomic import replacing
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq")
 
@@ -27,7 +34,7 @@ def why_unwritable(path: Path) -> str | None:
 
 def check_destinations(table: Path, **destinations: Path | None) -> None:
     """Each goes by the name of its option."""
-    taken = {"the table that is being read": table.expanduser()}
+    taken = {"the table that is being read": table}
     for option, path in destinations.items():
         if path is None:
             continue
@@ -35,8 +42,26 @@ def check_destinations(table: Path, **destinations: Path | None) -> None:
         if reason := why_unwritable(path):
             raise ValueError(f"--{option}: {path} cannot be written: {reason}.")
         for role, other in taken.items():
-            both_exist = path.exists() and other.exists()
-            if path.samefile(other) if both_exist else path.resolve() == other.resolve():
+            if _are_one(path, other):
                 raise ValueError(f"--{option}: {path} is {role}. Choose another name.")
         refuse_table(option, path)
         taken[f"also given as --{option}"] = path
+
+
+@contextmanager
+def output(out: str | None, *inputs: str) -> Iterator[IO[bytes]]:
+    """Standard output, or a file that appears only when it is whole."""
+    if out is None or out == "-":
+        with click.open_file("-", "wb") as stream:
+            yield stream
+            stream.flush()
+        return
+    if any(_are_one(Path(out), Path(name)) for name in inputs):
+        raise ValueError(f"--out {out} would overwrite a file that is being read. Name another.")
+    with replacing(out) as file:
+        yield file
+
+
+def _are_one(first: Path, second: Path) -> bool:
+    first, second = first.expanduser().resolve(), second.expanduser().resolve()
+    return first == second or (first.exists() and second.exists() and first.samefile(second))

@@ -2,8 +2,8 @@
 
 import click
 
-from sapwood.cli.destinations import refuse_table
-from sapwood.cli.saved import member_option, output
+from sapwood.cli.destinations import output, refuse_table
+from sapwood.cli.options import member_option
 
 # Listed here so that --help need not import NumPy.
 LANGUAGES = ("python", "numpy", "sympy", "latex", "c", "excel")

@@ -11,7 +11,7 @@ import click
 from click.core import ParameterSource
 
 from sapwood.cli.destinations import check_destinations
-from sapwood.cli.reading import pop_reading_options, reading_options
+from sapwood.cli.options import pop_reading_options, reading_options
 
 _METHODS = ("symbolic", "gp", "gpll", "bs", "bsr", "bsrt")
 _FILE = click.Path(dir_okay=False, path_type=Path)

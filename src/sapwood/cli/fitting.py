@@ -13,6 +13,7 @@ from sklearn.base import is_classifier
 from sapwood.assessment import Baselines, Split, hold_out
 from sapwood.assessment.recipes import call, python_for
 from sapwood.cli.checkpoints import Checkpoints
+from sapwood.cli.interrupts import CtrlC
 from sapwood.cli.models import build_model, choose_task
 from sapwood.cli.results import JsonOutput, TextOutput
 from sapwood.tables import Dataset
@@ -33,8 +34,8 @@ class Source(NamedTuple):
 class _Mishaps:
     """Once there is a model, nothing that goes wrong may cost the rest of the result."""
 
-    def __init__(self, interrupted: bool) -> None:
-        self.interrupted = interrupted
+    def __init__(self) -> None:
+        self.interrupted = False
         self.failures: list[str] = []
 
     @contextmanager
@@ -63,14 +64,17 @@ def fit_and_report(data: Dataset, source: Source, options: dict[str, Any]) -> No
     for note in notes:
         _say(note)
 
-    was_stopped = _search(model, split, checkpoints, "resume" in options)
-    mishaps, written = _Mishaps(was_stopped), []
-    if "out" in options:
-        with mishaps.step(f"The model could not be saved as {options['out']}"):
-            model.save(options["out"])
-            written.append(f"Saved the model as {options['out']}.")
+    mishaps, written = _Mishaps(), []
     output = (JsonOutput if "json" in options else TextOutput)(model, str(data.y.name))
-    output.result(Baselines(model, split).assess(model), len(data.y), notes)
+    with CtrlC() as ctrl_c:
+        was_stopped = _search(model, split, checkpoints, "resume" in options)
+        ctrl_c.is_searching = False
+        if "out" in options:
+            with mishaps.step(f"The model could not be saved as {options['out']}"):
+                model.save(options["out"])
+                written.append(f"Saved the model as {options['out']}.")
+        output.result(Baselines(model, split).assess(model), len(data.y), notes)
+    mishaps.interrupted |= was_stopped or ctrl_c.was_pressed
     if checkpoints and not (mishaps.interrupted or mishaps.failures):
         checkpoints.remove()
 

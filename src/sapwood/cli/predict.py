@@ -4,8 +4,7 @@ from typing import Any
 
 import click
 
-from sapwood.cli.reading import pop_reading_options, reading_options
-from sapwood.cli.saved import member_option
+from sapwood.cli.options import member_option, pop_reading_options, reading_options
 
 
 @click.command()

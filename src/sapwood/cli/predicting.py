@@ -9,7 +9,7 @@ import click
 import numpy as np
 import pandas as pd
 
-from sapwood.cli.saved import output
+from sapwood.cli.destinations import output
 from sapwood.models.inputs import Input
 from sapwood.models.model import Model
 from sapwood.models.predictions import WARNINGS, Predictor

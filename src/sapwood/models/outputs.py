@@ -1,4 +1,4 @@
-"""Formulas' values where a gap will not do: a class must be named, and a next model be fed."""
+"""From formulas' values to answers: a class must be named, and a next model be fed."""
 
 from collections.abc import Sequence
 
@@ -16,3 +16,15 @@ def finite_values(formulas: Sequence[Formula], X: np.ndarray, schema: Schema) ->
         nearest = X[is_undefined].clip(*ends.T)
         values[:, is_undefined] = [formula(nearest) for formula in formulas]
     return values
+
+
+def class_scores(values: np.ndarray) -> np.ndarray:
+    """By (class, row). A lone formula is the second class's score, against 0 for the first."""
+    return np.vstack([np.zeros_like(values), values]) if len(values) == 1 else values
+
+
+def chances(values: np.ndarray) -> np.ndarray:
+    """By (class, row)."""
+    scores = class_scores(values)
+    odds = np.exp(scores - scores.max(axis=0))
+    return odds / odds.sum(axis=0)

@@ -9,7 +9,7 @@ import pandas as pd
 from sapwood.formula import Formula
 from sapwood.models.inputs import GAP, UNSEEN, Input, Schema
 from sapwood.models.model import Model
-from sapwood.models.outputs import finite_values
+from sapwood.models.outputs import chances, class_scores, finite_values
 
 # Each warning as a row shows it, and as the summary counts it.
 WARNINGS = {
@@ -84,12 +84,11 @@ class Predictor:
     def _results(self, outputs: np.ndarray, is_known: np.ndarray) -> list[pd.Series]:
         if self.model.classes is None:
             return list(map(pd.Series, outputs))
-        scores = np.vstack([np.zeros_like(outputs), outputs]) if len(outputs) == 1 else outputs
-        labels = pd.Series(pd.array(self.model.classes)[scores.argmax(axis=0)]).where(is_known)
+        best = class_scores(outputs).argmax(axis=0)
+        labels = pd.Series(pd.array(self.model.classes)[best]).where(is_known)
         if self.model.estimator != "SymbolicClassifier":
             return [labels]
-        odds = np.exp(scores - scores.max(axis=0))
-        return [labels, *map(pd.Series, odds / odds.sum(axis=0))]
+        return [labels, *map(pd.Series, chances(outputs))]
 
     def _warnings(self, marks: dict[tuple[str, str | None], np.ndarray], n_rows: int) -> pd.Series:
         texts = np.full(n_rows, "", dtype=object)

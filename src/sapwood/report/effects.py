@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy.special import softmax
 from sklearn.base import is_classifier
 
 from sapwood.assessment.fitted import formulas_of
 from sapwood.formula.evaluation import evaluate
+from sapwood.models.outputs import chances
 from sapwood.report.figures import (
     BLUE,
     GREY,
@@ -70,8 +70,7 @@ class Effects:
         )
         with np.errstate(all="ignore"):
             if hasattr(model, "predict_proba"):
-                scores = outputs if len(outputs) > 1 else np.vstack([0 * outputs, outputs])
-                outputs = softmax(scores, axis=0)[-len(outputs) :]
+                outputs = chances(outputs)[-len(outputs) :]
             elif is_classifier(model):
                 outputs = outputs > 0
             return steps, outputs.reshape(len(outputs), len(steps), len(rows)).mean(axis=2)

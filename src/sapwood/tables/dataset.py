@@ -12,9 +12,9 @@ from sapwood.models.inputs import ORIGIN, Input
 from sapwood.models.labels import holds_dates, tidy, why_not_labels
 from sapwood.tables.cells import is_number, split_unit
 from sapwood.tables.names import counted, find_columns, find_name, listed
-from sapwood.tables.options import ReadOptions, TableError
+from sapwood.tables.options import DEFAULT_OPTIONS, ReadOptions, TableError
 from sapwood.tables.raw import HEAD_ROWS
-from sapwood.tables.table import DEFAULT_OPTIONS, read_table
+from sapwood.tables.table import read_table
 
 _IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?id|id[ _.-].*)|.*[a-z]I[dD]")
 # These also name real quantities, so they count only above the numbers 1, 2, 3, ...

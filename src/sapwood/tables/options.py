@@ -34,3 +34,6 @@ class ReadOptions:
             "".encode(self.encoding or "utf-8")
         except LookupError:
             raise TableError(f"--encoding {self.encoding} is not a known encoding.") from None
+
+
+DEFAULT_OPTIONS = ReadOptions()

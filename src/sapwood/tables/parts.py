@@ -11,10 +11,10 @@ import pandas as pd
 
 from sapwood.tables.cells import Spelling, decimal_mark
 from sapwood.tables.formats import read_raw_parts
-from sapwood.tables.options import ReadOptions, TableError
+from sapwood.tables.options import DEFAULT_OPTIONS, ReadOptions, TableError
 from sapwood.tables.parquet import plain_cells
 from sapwood.tables.raw import HEAD_ROWS
-from sapwood.tables.table import DEFAULT_OPTIONS, name_columns
+from sapwood.tables.table import name_columns
 from sapwood.tables.text import USUAL_GAPS
 
 _PLAIN_NUMBER = r"[+-]?(?:[0-9]+(?:{0}[0-9]*)?|{0}[0-9]+)(?:[eE][+-]?[0-9]+)?"

@@ -11,11 +11,9 @@ import pandas as pd
 from sapwood.tables import cells
 from sapwood.tables.formats import read_raw
 from sapwood.tables.names import counted, made_unique
-from sapwood.tables.options import ReadOptions, TableError
+from sapwood.tables.options import DEFAULT_OPTIONS, ReadOptions, TableError
 from sapwood.tables.raw import HEAD_ROWS
-
-DEFAULT_OPTIONS = ReadOptions()
-_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|std|sd|min|max):?", re.IGNORECASE)
+from sapwood.tables.rows import data_rows, ends_in_totals
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ def read_table(path: str | PathLike[str], options: ReadOptions = DEFAULT_OPTIONS
     path = Path(path).expanduser()
     raw = read_raw(path, options)
     notes: list[str] = []
-    frame = _data_rows(raw.cells, raw.names, notes)
+    frame = data_rows(raw.cells, raw.names, notes)
     if frame.empty:
         raise TableError(f"{path} has no rows of data.")
     if raw.separator == " ":
@@ -63,68 +61,12 @@ def read_table(path: str | PathLike[str], options: ReadOptions = DEFAULT_OPTIONS
                 )
         columns[name] = spelling.finite(column) if column.dtype.kind in "biuf" else column.array
     frame = pd.DataFrame(columns, frame.index.rename("row"), copy=False)
-    if _ends_in_totals(frame):
+    if ends_in_totals(frame):
         notes.append(f"Left out row {frame.index[-1]}: it holds the totals of the rows above.")
         frame = frame.iloc[:-1]
     shape = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
     notes.insert(0, f"Read {shape} from {path.name} ({raw.description}).")
     return Table(frame, notes, problems, units, raw.names is not None)
-
-
-def _data_rows(frame: pd.DataFrame, names: list[str] | None, notes: list[str]) -> pd.DataFrame:
-    """Leave out empty rows, comments, repeated headers, and totals or remarks at the foot."""
-    # Only a row with no number can be one of the first three kinds, and such rows are few.
-    doubtful = np.ones(len(frame), dtype=bool)
-    for _, column in frame.items():
-        if column.dtype.kind in "biuf":
-            doubtful &= column.isna().to_numpy()
-        if not doubtful.any():
-            break
-    empty, other = [], []
-    for row, values in zip(frame.index[doubtful], frame[doubtful].to_numpy(), strict=True):
-        texts = [text for text in map(cells.tidy, values) if text]
-        if not texts:
-            empty.append(row)
-        elif re.match(r"#( |$|[a-z])", texts[0]) or texts == [name for name in names or [] if name]:
-            other.append(row)
-    if empty or other:
-        frame = frame.drop(index=empty + other)
-    while len(frame) > 2 and _is_footer(frame):
-        other.append(frame.index[-1])
-        frame = frame.iloc[:-1]
-    if other:
-        rows = ", ".join(map(str, sorted(other)[:10])) + ", ..." * (len(other) > 10)
-        notes.append(f"Left out totals, remarks or repeated headers in row {rows}.")
-    return frame
-
-
-def _is_footer(frame: pd.DataFrame) -> bool:
-    texts = {place: text for place, cell in frame.iloc[-1].items() if (text := cells.tidy(cell))}
-    place, label = next(iter(texts.items()), (0, ""))
-    is_remark = len(texts) == 1 < frame.shape[1] and not cells.is_number(label)
-    # Max is also a name, so it counts only below another summary.
-    is_summary = _SUMMARY.fullmatch(label) and (
-        label.lower() not in ("min", "max", "sd", "std")
-        or _SUMMARY.fullmatch(cells.tidy(frame[place].iloc[-2]))
-    )
-    # A label that the rows above use too is a category.
-    return bool(is_remark or is_summary) and (frame[place] == frame[place].iloc[-1]).sum() == 1
-
-
-@np.errstate(all="ignore")
-def _ends_in_totals(frame: pd.DataFrame) -> bool:
-    """Whether the last row has no label, and each of its numbers is the sum of those above."""
-    totals = frame.iloc[-1].dropna()
-    if len(totals) < 2 or not all(isinstance(cell, float) for cell in totals):
-        return False
-    n_towering = 0
-    for name, total in totals.items():
-        above = frame[name].to_numpy()[:-1]
-        if not np.isclose(np.nansum(above), total, rtol=1e-3, atol=0):  # cells may be rounded
-            return False
-        # A series that doubles adds up to its next value too.
-        n_towering += abs(total) > 3 * np.abs(np.nan_to_num(above)).max(initial=0)
-    return n_towering > 1
 
 
 def _require_full_rows(frame: pd.DataFrame, names: list[str] | None) -> None:

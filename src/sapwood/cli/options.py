@@ -1,4 +1,4 @@
-"""The options that say how to read a table, for every command that reads one."""
+"""The options that commands share: how to read a table, and which formula of a model to use."""
 
 from __future__ import annotations
 
@@ -18,6 +18,13 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--encoding": {"help": "The text encoding, such as cp1252."},
     "--sheet": {"help": "The sheet of a workbook."},
 }
+
+member_option = click.option(
+    "--member",
+    type=int,
+    metavar="ROW",
+    help="Another row of the front: 0 is the smallest formula, and -1 the largest.",
+)
 
 
 def reading_options(command: Callable) -> Callable:
