@@ -175,3 +175,7 @@ def test_short_labels_are_one_but_for_their_case_which_is_pointed_out(load):
 )
 def test_the_true_reason_is_given_for_leaving_text_out(load, cells, reason):
     assert any(reason in note for note in load({"a": cells}).notes)
+
+
+def test_repeated_nines_are_pointed_out(load):
+    assert any("--missing 9999" in note for note in load({"a": with_cells(9999, [3, 8])}).notes)

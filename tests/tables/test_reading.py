@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -311,3 +312,17 @@ def test_a_wide_table_shows_its_layout_in_some_of_its_cells(read):
 def test_a_codec_that_is_not_for_text_is_refused():
     with pytest.raises(TableError, match="not a known encoding"):
         ReadOptions(encoding="hex")
+
+
+@pytest.mark.parametrize("ending", ["", '4,5,end"\n6,7,fine\n'])
+def test_a_stray_quote_swallows_no_rows(read, ending):
+    with pytest.raises(TableError, match="opens a cell in row 3"):
+        read('a,b,note\n1,2,fine\n2,3,"big\n3,4,fine\n' + ending)
+    assert len(read('a,b,note\n1,2,fine\n2,3,"big,\nred, round, 2"\n3,4,fine\n').frame) == 3
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_refused(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(TableError, match="is a pipe"):
+        read_table(tmp_path / "pipe")

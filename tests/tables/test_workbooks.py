@@ -41,7 +41,8 @@ def test_a_merged_cell_holds_for_each_of_its_rows(sheet, tmp_path):
 def test_a_merged_remark_at_the_foot_is_no_data(sheet, tmp_path):
     sheet["A15"] = "Measured in spring"
     sheet.merge_cells("A15:B17")
-    assert load_dataset(saved(sheet, tmp_path), "y").y.size == len(ROWS)
+    table = read_table(saved(sheet, tmp_path))
+    assert len(table.frame) == len(ROWS) and table.notes[-1].endswith("in row 15.")
 
 
 def test_an_empty_or_false_workbook_is_explained(tmp_path):
@@ -50,3 +51,10 @@ def test_an_empty_or_false_workbook_is_explained(tmp_path):
     (tmp_path / "book.xlsx").write_text("a,b")
     with pytest.raises(TableError, match="has a password, or is no workbook"):
         read_table(tmp_path / "book.xlsx")
+
+
+def test_labels_may_start_as_comments_do(sheet, tmp_path):
+    sheet.insert_cols(1)
+    for row, label in enumerate(["colour", *["#ff0000", "#008000", "# 3"] * 4], 1):
+        sheet.cell(row, 1, label)
+    assert load_dataset(saved(sheet, tmp_path), "y").X.shape == (12, 4)

@@ -180,15 +180,16 @@ def _differ_in_case(labels: pd.Series) -> list[str]:
 
 
 def _sentinel_warnings(columns: dict[str, np.ndarray]) -> list[str]:
-    """Point out a value such as -999 that repeats far below all the others."""
+    """Point out a value such as -200 or 9999 that repeats far beyond all the others."""
     suspects: dict[float, list[str]] = {}
     for name, values in columns.items():
-        if (lowest := values.min()) <= -99 and lowest % 1 == 0:
-            repeats = np.count_nonzero(values == lowest)
-            if 1 < repeats == np.count_nonzero(values < lowest / 2) < len(values):
-                suspects.setdefault(lowest, []).append(name)
+        for end in (values.min(), values.max()):
+            if end % 1 == 0 and (end <= -99 or re.fullmatch("9{3,}", f"{end:.0f}")):
+                repeats = np.count_nonzero(values == end)
+                if 1 < repeats == np.count_nonzero(values / end > 0.5) < len(values):
+                    suspects.setdefault(end, []).append(name)
     return [
-        f"{value:.0f} repeats far below the other values of {listed(names)}. "
-        f"If it marks gaps, add --missing {value:.0f}."
+        f"{value:.0f} repeats far {'below' if value < 0 else 'above'} the other values of "
+        f"{listed(names)}. If it marks gaps, add --missing {value:.0f}."
         for value, names in suspects.items()
     ]

@@ -10,7 +10,7 @@ from zipfile import BadZipFile
 from sapwood.tables.options import ReadOptions, TableError
 from sapwood.tables.parquet import read_parquet
 from sapwood.tables.raw import RawTable
-from sapwood.tables.text import ragged_row, read_text
+from sapwood.tables.text import open_quote, ragged_row, read_text
 from sapwood.tables.workbooks import read_workbook
 
 PARQUET = (".parquet", ".pq")
@@ -32,6 +32,8 @@ def read_raw_parts(path: Path, options: ReadOptions) -> Iterator[RawTable]:
 
 
 def _reader(path: Path) -> Callable[..., Iterator[RawTable]]:
+    if path.exists() and not (path.is_file() or path.is_dir()):  # it would be read more than once
+        raise TableError(f"{path} is a pipe or a device. Save the table as a file first.")
     suffix = path.suffix.lower()
     if suffix in UNREADABLE:
         raise TableError(f"{suffix} files cannot be read. Save the table as xlsx or CSV.")
@@ -59,4 +61,6 @@ def _explained(path: Path) -> Iterator[None]:
     except (ValueError, KeyError, SyntaxError, csv.Error) as error:
         if ragged := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
             raise ragged_row(*map(int, ragged.groups())) from error
+        if unclosed := re.search(r"EOF inside string starting at row (\d+)", str(error)):
+            raise open_quote(int(unclosed[1]) + 1) from error
         raise TableError(f"Cannot read {path}: {error}") from error

@@ -61,7 +61,7 @@ def made_unique(names: list[str]) -> list[str]:
     return list(unique)
 
 
-def listed(items: list[str], limit: int = 12) -> str:
+def listed(items: Sequence[object], limit: int = 12) -> str:
     """Quote the first few items for a message."""
     rest = f" and {len(items) - limit} more" if len(items) > limit else ""
     return ", ".join(map(repr, items[:limit])) + rest

@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 
 from sapwood.tables import cells
+from sapwood.tables.names import listed
+from sapwood.tables.raw import RawTable
 
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|std|sd|min|max):?", re.IGNORECASE)
 
 
-def data_rows(frame: pd.DataFrame, names: list[str] | None, notes: list[str]) -> pd.DataFrame:
+def data_rows(raw: RawTable, notes: list[str]) -> pd.DataFrame:
     """Leave out empty rows, comments, repeated headers, and totals or remarks at the foot."""
+    frame, header = raw.cells, [name for name in raw.names or [] if name]
     # Only a row with no number can be one of the first three kinds, and such rows are few.
     doubtful = np.ones(len(frame), dtype=bool)
     for _, column in frame.items():
@@ -24,7 +27,7 @@ def data_rows(frame: pd.DataFrame, names: list[str] | None, notes: list[str]) ->
         texts = [text for text in map(cells.tidy, values) if text]
         if not texts:
             empty.append(row)
-        elif re.match(r"#( |$|[a-z])", texts[0]) or texts == [name for name in names or [] if name]:
+        elif _is_comment(texts, raw.separator) or texts == header:
             other.append(row)
     if empty or other:
         frame = frame.drop(index=empty + other)
@@ -32,9 +35,15 @@ def data_rows(frame: pd.DataFrame, names: list[str] | None, notes: list[str]) ->
         other.append(frame.index[-1])
         frame = frame.iloc[:-1]
     if other:
-        rows = ", ".join(map(str, sorted(other)[:10])) + ", ..." * (len(other) > 10)
+        rows = listed(sorted(map(int, other)), 10)
         notes.append(f"Left out totals, remarks or repeated headers in row {rows}.")
     return frame
+
+
+def _is_comment(texts: list[str], separator: str | None) -> bool:
+    """Beside cells with numbers, "# 1" or "#ff0000" is a label."""
+    has_numbers = separator != " " and any(map(cells.is_number, texts[1:]))
+    return bool(re.match(r"#( |$|[a-z])", texts[0])) and not has_numbers
 
 
 def _is_footer(frame: pd.DataFrame) -> bool:

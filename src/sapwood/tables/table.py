@@ -36,7 +36,7 @@ def read_table(path: str | PathLike[str], options: ReadOptions = DEFAULT_OPTIONS
     path = Path(path).expanduser()
     raw = read_raw(path, options)
     notes: list[str] = []
-    frame = data_rows(raw.cells, raw.names, notes)
+    frame = data_rows(raw, notes)
     if frame.empty:
         raise TableError(f"{path} has no rows of data.")
     if raw.separator == " ":

@@ -89,7 +89,8 @@ def read_text(path: Path, options: ReadOptions, *, whole: bool) -> Iterator[RawT
     layout = {"encoding": encoding, "names": range(width), "skiprows": start}
     # Skipping spaces slows pandas by a third, and changes what a cell means only before a quote.
     is_spaced = any(f"{separator} " in line for line in lines[start:])
-    layout["skipinitialspace"] = not whole or is_spaced or _has_quotes(path)
+    has_quotes = _has_quotes(path)
+    layout["skipinitialspace"] = has_quotes or is_spaced or not whole
     # pandas skips a row too many after a lone CR, so Python translates such line ends.
     lone_returns = any(line.endswith("\r") for line in lines)
     with path.open(encoding=encoding) if lone_returns else nullcontext(path) as source:
@@ -101,6 +102,8 @@ def read_text(path: Path, options: ReadOptions, *, whole: bool) -> Iterator[RawT
                     f"Cannot split {path} into columns. Check its quotes and --separator."
                 )
             cells.index += start + 1
+            if has_quotes:
+                _require_closed_quotes(cells, separator)
             yield RawTable(cells, names, description, decimal, separator, plain_decimal)
 
 
@@ -133,6 +136,17 @@ def _has_quotes(path: Path) -> bool:
         return any(b'"' in block for block in iter(partial(file.read, 1 << 18), b""))
 
 
+def _require_closed_quotes(cells: pd.DataFrame, separator: str) -> None:
+    """Two stray quotes make one cell of all the rows between them."""
+    for _, column in cells.select_dtypes(["object", "string"]).items():
+        texts = column.astype("string[pyarrow]") if column.dtype == object else column
+        for number, text in texts[texts.str.contains("\n", regex=False, na=False)].items():
+            for line in text.splitlines()[1:]:
+                row = line.split(separator.strip(" ") or None)
+                if len(row) == cells.shape[1] > 1 and sum(map(is_number, row)) > len(row) / 2:
+                    raise open_quote(number)
+
+
 def _is_row_label(text: str) -> bool:
     return text.isdigit() or not is_number(text)
 
@@ -142,3 +156,7 @@ def ragged_row(expected: int, row: int, found: int) -> TableError:
         f"Row {row} has {found} cells where {expected} are expected. "
         "Put quotes around cells that hold the separator, or name another with --separator."
     )
+
+
+def open_quote(row: int) -> TableError:
+    return TableError(f'A quote (") opens a cell in row {row} and is not closed there. Remove it.')
