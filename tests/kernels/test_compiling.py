@@ -16,6 +16,10 @@ model = sapwood.GeneticRegressor(n_generations=5, operators="+ sin", random_stat
 print(model.fit(X, X[:, 0] ** 2).formula_)
 """
 
+once_is_enough = pytest.mark.skipif(
+    bool(numba.config.BOUNDSCHECK), reason="slow, and not about bounds"
+)
+
 
 def start(folder, hash_seed):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(folder), "PYTHONHASHSEED": hash_seed}
@@ -23,6 +27,7 @@ def start(folder, hash_seed):
     return subprocess.Popen([sys.executable, "-c", SCRIPT], env=environment, **pipes)
 
 
+@once_is_enough
 def test_two_first_runs_at_once_then_one_that_compiles_nothing(tmp_path):
     first = [process.communicate() for process in [start(tmp_path, "1"), start(tmp_path, "2")]]
     assert any(errors.count("compiling its kernels") == 1 for _, errors in first)
@@ -32,6 +37,15 @@ def test_two_first_runs_at_once_then_one_that_compiles_nothing(tmp_path):
     assert errors == ""
     assert formula == first[0][0] == first[1][0] != ""
     assert files == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nb?")} != {}
+
+
+@once_is_enough
+def test_a_fit_needs_no_writable_home(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    for name in ("HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / "file" / "home"))
+    formula, errors = start(tmp_path / "file" / "cache", "1").communicate()
+    assert "x0" in formula and errors.endswith("No cache folder is writable to keep them.\n")
 
 
 @pytest.fixture
@@ -50,12 +64,6 @@ def is_loaded(x):
     compiled = kernel(twice)
     assert compiled(x) == 2 * x
     return bool(compiled.stats.cache_hits)
-
-
-def test_works_with_no_writable_folder(folder):
-    folder.touch()
-    assert cache.cache_folder() is None
-    assert not is_loaded(1) and not is_loaded(1)
 
 
 @pytest.mark.parametrize(

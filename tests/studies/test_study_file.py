@@ -102,6 +102,7 @@ def test_every_kind_of_entry(tmp_path):
             "cannot take",
         ),
         pytest.param("#" * 1_000_001, "at most 1,000,000 characters", id="long"),
+        pytest.param("a . 'b'." * 100_000 + "a = 1", "limit is 50 levels", id="dotted"),
         (NAMED + "sweep.a = " + "[" * 51 + "]" * 51, "limit is 50 levels"),
         (METHOD + 'problems = ["gpll"]\nruns = 1_000_000', "5,000,000 runs"),
         *(
@@ -160,3 +161,15 @@ def test_any_value_anywhere_gives_a_study_or_a_value_error(tmp_path_factory, dat
         assert "\n" not in str(error)
     else:
         assert all(hasattr(estimator, "predict") for estimator in built)
+
+
+@settings(max_examples=150)
+@given(st.integers(0), st.integers(0, 12), st.text("[]{}.,=\"'\\\n #a0-é\0", max_size=4))
+def test_any_slip_in_typing_gives_a_study_or_one_line(tmp_path_factory, place, lost, typed):
+    text = (EXAMPLES / "first-study.toml").read_text(encoding="utf-8")
+    place %= len(text)
+    path = write(tmp_path_factory.getbasetemp(), text[:place] + typed + text[place + lost :])
+    try:
+        assert len(read_study(path)) > 0
+    except ValueError as error:
+        assert str(error).startswith(str(path)) and "\n" not in str(error)

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import math
+import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,6 +21,10 @@ from sapwood.studies.study import MAX_CELLS, MAX_SEEDS, Study
 MAX_CHARACTERS = 1_000_000
 MAX_NESTING = 50
 MAX_SWEEP = 1000
+
+# tomllib's time and memory grow with the square of the number of a key's parts.
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_LONG_DOTTED_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{{MAX_NESTING}}}")
 
 T = TypeVar("T")
 
@@ -82,6 +87,9 @@ def _entries(path: Path) -> dict[str, Any]:
         raise ValueError("save the file as UTF-8, which TOML requires") from None
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"a study file may have at most {MAX_CHARACTERS:,} characters")
+    too_deep = ValueError(f"values are nested too deeply: the limit is {MAX_NESTING} levels")
+    if _LONG_DOTTED_KEY.search(text):
+        raise too_deep
     with suppress(RecursionError):
         entries = tomllib.loads(text)
         level: list[Any] = [entries]
@@ -90,7 +98,7 @@ def _entries(path: Path) -> dict[str, Any]:
             level = [value for part in parts for value in part if isinstance(value, dict | list)]
         if not level:
             return entries
-    raise ValueError(f"values are nested too deeply: the limit is {MAX_NESTING} levels")
+    raise too_deep
 
 
 def _problem(entry: Any, folder: Path) -> Problem | str:
