@@ -111,3 +111,16 @@ def deap_node_count(seed, names, X, y):
     with np.errstate(all="ignore"):
         _, log = algorithms.eaSimple(population, toolbox, 0.9, 0.05, 150, sizes, verbose=False)
     return sum(log.select("nodes"))
+
+
+def gplearn_classifier(seed):
+    """At its defaults. Its functions expect standardised columns."""
+    from gplearn.genetic import SymbolicClassifier
+
+    return SymbolicClassifier(random_state=seed)
+
+
+def gplearn_transformer(seed):
+    from gplearn.genetic import SymbolicTransformer
+
+    return SymbolicTransformer(random_state=seed)

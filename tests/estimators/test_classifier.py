@@ -124,6 +124,42 @@ def test_class_weights_are_row_weights():
     assert shares[1] > shares[0]
 
 
+def test_a_table_of_counts_gives_what_its_cases_would():
+    X, y, counts = [[0], [0], [1], [1]], [0, 1, 0, 1], [900, 100, 100, 900]
+    model = quick().fit(X, y, counts)
+    np.testing.assert_allclose(model.predict_proba([[0], [1]])[:, 1], [0.1, 0.9], atol=0.01)
+    assert model.intervals(X, y, counts).constants().standard_error.max() < 0.2
+
+
+def test_a_few_heavy_rows_do_not_hide_the_rest():
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    y = (X[:, 0] > 0).astype(int)
+    assert quick().fit(X, y, np.where(np.arange(300), 1.0, 300.0)).score(X, y) > 0.9
+    y[:2] = 2
+    assert quick(class_weight="balanced").fit(X, y).score(X, y) > 0.7
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array([0.5, 1.5]),
+        np.array([3, 7], object),
+        np.array([1, "a"], object),
+        pd.cut(pd.Series([0, 1]), 2).array,
+    ],
+)
+def test_any_labels(labels):
+    X = np.linspace(-1, 1, 40)[:, None]
+    y = pd.Series(labels.take((X[:, 0] > 0).astype(int)))
+    model = quick(effort=0.01).fit(X, y)
+    assert model.predict(X).tolist() == y.tolist() and model.score(X, y) == 1
+
+
+def test_one_class_is_the_measure_of_the_others(fitted):
+    X, y, model = fitted
+    assert (model.intervals(X, y).constants().standard_error < 1).all()
+
+
 def test_a_class_with_no_weight_is_never_predicted():
     X, y, _ = three_classes(200, 0)
     model = quick().fit(X, y, y != "elm")
@@ -177,9 +213,10 @@ def test_intervals_cover_the_true_constants():
     ("settings", "y", "message"),
     [
         ({}, [1] * 8, "only one class"),
-        ({}, [0.5, 0.1] * 4, "continuous"),
+        ({}, np.arange(8) / 3, "continuous"),
         ({}, ["a", None] * 4, "gaps"),
         ({"class_weight": "even"}, [0, 1] * 4, "class_weight"),
+        ({"class_weight": {"0": 2}}, [0, 1] * 4, "no class"),
         ({"class_weight": {0: -1}}, [0, 1] * 4, "class_weight"),
         ({"class_weight": {0: 0}}, [0, 1] * 4, "one class"),
         ({"constraints": Constraints(rising=0)}, [0, 1] * 4, "only excluded"),

@@ -64,6 +64,16 @@ def test_weights_come_as_given_and_with_their_own_rows_in_every_layer(rng, n_row
     assert model.history_.layer.max() == (4 if n_rows > 200 else 1)
 
 
+@pytest.mark.parametrize("n_rows", [400, 5000])
+def test_intervals_for_a_weighted_and_lopsided_loss(rng, n_rows):
+    X = rng.uniform(1, 3, (n_rows, 1))
+    y = X[:, 0] * rng.uniform(0, 10, n_rows)
+    model = quick(lambda y, p, w: w * upper_decile(y, p), max_size=3).fit(X, y)
+    (slope,) = model.intervals(X, y, n_replicates=60).constants().itertuples()
+    assert slope.low < slope.value < slope.high and slope.value == pytest.approx(9, abs=0.5)
+    assert slope.standard_error == pytest.approx(3 / np.sqrt(n_rows), rel=0.6)
+
+
 def test_classic_gp_takes_one_too(rng):
     X = rng.uniform(-1, 1, (200, 2))
     small = {"population_size": 100, "n_generations": 10, "random_state": 0}
@@ -102,7 +112,7 @@ def test_mistakes_are_named_at_definition(function, message):
         (lambda y, p: y - p, "negative"),
         (lambda y, p: 1 / (1 + (y - p) ** 2), "must be lowest"),
         (lambda y, p: (y - p - 0.5) ** 2, "must be lowest"),
-        (lambda y, p: (np.log(y - 5) - p) ** 2, "undefined for the target"),
+        (lambda y, p: (np.log(y - 5) - p) ** 2, "nan for the target"),
     ],
 )
 def test_other_mistakes_are_named_before_the_search(kind, function, message):

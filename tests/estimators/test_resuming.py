@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -40,8 +41,9 @@ def test_a_search_stopped_saved_and_loaded_goes_on_as_if_unbroken(name, tmp_path
     path = tmp_path / "model.json"
     stopped(model, X, y, 1, checkpoint=path)
     later = sapwood.load(path).set_params(callback=lambda now: now.generation >= 6)
-    later.resume(X, y).save(path)
-    assert_same_run(sapwood.load(path).resume(X, y), model.fit(X, y))
+    later.resume(X, y, checkpoint=path)
+    sapwood.load(path).resume(X, y, checkpoint=path)
+    assert_same_run(sapwood.load(path), model.fit(X, y))
 
 
 def test_in_a_new_process_and_without_a_seed(tmp_path):
@@ -92,8 +94,25 @@ def test_long_runs_write_checkpoints_that_change_nothing(tmp_path, monkeypatch):
 
 def test_an_unwritable_checkpoint_loses_no_model(tmp_path):
     model, X, y = problem("noisy")
+    with pytest.raises(ValueError, match="no folder"):
+        model.fit(X, y, checkpoint=tmp_path / "no" / "m.json")
     with pytest.warns(UserWarning, match="No checkpoint"):
-        assert stopped(model, X, y, 2, checkpoint=tmp_path / "no" / "m.json").score(X, y) > 0.7
+        assert stopped(model, X, y, 2, checkpoint=tmp_path).score(X, y) > 0.7
+
+
+def grid():
+    X = np.array([(a, b) for a in range(1, 9) for b in range(1, 9)], float)
+    return X, X[:, 0] * X[:, 1] + np.arange(64) * 7 % 5
+
+
+@pytest.mark.parametrize("kind", ["numbers", "classes"])
+def test_checkpoints_of_format_1_go_on(kind):
+    X, y = grid()
+    y = y if kind == "numbers" else np.digitize(y, [10, 25])
+    model = sapwood.load(Path(__file__).parent / "checkpoints" / f"format-1-{kind}.json")
+    before = model.history_
+    assert model.resume(X, y).score(X, y) > 0.85 and len(model.history_) > len(before)
+    assert model.history_[: len(before)].equals(before)
 
 
 @pytest.fixture(scope="module")

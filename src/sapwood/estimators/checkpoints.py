@@ -1,6 +1,7 @@
 """What lets a stopped search go on as if unbroken."""
 
 import hashlib
+import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -16,7 +17,15 @@ Progress = dict[str, Any]  # JSON data
 
 
 def fingerprint(samples: Sequence[Sample | None], settings: Settings) -> str:
-    digest = hashlib.sha256(" ".join(form.name for form in settings.forms).encode())
+    shape = settings.shape
+    limits = [
+        settings.max_size,
+        shape.required,
+        shape.excluded,
+        shape.trends,
+        sorted(shape.forbidden),
+    ]
+    digest = hashlib.sha256(json.dumps([[form.name for form in settings.forms], limits]).encode())
     for sample in filter(None, samples):
         for array in (sample.X, sample.y, sample.weights):
             for start in range(0, len(array), 65_536):
@@ -53,7 +62,9 @@ class Resumable:
     def restore(self, progress: Progress, columns: Sequence[str]) -> None:
         search = self._search
         if progress["data"] != fingerprint(self._samples, search.settings):
-            raise ValueError("the rows, weights or operators differ from the stopped search's")
+            raise ValueError(
+                "the rows, operators, max_size or constraints differ from the stopped search's"
+            )
         if progress["search"] is not None:
             search.restore(from_data(progress["search"], columns, search.settings.operators))
             self._state = search.state()

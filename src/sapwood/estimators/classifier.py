@@ -6,14 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassifierMixin
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
-from sapwood.estimators.labels import find_classes, number_labels
+from sapwood.estimators.labels import AnyLabels, find_classes, number_labels
 from sapwood.estimators.notebooks import ShownAsFormulas
 from sapwood.estimators.outputs import finite_values
-from sapwood.estimators.samples import check_weights, training_sample
+from sapwood.estimators.samples import cases_in_a_row, check_weights, training_sample
 from sapwood.estimators.searching import DEFAULT_OPERATORS, File, Job, SearchEstimator
 from sapwood.formula import Formula
 from sapwood.learning import Constraints, Generation
@@ -34,7 +32,7 @@ MOST_CLASSES = 500
 _NEVER = -1e6  # the score of a class whose rows have no weight
 
 
-class SymbolicClassifier(ShownAsFormulas, ClassifierMixin, SearchEstimator):
+class SymbolicClassifier(ShownAsFormulas, AnyLabels, SearchEstimator):
     """Finds small formulas for the log-odds of any number of classes.
 
     Parameters
@@ -143,15 +141,19 @@ class SymbolicClassifier(ShownAsFormulas, ClassifierMixin, SearchEstimator):
     def _sample(self, rows: Rows, sample_weight: Any) -> Sample:
         labels = number_labels(rows.y, self.classes_)
         weights = check_weights(sample_weight, len(labels))
+        numbered = Rows(rows.X, labels)
+        cases = cases_in_a_row(numbered, weights)
         if self.class_weight == "balanced":
             weights = weights / np.maximum(np.bincount(labels, weights), 1e-300)[labels]
         elif self.class_weight is not None:
             given = dict(self.class_weight)  # type: ignore[arg-type]
-            factors = compute_class_weight(given, classes=self.classes_, y=rows.y)
+            factors = np.array([given.pop(label, 1) for label in self.classes_.tolist()], float)
+            if given and len(self.class_weight) - len(given) < len(factors):
+                raise ValueError(f"class_weight names {next(iter(given))!r}, which is no class.")
             if not (np.isfinite(factors).all() and factors.min() >= 0 and factors.any()):
                 raise ValueError("class_weight must be finite, and not negative, nor all zero.")
             weights = weights * factors[labels]
-        return training_sample(Rows(rows.X, labels), weights, None, self._columns())[0]
+        return training_sample(numbered, weights, None, self._columns())[0]._replace(cases=cases)
 
     def _seconds_to_conclude(self, time_limit: float, train: Sample) -> float:
         return seconds_to_conclude(time_limit, train)
@@ -172,8 +174,9 @@ class SymbolicClassifier(ShownAsFormulas, ClassifierMixin, SearchEstimator):
         self.history_ = to_frame(search.history)
         self._choose(choice)
         is_constant = not any(formula.variables for formula in self.formulas_)
+        within = f" of up to {self.max_size} nodes" * (self.max_size < 10)
         self.notes_ = [
-            "Nothing was found: no formula predicts better than the classes' shares."
+            f"Nothing was found: no formula{within} predicts better than the classes' shares."
         ] * is_constant
 
     def _for_every_class(self, formulas: list[Formula]) -> list[Formula]:

@@ -56,21 +56,35 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
 
 
 def _without_copies(rows: Rows, weights: np.ndarray) -> tuple[Rows, np.ndarray]:
-    """A copy of a row is no new evidence, so it becomes weight.
-
-    Repeats stay where they are real measurements: if equal inputs also come with different
-    targets, or if the columns have so few values that rows must repeat.
-    """
+    """A copy of a row is no new evidence, so it becomes weight."""
     order = np.lexsort((rows.y, *rows.X.T))
     rows, weights = rows.take(order), weights[order]
-    is_new = np.append(True, (rows.X[1:] != rows.X[:-1]).any(axis=1))
-    if (np.diff(rows.y)[~is_new[1:]] != 0).any():
-        return rows, weights
-    firsts = np.flatnonzero(is_new)
-    most_values = max(len(np.unique(column)) for column in rows.X[firsts].T)
-    if len(firsts) < len(order) / _MOST_COPIES or most_values < max(8, 0.8 * len(firsts)):
+    firsts = _firsts_of_copies(rows)
+    if firsts is None:
         return rows, weights
     return rows.take(firsts), np.add.reduceat(weights, firsts)
+
+
+def _firsts_of_copies(ordered: Rows) -> np.ndarray | None:
+    """None where repeats are real measurements: if equal inputs also come with different
+    targets, or if the columns have so few values that rows must repeat."""
+    is_new = np.append(True, (ordered.X[1:] != ordered.X[:-1]).any(axis=1))
+    if (np.diff(ordered.y)[~is_new[1:]] != 0).any():
+        return None
+    firsts = np.flatnonzero(is_new)
+    most_values = max(len(np.unique(column)) for column in ordered.X[firsts].T)
+    if len(firsts) < len(is_new) / _MOST_COPIES or most_values < max(8, 0.8 * len(firsts)):
+        return None
+    return firsts
+
+
+def cases_in_a_row(rows: Rows, weights: np.ndarray) -> float:
+    """Whole weights count cases wherever the same rows, written out, would be real repeats."""
+    rows, weights = rows.take(np.flatnonzero(weights)), weights[weights > 0]
+    if (weights % 1).any() or weights.max() == 1 or rows.X.size > _MOST_CELLS_TO_SORT:
+        return 1.0
+    are_real = _firsts_of_copies(rows.take(np.lexsort((rows.y, *rows.X.T)))) is None
+    return float(weights.mean()) if are_real else 1.0
 
 
 def split_for_validation(

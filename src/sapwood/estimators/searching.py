@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -94,12 +95,17 @@ class SearchEstimator(FormulaEstimator):
     ) -> Self:
         started = time.monotonic()
         self.check_parameters()
+        if not isinstance(checkpoint, str | PathLike | None):
+            raise ValueError(f"checkpoint must be a file's path or None, not {checkpoint!r}.")
+        if checkpoint is not None and not Path(checkpoint).expanduser().parent.is_dir():
+            raise ValueError(f"checkpoint: there is no folder {Path(checkpoint).parent}.")
         rng = self._generator()
         with _clear_error_if_damaged():
             if progress:
                 rng.bit_generator.state = progress["seed"]
             planned = float(progress["planned_work"]) if progress else 0.0
         seed, job = dict(rng.bit_generator.state), prepare(rng)
+        self._progress = progress
         loading = time.monotonic()
         job.settings.prepare_kernels()
         started += time.monotonic() - loading
@@ -125,15 +131,16 @@ class SearchEstimator(FormulaEstimator):
         rng: np.random.Generator,
         checkpoint: File | None,
     ) -> None:
-        saved_at = started = time.monotonic()
+        saved_at = time.monotonic()
 
         def keep(hurried: bool) -> None:
             self._conclude(search, job, copy.deepcopy(rng), hurried)
+            was_stopped = self._progress is not None  # so the file, if any, is out of date
             self._progress = None if run.is_finished and not hurried else run.progress()
-            if checkpoint is not None and (self._progress or saved_at != started):
+            if checkpoint is not None and (self._progress or was_stopped):
                 try:
                     self.save(checkpoint)
-                except OSError as error:  # no reason to lose the search as well
+                except (OSError, ValueError) as error:  # no reason to lose the search as well
                     warnings.warn(f"No checkpoint was written: {error}", stacklevel=2)
 
         def with_checkpoints() -> Iterator[Generation]:

@@ -78,7 +78,7 @@ def optimism_of_classes(
     cost: float, cost_on_offer: float, n_weights: float, n_on_offer: float, n_candidates: int
 ) -> float:
     """The summed log loss that finding some terms, and keeping some weights, gained by chance."""
-    of_search = _breadth(max(n_candidates, 10_000), True) * (0.65 * cost + 0.035 * cost_on_offer)
+    of_search = _breadth(max(n_candidates, 10_000), True) * (0.75 * cost + 0.035 * cost_on_offer)
     counts = n_on_offer, n_weights, n_on_offer - n_weights
     whole, kept, dropped = (math.lgamma(count + 1) for count in counts)
     return (of_search + 0.25 * (whole - kept - dropped)) / 2

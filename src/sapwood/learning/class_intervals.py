@@ -37,7 +37,8 @@ class ClassIntervals:
         plain, objective = some._replace(weights=np.ones(len(some.y))), Objective(squared, 0, 1)
         found: list[tuple[int, Any, np.ndarray]] = []
         for label, formula in enumerate(formulas, start=len(formulas) == 1):
-            if formula.nodes != (0.0,):  # the class that the others are measured against
+            # One class is what the others are measured against, and one may have had no weight.
+            if formula.nodes != (0.0,) and label in rows.y:
                 free = identifiable_constants(formula.nodes, plain, objective)
                 fit = linearise(formula.nodes, free, plain, objective)
                 found += zip([label] * len(free), fit.values, fit.jacobian.T, strict=True)
@@ -46,7 +47,7 @@ class ClassIntervals:
         if found:
             slopes = np.array([slope for _, _, slope in found])
             lengths = np.abs(slopes).max(axis=1)
-            weights = some.weights * rows.effective_rows / len(some.y)
+            weights = some.weights * rows.effective_rows * rows.cases / len(some.y)
             probabilities = np.exp(log_probabilities(scores))
             values, vectors = np.linalg.eigh(
                 information(slopes / lengths[:, None], labels, probabilities, weights)

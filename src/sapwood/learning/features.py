@@ -45,4 +45,14 @@ def features_of(
         if n_alone + len(rests) <= most:
             break
     features = [handy(term) for term in alone] + [handy(rest) for rest in rests]
-    return [Formula(tuple(write(f)), names) for f in features[:most] or [Sum((), 1.0)]]
+    # Taking a term apart multiplies its constants, which leaves noise in their last digits.
+    return [
+        Formula(
+            tuple(
+                float(f"{n:.14g}") if type(n) is float and abs(n) != math.pi else n
+                for n in write(f)
+            ),
+            names,
+        )
+        for f in features[:most] or [Sum((), 1.0)]
+    ]

@@ -29,6 +29,7 @@ class Sample(NamedTuple):
     weights: np.ndarray
     names: tuple[str, ...]
     own_weights: np.ndarray | None = None
+    cases: float = 1.0  # what a weight of 1 stands for, in a table of counts of classes
 
     @property
     def columns(self) -> dict[str, np.ndarray]:
@@ -42,7 +43,9 @@ class Sample(NamedTuple):
     def take(self, rows: np.ndarray | slice) -> "Sample":
         weights, own = self.weights[rows], self.own_weights
         own = None if own is None else own[rows]
-        return Sample(self.X[rows], self.y[rows], weights / weights.mean(), self.names, own)
+        return self._replace(
+            X=self.X[rows], y=self.y[rows], weights=weights / weights.mean(), own_weights=own
+        )
 
 
 @dataclass(frozen=True)

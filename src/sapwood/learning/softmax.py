@@ -11,7 +11,7 @@ from sapwood.formula import Formula
 
 _PRECISION_OF_INTERCEPTS = 1e-3
 _PRECISIONS = 1e-4, 1e4
-OCCAM = 0.6
+_SHARE_OF_OCCAM = 0.6
 _KEPT_SHARE = 0.8  # of the weights, from one model of a path to the next
 _LUCK_OF_PRUNING = 0.3  # the weights that survive are those that chance made larger
 
@@ -23,6 +23,7 @@ class Design(NamedTuple):
     labels: np.ndarray
     weights: np.ndarray
     n_classes: int
+    cases: float = 1.0  # in an average row
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,10 @@ def left_out_loss(fitted: Fitted, design: Design) -> float:
     direction = -np.exp(rivals)
     direction[design.labels, rows] = 1.0
     slopes = design.terms[model.terms] * direction[model.classes]
-    variance = design.weights * np.einsum("ij,ij->j", fitted.covariance @ slopes, slopes)
+    # Of a row that stands for many cases, or outweighs the rest, only a part is left out.
+    shares = design.weights / design.cases
+    left_out = np.minimum(shares, max(shares.sum() / 50, 2 * np.median(shares)))
+    variance = left_out * np.einsum("ij,ij->j", fitted.covariance @ slopes, slopes)
     miss = np.exp(-np.logaddexp(0, margin))
     leverage = np.minimum(variance * miss * (1 - miss), 0.95)
     losses = np.logaddexp(0, variance * miss / (1 - leverage) - margin)
@@ -172,7 +176,7 @@ def sharpness(fitted: Fitted) -> float:
     """
     variances = fitted.covariance.diagonal()[fitted.model.terms > 0]
     narrowing = -np.log(np.maximum(fitted.model.precision * variances, 1e-300)) / 2
-    return float(np.maximum(narrowing - 1, 0).sum()) * OCCAM
+    return float(np.maximum(narrowing - 1, 0).sum()) * _SHARE_OF_OCCAM
 
 
 def prunings(fitted: Fitted, design: Design, prices: np.ndarray) -> Iterator[Fitted]:
@@ -180,7 +184,7 @@ def prunings(fitted: Fitted, design: Design, prices: np.ndarray) -> Iterator[Fit
     yield fitted
     at_first = np.count_nonzero(fitted.model.terms)
     while count := int(np.count_nonzero(fitted.model.terms)):
-        n_kept = int(_KEPT_SHARE * count)
+        n_kept = int(_KEPT_SHARE ** (1 + count // 250) * count)  # large fits are slow
         luck = _LUCK_OF_PRUNING * (1 - n_kept / at_first)
         fitted = fit(_without_weakest(fitted, prices, count - n_kept), design, luck, n_steps=4)
         yield fitted

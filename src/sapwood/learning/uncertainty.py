@@ -10,11 +10,11 @@ from scipy import stats
 from sapwood.formula import Formula
 from sapwood.formula.ones import unweighted_terms, with_ones
 from sapwood.learning.checks import check_number
-from sapwood.learning.constants import fit_constants, identifiable_constants, with_values
+from sapwood.learning.constants import Fit, fit_constants, identifiable_constants, with_values
 from sapwood.learning.objective import Objective, Sample
-from sapwood.operators.losses import relative, squared
+from sapwood.operators.losses import ScaledLoss, relative, squared
 
-_MOST_ROWS_TO_REFIT = 2000  # with more, one Gauss–Newton step is as good as a refit
+_MOST_ROWS_TO_REFIT = 2000  # with more, errors fall as the root of the number of rows
 _BLOCK_ROWS = 2000
 
 
@@ -79,8 +79,10 @@ def bootstrap(
 
     So noise that varies from row to row is allowed for, and no replicate loses a row that it needs.
     """
-    some = sample.take(rng.permutation(len(sample.y))[:_MOST_ROWS_TO_REFIT])
-    formula, free = _with_uncertain_ones(formula, some, objective)
+    order = rng.permutation(len(sample.y))
+    formula, free = _with_uncertain_ones(
+        formula, sample.take(order[:_MOST_ROWS_TO_REFIT]), objective
+    )
     n_rows, freedom = len(sample.y), len(sample.y) - len(free)
     if freedom < 2:
         raise ValueError(f"Intervals for {len(free)} constants need at least {len(free) + 2} rows.")
@@ -93,25 +95,45 @@ def bootstrap(
     stretch = 1 / np.sqrt(1 - np.minimum(leverages, 0.99))
     errors = (sample.y - curve) * stretch
 
-    replicates = np.empty((n_replicates, len(free)))
-    is_linear_enough = n_rows > _MOST_ROWS_TO_REFIT and objective.loss is squared and free
-    influence = (
-        fit.inverse_curvature() @ fit.jacobian.T * fit.errors * stretch
-        if is_linear_enough
-        else None
-    )
-    for replicate in replicates if free else ():
-        factors = rng.standard_normal(n_rows)
-        if influence is not None:
-            replicate[:] = fit.values + influence @ factors
-        else:
-            factors = factors if objective.loss is squared else np.sign(factors)
-            rows = sample._replace(y=curve + errors * factors)
-            replicate[:] = fit_constants(fit.nodes, free, rows, objective, n_steps=15).values
+    if not free:
+        replicates = np.empty((n_replicates, 0))
+    elif n_rows > _MOST_ROWS_TO_REFIT and objective.loss is squared:
+        influence = fit.inverse_curvature() @ fit.jacobian.T * fit.errors * stretch
+        draws = (influence @ rng.standard_normal(n_rows) for _ in range(n_replicates))
+        replicates = fit.values + np.array(list(draws))
+    else:
+        rows = np.sort(order[:_MOST_ROWS_TO_REFIT])
+        shifts = _refits(fit, sample.take(rows), errors[rows], objective, n_replicates, rng)
+        replicates = fit.values + shifts * np.sqrt(len(rows) / n_rows)
 
     is_relative = objective.loss is relative
     noise = _new_errors(errors / np.abs(curve) if is_relative else errors, n_replicates, rng)
     return Intervals(formula, free, replicates, noise, freedom, is_relative)
+
+
+def _refits(
+    fit: Fit,
+    rows: Sample,
+    errors: np.ndarray,
+    objective: Objective,
+    count: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """How far the constants move in each replicate of these rows."""
+    is_own = isinstance(objective.loss, ScaledLoss)
+    if is_own:
+        fit = fit_constants(fit.nodes, fit.free, rows, objective)
+    curve = Formula(tuple(fit.nodes), rows.names)(rows.X)
+    values = []
+    for _ in range(count):
+        if is_own:  # it may be lopsided, as a quantile's is, so no error may change its sign
+            replicate = rows._replace(weights=rows.weights * rng.exponential(size=len(curve)))
+        else:
+            factors = rng.standard_normal(len(curve))
+            factors = factors if objective.loss is squared else np.sign(factors)
+            replicate = rows._replace(y=curve + errors * factors)
+        values.append(fit_constants(fit.nodes, fit.free, replicate, objective, n_steps=15).values)
+    return np.array(values) - fit.values
 
 
 def _with_uncertain_ones(

@@ -104,7 +104,8 @@ def check_on_rows(
         is_lower_nearby = must_hit and (np.abs(nearby) < least - 1e-9 * np.mean(typical)).any()
     if not np.isfinite(typical).all():
         row = np.isfinite(typical).argmin()
-        fault = f"is undefined for the target {perfect[row]:.6g} and a typical prediction"
+        fault = f"is {typical[row]} for the target {perfect[row]:.6g} and a typical prediction"
+        fault += ". If it overflows, np.logaddexp may help" * bool(np.isinf(typical[row]))
     elif min(np.nanmin(least, initial=0), typical.min()) < -1e-9 * np.abs(typical).max():
         fault = "is negative on some rows. Subtract its value for a perfect prediction"
     elif np.nansum(least - typical) > 0 or is_lower_nearby:

@@ -41,6 +41,7 @@ class Dual(Tracer):
     """A value, with its derivative by each input that it depends on."""
 
     rules: ClassVar[dict[str, Callable[..., Any]]] = {}
+    holds_others = True
 
     def __init__(self, value: Any, slopes: dict[int, Any]) -> None:
         self.value, self.slopes = value, slopes

@@ -22,12 +22,15 @@ class Tracer(NDArrayOperatorsMixin):
     """Sends arithmetic, NumPy's ufuncs and `np.where` to the rule of the same name."""
 
     rules: ClassVar[dict[str, Callable[..., Any]]]
+    holds_others: ClassVar[bool] = False  # such a stand-in takes any other kind for a number
 
     def lift(self, value: Any) -> Any:
         """A plain number as a stand-in of this kind; a stand-in as it is."""
         raise NotImplementedError
 
     def _apply(self, name: str, arguments: tuple[Any, ...]) -> Any:
+        if not self.holds_others and any(getattr(a, "holds_others", False) for a in arguments):
+            return NotImplemented
         if name not in self.rules:
             raise TypeError(f"np.{name} cannot be part of an operator.")
         return self.rules[name](*map(self.lift, arguments))

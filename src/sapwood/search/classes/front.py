@@ -51,7 +51,8 @@ def conclude(
     of_constant = search.linear[-1].train_loss
     merits = [merit_of_classes(d.estimated_loss, d.size, of_constant) for d in drafts]
     # The best of many drafts beats a constant by a little on pure noise too.
-    by_chance = (2 + math.log1p(len(search.terms.columns))) / search.terms.rows.weights.sum()
+    n_cases = len(search.rows.y) * search.rows.cases
+    by_chance = (2 + math.log1p(len(search.terms.columns))) / n_cases
     merits[len(search.linear) - 1] -= by_chance
     rows, terms = search.rows, search.terms
     if hurried:
@@ -59,8 +60,10 @@ def conclude(
     elif len(rows.y) > len(terms.rows.y):
         terms = terms.on(reweighted(rows, np.clip(search.budget.planned / 5e4, 5e3, 2e5), rng))
 
-    members = []
+    members: list[Member] = []
     for index in _spread_by_size(drafts, merits, search.budget.planned / len(rows.y)):
+        if members and search.budget.is_overdue(1.2):
+            break
         formulas = _publish(search, _refitted(search, drafts[index], terms))
         if formulas and all(_keeps_limits(search, formula) for formula in formulas):
             with np.errstate(all="ignore"):
@@ -88,7 +91,7 @@ def _searched(search: ClassSearch, hurried: bool) -> Iterator[Draft]:
         choice = search.drafter.choice(search.models(milestones, levels), with_columns=True)
         tried = milestones[-1].n_candidates
         yield from search.drafter.path(choice.terms, *search.drafter.fit(choice), tried)
-        if hurried or search.budget.is_overdue:
+        if hurried or search.budget.is_overdue(0.5):
             return
 
 
@@ -137,7 +140,7 @@ def _publish(search: ClassSearch, draft: Draft) -> list[Formula] | None:
         weights = rows.weights * curvature
         finisher = Finisher(
             sample=rows._replace(y=score + curvature**-0.5, weights=weights / weights.mean()),
-            evidence=search.rows.effective_rows,
+            evidence=search.rows.effective_rows * rows.cases,
             is_whole=False,
             objective=Objective(squared, 0.0, 1.0),
             box=search.box,

@@ -25,7 +25,7 @@ def thinned(rows: Sample, most: float, rng: np.random.Generator) -> tuple[Sample
     members = np.split(np.argsort(rows.y, kind="stable"), np.cumsum(counts)[:-1])
     kept = np.concatenate([rng.choice(m, min(cap, len(m)), replace=False) for m in members])
     kept = kept[shuffled(len(kept), rng, rows.y[kept])]
-    chosen = Sample(rows.X[kept], rows.y[kept], rows.weights[kept], rows.names)
+    chosen = rows._replace(X=rows.X[kept], y=rows.y[kept], weights=rows.weights[kept])
     return chosen, np.minimum(cap / counts, 1)
 
 

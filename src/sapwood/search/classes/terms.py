@@ -11,7 +11,7 @@ from sapwood.formula.algebra import Simplifier, Sum
 from sapwood.formula.writing import Writer
 from sapwood.kernels.terms.coding import decode
 from sapwood.kernels.terms.forms import Form
-from sapwood.kernels.terms.records import TREE, VARIABLE
+from sapwood.kernels.terms.records import FLIP, INTERCEPT, SHIFT, SUM, TREE, VARIABLE
 from sapwood.learning.objective import Sample
 from sapwood.learning.softmax import Design
 from sapwood.search.symbolic.scaling import Scaling
@@ -50,14 +50,14 @@ class Terms:
         self.columns = [term for name in scaling.names if (term := self._term([name], 0.0))]
 
     def of_model(self, model: np.ndarray) -> list[Term]:
-        genes, joint, found = model["genes"], model["length"] - 1, []
-        while joint > 0:
-            part = genes[joint - genes["span"][joint - 1] : joint]
-            if (key := part.tobytes()) not in self._known:
-                self._known[key] = self._from_genes(part)
-            found.append(self._known[key])
-            joint -= len(part) + 1
-        return [term for term in found if term]
+        parts = _summands(model["genes"][: model["length"]])
+        # Squashing the only term moves no boundary, and hides where it lies.
+        while len(parts) == 1 and self._forms[parts[0]["form"][-1]].name == "tanh":
+            parts = _summands(parts[0][:-1])
+        for part in parts:
+            if part.tobytes() not in self._known:
+                self._known[part.tobytes()] = self._from_genes(part)
+        return [term for part in parts if (term := self._known[part.tobytes()])]
 
     def _from_genes(self, genes: np.ndarray) -> Term | None:
         tree = np.zeros((), TREE)
@@ -97,7 +97,20 @@ class Terms:
 
     def design(self, terms: Sequence[Term], n_classes: int) -> Design:
         values = np.array([np.ones(len(self.rows.y)), *(t.values * t.trust for t in terms)])
-        return Design(values, self.rows.y, self.rows.weights, n_classes)
+        return Design(
+            values, self.rows.y, self.rows.weights * self.rows.cases, n_classes, self.rows.cases
+        )
+
+
+def _summands(genes: np.ndarray) -> list[np.ndarray]:
+    """The subtrees that a tree adds up, without its weights and constants."""
+    form = genes["form"][-1]
+    if form == SUM:
+        last = len(genes) - 1 - genes["span"][-2]
+        return [*_summands(genes[last:-1]), *_summands(genes[:last])]
+    if form in (SHIFT, FLIP):
+        return _summands(genes[:-1])
+    return [] if form == INTERCEPT else [genes]
 
 
 def expressions(weights: np.ndarray, terms: Sequence[Term]) -> list[Sum]:
@@ -110,4 +123,7 @@ def expressions(weights: np.ndarray, terms: Sequence[Term]) -> list[Sum]:
                 centred = term.expression + Sum((), -term.centre)
                 score += centred.times(weight * term.trust / term.spread)
         scores.append(score)
-    return scores
+    # Only differences between classes matter, so the plainest needs no constant.
+    level = min(scores, key=lambda score: (len(score.terms), abs(score.constant))).constant
+    constants = (score.constant - level for score in scores)
+    return [Sum(s.terms, c * (abs(c) > 1e-3)) for s, c in zip(scores, constants, strict=True)]

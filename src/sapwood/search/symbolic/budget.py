@@ -35,10 +35,9 @@ class Budget:
     def seconds_left(self) -> float:
         return max(0.0, self._deadline - time.monotonic())
 
-    @property
-    def is_overdue(self) -> bool:
-        """Whether half of the reserve is gone too."""
-        return time.monotonic() > self._deadline + self._reserve / 2
+    def is_overdue(self, share: float) -> bool:
+        """Whether this share of the reserve is gone too."""
+        return time.monotonic() > self._deadline + share * self._reserve
 
     @property
     def total(self) -> float:
