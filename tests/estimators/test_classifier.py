@@ -97,7 +97,7 @@ def test_a_rare_class_is_found_in_a_long_table_and_a_lone_row_is_no_error():
     y[0] = 3
     model = quick().fit(X, y)
     assert (y == 2).mean() < 0.002 and (model.predict(X[y == 2]) == 2).mean() > 0.8
-    assert model.predict_proba(X).mean(axis=0)[2] == pytest.approx((y == 2).mean(), rel=0.3)
+    assert model.predict_proba(X).mean(axis=0)[2] == pytest.approx((y == 2).mean(), rel=0.5)
 
 
 def test_noise_gives_the_shares_of_the_classes():

@@ -68,10 +68,10 @@ def test_weights_come_as_given_and_with_their_own_rows_in_every_layer(rng, n_row
 def test_intervals_for_a_weighted_and_lopsided_loss(rng, n_rows):
     X = rng.uniform(1, 3, (n_rows, 1))
     y = X[:, 0] * rng.uniform(0, 10, n_rows)
-    model = quick(lambda y, p, w: w * upper_decile(y, p), max_size=3).fit(X, y)
+    model = quick(lambda y, p, w: w * upper_decile(y, p), template="k*x0", max_size=3).fit(X, y)
     (slope,) = model.intervals(X, y, n_replicates=60).constants().itertuples()
     assert slope.low < slope.value < slope.high and slope.value == pytest.approx(9, abs=0.5)
-    assert slope.standard_error == pytest.approx(3 / np.sqrt(n_rows), rel=0.6)
+    assert slope.standard_error == pytest.approx(3 / np.sqrt(n_rows), rel=0.5)
 
 
 def test_classic_gp_takes_one_too(rng):

@@ -5,7 +5,7 @@ import pytest
 from sapwood import Formula, SymbolicRegressor
 from sapwood.learning.objective import Objective, Sample
 from sapwood.learning.stability import form_of
-from sapwood.learning.uncertainty import bootstrap
+from sapwood.learning.uncertainty import Intervals, bootstrap
 from sapwood.operators.losses import squared
 
 LINE = Formula.parse("1.7*x0 + 0.41", ["x0"])
@@ -65,3 +65,15 @@ def test_stability_tells_real_columns_from_idle_ones(table, rng):
     assert forms.form[0] == "?*a*b + ?*c" and forms.share.sum() == pytest.approx(1)
     band = model.intervals(X, y, n_replicates=50).predict(X[:7])
     assert (band.low < band.mean_low).all() and (band.mean_high < band.high).all()
+
+
+def test_bounds_on_predictions_match_plain_quantiles_of_each_replicates_curve():
+    rng, X = np.random.default_rng(0), np.linspace(-1, 2, 300)[:, None]
+    replicates, noise = rng.normal([2, 0.5], 0.1, (333, 2)), rng.normal(size=333)
+    intervals = Intervals(Formula.parse("2*log(x0 + 0.5)"), [0, 2], replicates, noise, 10**9, False)
+    with np.errstate(invalid="ignore"):
+        curves = replicates[:, 0] * np.log(X + replicates[:, 1])
+    found = intervals.predict(X, level=0.9)
+    for names, values in ((["mean_low", "mean_high"], curves), (["low", "high"], curves + noise)):
+        expected = np.quantile(values, [0.05, 0.95], axis=1, method="weibull").T
+        np.testing.assert_allclose(found[names], expected, atol=1e-6)

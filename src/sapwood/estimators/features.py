@@ -25,6 +25,7 @@ from sapwood.learning.features import features_of
 from sapwood.operators import Operators, find_operators
 
 _SHARE_OF_EFFORT = 0.3  # the next model fits the weights anew, and forgives a rougher search
+_ROWS_FOR_SPREADS = 10_000
 _OWN = ("max_features", "task")
 
 
@@ -109,7 +110,8 @@ class SymbolicFeatures(ShownAsFormulas, TransformerMixin, FormulaEstimator):
         ):
             model.choose(model.choice_ + 1)  # a pipeline needs something to work on
         names = {operator.name for operator in find_operators(self.operators)}
-        X = rows.X[check_weights(sample_weight, len(rows.y)) > 0]
+        weighty = np.flatnonzero(check_weights(sample_weight, len(rows.y)))
+        X = rows.X[weighty[:: 1 + len(weighty) // _ROWS_FOR_SPREADS]]
         self.formulas_ = features_of(model._formulas(), X, self.max_features, names)
         for note in self.notes_:
             warnings.warn(note, stacklevel=2)

@@ -80,9 +80,9 @@ def _firsts_of_copies(ordered: Rows) -> np.ndarray | None:
 
 def cases_in_a_row(rows: Rows, weights: np.ndarray) -> float:
     """Whole weights count cases wherever the same rows, written out, would be real repeats."""
-    rows, weights = rows.take(np.flatnonzero(weights)), weights[weights > 0]
     if (weights % 1).any() or weights.max() == 1 or rows.X.size > _MOST_CELLS_TO_SORT:
         return 1.0
+    rows, weights = rows.take(np.flatnonzero(weights)), weights[weights > 0]
     are_real = _firsts_of_copies(rows.take(np.lexsort((rows.y, *rows.X.T)))) is None
     return float(weights.mean()) if are_real else 1.0
 

@@ -8,9 +8,11 @@ import numpy as np
 
 from sapwood.formula import Node
 from sapwood.formula.calculus import derivatives
+from sapwood.formula.evaluation import apply
 from sapwood.formula.numbers import as_exact
 from sapwood.learning.objective import Objective, Sample
 from sapwood.operators import OPERATORS
+from sapwood.operators.losses import squared
 
 
 class Fit(NamedTuple):
@@ -104,6 +106,20 @@ def linearise(nodes: Sequence[Node], free: list[int], sample: Sample, objective:
     return Fit(list(nodes), free, objective.mean(sample, predictions), errors, jacobian)
 
 
+def _best_stretch(fit: Fit, step: np.ndarray, sample: Sample, objective: Objective) -> float:
+    """Reweighted steps fall far short where a loss has a corner."""
+
+    def loss(stretch: float) -> float:
+        nodes = with_values(fit.nodes, fit.free, fit.values + stretch * step)
+        return objective.mean(sample, apply(nodes, columns))
+
+    stretch, columns = 1.0, sample.columns
+    least = loss(stretch)
+    while stretch < 100 and (further := loss(3 * stretch)) < least:
+        stretch, least = 3 * stretch, further
+    return stretch
+
+
 def fit_constants(
     nodes: Sequence[Node], free: list[int], sample: Sample, objective: Objective, n_steps: int = 30
 ) -> Fit:
@@ -117,8 +133,10 @@ def fit_constants(
             if along @ along <= max(1e-6 * best.errors @ best.errors, 1e-31 * len(sample.y)):
                 break
             step = along * singular / (singular**2 + damping * singular[0] ** 2 + 1e-300)
-            moved = with_values(nodes, free, best.values + step @ directions / lengths)
-        trial = linearise(moved, free, sample, objective)
+            step = step @ directions / lengths
+            if objective.loss is not squared:
+                step *= _best_stretch(best, step, sample, objective)
+        trial = linearise(with_values(nodes, free, best.values + step), free, sample, objective)
         if trial.loss < best.loss:
             best, damping = trial, damping / 100
         elif damping > 1 or best.loss < 1e-27:

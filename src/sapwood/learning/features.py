@@ -9,7 +9,6 @@ from sapwood.formula import Formula
 from sapwood.formula.algebra import Simplifier, Sum
 from sapwood.formula.writing import Writer
 
-_MOST_ROWS = 10_000
 _HANDY_SPREADS = 0.3, 1000  # a ridge or a network needs no scaler for these
 
 
@@ -19,7 +18,7 @@ def features_of(
     """The terms, by how much they move the formulas. If there are too many, the least important
     stay together as their weighted sum, so that nothing is lost."""
     names = formulas[0].columns or ()
-    write, X = Writer(names, operators), X[:: 1 + len(X) // _MOST_ROWS]
+    write = Writer(names, operators)
 
     def spread(expression: Sum) -> float:
         values = Formula(tuple(write(expression)), names)(X)

@@ -99,9 +99,10 @@ def fit_template(
             raise ValueError(
                 f"template {str(template)!r} is undefined on some rows, whatever its constants."
             )
+        allowed = loss * (1 + min(3e-4, 0.3 / len(sample.y))) + 1e-26 * len(sample.y)
         for digits in range(1, 17):
             short = np.array([float(f"{value:.{digits}e}") for value in values])
-            if np.sum(errors(short, sample) ** 2) <= 1.0003 * loss + 1e-26 * len(sample.y):
+            if np.sum(errors(short, sample) ** 2) <= allowed:
                 break
     constants = dict(zip(names, short.tolist(), strict=True))
     nodes = substitute(template.nodes, {name: [value] for name, value in constants.items()})

@@ -8,14 +8,15 @@ import pandas as pd
 from scipy import stats
 
 from sapwood.formula import Formula
+from sapwood.formula.evaluation import apply, select
 from sapwood.formula.ones import unweighted_terms, with_ones
 from sapwood.learning.checks import check_number
-from sapwood.learning.constants import Fit, fit_constants, identifiable_constants, with_values
+from sapwood.learning.constants import Fit, fit_constants, identifiable_constants
 from sapwood.learning.objective import Objective, Sample
 from sapwood.operators.losses import ScaledLoss, relative, squared
 
 _MOST_ROWS_TO_REFIT = 2000  # with more, errors fall as the root of the number of rows
-_BLOCK_ROWS = 2000
+_BLOCK_CELLS = 50_000
 
 
 @dataclass(frozen=True)
@@ -48,24 +49,34 @@ class Intervals:
 
     def predict(self, X: Any, level: float = 0.95) -> pd.DataFrame:
         """`low` and `high` bound a new observation; `mean_low` and `mean_high`, the true curve."""
-        quantiles, nodes = self._quantiles(level), self.formula.nodes
-        refits = [
-            Formula(tuple(with_values(nodes, self.positions, values)), self.formula.columns)
-            for values in self.replicates
-        ]
-        prediction = self.formula(X)
-        ends = np.empty((4, len(prediction)))
-        for start in range(0, len(prediction), _BLOCK_ROWS):
-            rows = slice(start, start + _BLOCK_ROWS)
-            block = X.iloc[rows] if hasattr(X, "iloc") else X[rows]
-            curves = np.array([refit(block) for refit in refits])
-            noise = self.noise[:, None] * (np.abs(curves) if self.noise_is_relative else 1)
-            ends[:2, rows] = np.quantile(curves + noise, quantiles, axis=0, method="weibull")
-            ends[2:, rows] = np.quantile(curves, quantiles, axis=0, method="weibull")
+        quantiles, formula = self._quantiles(level), self.formula
+        variables, n_rows = select(X, formula.variables, formula.columns)
+        # Each constant becomes a row of replicates, and each variable a column.
+        nodes: list[Any] = list(formula.nodes)
+        for position, values in zip(self.positions, self.replicates.T.copy(), strict=True):
+            nodes[position] = values
+        ends, block_rows = np.empty((4, n_rows)), 1 + _BLOCK_CELLS // len(self.noise)
+        with np.errstate(all="ignore"):
+            for start in range(0, n_rows, block_rows):
+                rows = slice(start, min(start + block_rows, n_rows))
+                curves = np.empty((rows.stop - start, len(self.noise)))
+                curves[:] = apply(nodes, {name: x[rows, None] for name, x in variables.items()})
+                noise = self.noise * (np.abs(curves) if self.noise_is_relative else 1)
+                ends[:2, rows] = _quantiles_of_rows(curves + noise, quantiles)
+                ends[2:, rows] = _quantiles_of_rows(curves, quantiles)
+        prediction = formula(X)
         columns = dict(zip(("low", "high", "mean_low", "mean_high"), ends, strict=True))
         return pd.DataFrame(
             {"prediction": prediction} | columns, X.index if hasattr(X, "iloc") else None
         )
+
+
+def _quantiles_of_rows(values: np.ndarray, quantiles: tuple[float, float]) -> np.ndarray:
+    """As `np.quantile` by Weibull's method, which takes ten times as long as a sort."""
+    ordered, count = np.sort(values), values.shape[1]
+    shares, below = np.modf(np.clip(np.array(quantiles) * (count + 1) - 1, 0, count - 1))
+    low, high = (ordered[:, np.minimum(below.astype(int) + step, count - 1)] for step in (0, 1))
+    return np.where(np.isnan(ordered[:, -1:]), np.nan, low + shares * (high - low)).T
 
 
 def bootstrap(
@@ -79,6 +90,8 @@ def bootstrap(
 
     So noise that varies from row to row is allowed for, and no replicate loses a row that it needs.
     """
+    used = [sample.names.index(name) for name in formula.variables]
+    sample = sample._replace(X=np.asfortranarray(sample.X[:, used]), names=formula.variables)
     order = rng.permutation(len(sample.y))
     formula, free = _with_uncertain_ones(
         formula, sample.take(order[:_MOST_ROWS_TO_REFIT]), objective
@@ -99,8 +112,9 @@ def bootstrap(
         replicates = np.empty((n_replicates, 0))
     elif n_rows > _MOST_ROWS_TO_REFIT and objective.loss is squared:
         influence = fit.inverse_curvature() @ fit.jacobian.T * fit.errors * stretch
-        draws = (influence @ rng.standard_normal(n_rows) for _ in range(n_replicates))
-        replicates = fit.values + np.array(list(draws))
+        # A sum of normal factors is normal, so a draw for each constant does for all the rows.
+        root = np.linalg.qr(influence.T, mode="r")
+        replicates = fit.values + rng.standard_normal((n_replicates, len(free))) @ root
     else:
         rows = np.sort(order[:_MOST_ROWS_TO_REFIT])
         shifts = _refits(fit, sample.take(rows), errors[rows], objective, n_replicates, rng)
@@ -124,7 +138,7 @@ def _refits(
     if is_own:
         fit = fit_constants(fit.nodes, fit.free, rows, objective)
     curve = Formula(tuple(fit.nodes), rows.names)(rows.X)
-    values = []
+    values, n_steps = [], 15 if objective.loss is squared else 6
     for _ in range(count):
         if is_own:  # it may be lopsided, as a quantile's is, so no error may change its sign
             replicate = rows._replace(weights=rows.weights * rng.exponential(size=len(curve)))
@@ -132,7 +146,7 @@ def _refits(
             factors = rng.standard_normal(len(curve))
             factors = factors if objective.loss is squared else np.sign(factors)
             replicate = rows._replace(y=curve + errors * factors)
-        values.append(fit_constants(fit.nodes, fit.free, replicate, objective, n_steps=15).values)
+        values.append(fit_constants(fit.nodes, fit.free, replicate, objective, n_steps).values)
     return np.array(values) - fit.values
 
 

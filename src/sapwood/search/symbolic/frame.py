@@ -108,8 +108,11 @@ def _solve(quantities: Sequence[_Quantity], target: np.ndarray) -> tuple[np.ndar
 
     vectors = [*(quantity.dimensions for quantity in quantities), -target]
     matrix = sympy.Matrix([[*as_fractions(vector), 0] for vector in vectors]).T
-    solutions = np.array([list(vector) for vector in matrix.nullspace()], dtype=float)
-    if not len(solutions) or not solutions[-1, -1]:
+    reduced, pivots = matrix.rref()
+    is_free = ~np.isin(np.arange(len(vectors)), pivots)
+    solutions = np.eye(len(vectors))[is_free]
+    solutions[:, list(pivots)] = 0.0 - np.array(reduced, dtype=float)[: len(pivots), is_free].T
+    if not is_free[-1]:
         raise ValueError(
             "units: no product of the columns has the target's units. Add the missing quantity "
             "as a column, or let constants carry units."
@@ -157,7 +160,9 @@ def dimensionless_frame(dimensions: Dimensions, sample: Sample, box: Box) -> Fra
 
 
 def _whole(exponents: np.ndarray) -> np.ndarray:
-    return np.round(exponents * np.lcm.reduce([f.denominator for f in as_fractions(exponents)]))
+    return np.round(
+        exponents * np.lcm.reduce([f.denominator for f in as_fractions(np.unique(exponents))])
+    )
 
 
 def _combinations(basis: np.ndarray) -> np.ndarray:
@@ -175,18 +180,22 @@ def _simplest_groups(candidates: np.ndarray, rank: int) -> list[np.ndarray]:
     """A basis from the first of the candidates, and then a few more that are as simple."""
     basis: list[np.ndarray] = []
     spare: list[np.ndarray] = []
+    taken: set[tuple] = set()
+    directions = np.zeros((rank, candidates.shape[1]))  # orthonormal, and spanning the basis
     for candidate in candidates:
         group = candidate / np.gcd.reduce(candidate.astype(int))
-        if any(
-            abs(group @ other) ** 2 == (group @ group) * (other @ other) for other in basis + spare
-        ):
+        if tuple(group) in taken or tuple(-group) in taken:
             continue
-        if matrix_rank(np.array([*basis, group])) > len(basis):
+        new = group - (directions @ group) @ directions
+        if new @ new > 1e-12:
+            directions[len(basis)] = new / np.linalg.norm(new)
             basis.append(group)
+            taken.add(tuple(group))
         elif len(spare) < _SPARE_GROUPS and np.count_nonzero(group) <= max(
             map(np.count_nonzero, basis)
         ):
             spare.append(group)
+            taken.add(tuple(group))
         if len(basis) == rank and (len(spare) == _SPARE_GROUPS or rank == 1):
             break
     return basis + spare
