@@ -272,3 +272,10 @@ def test_a_workbooks_numbers_stay_numbers_in_parquet(predict, tmp_path):
     pd.DataFrame({"dose": [1.5, None], "Net mass": 2}).to_excel(tmp_path / "a.xlsx", index=False)
     predict(tmp_path / "a.xlsx", "--out", tmp_path / "out.parquet")
     assert pd.read_parquet(tmp_path / "out.parquet")["dose"][0] == 1.5
+
+
+def test_parquets_other_cells_are_written_as_inert_text(predict, tmp_path):
+    cells = {"dose": 1.0, "Net mass": 2.0, "parts": [[1, 2], None], "note": ["=1+1", None]}
+    pd.DataFrame(cells | {"raw": [b"\xff", None]}).to_parquet(tmp_path / "a.parquet")
+    first, second = predict(tmp_path / "a.parquet").stdout.splitlines()[1:]
+    assert "'=1+1" in first and "[1" in first and second == "1.0,2.0,,,,3.0,"

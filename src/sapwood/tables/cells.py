@@ -83,8 +83,9 @@ class Spelling:
 
     @classmethod
     def of(cls, head: pd.DataFrame, options: ReadOptions, mark: str | None) -> "Spelling":
-        typed = head.select_dtypes(exclude=["number", "bool"]).to_numpy().ravel()
-        mark = mark or decimal_mark(cell for cell in typed if isinstance(cell, str))
+        if not mark:
+            typed = head.select_dtypes(exclude=["number", "bool"]).to_numpy().ravel()
+            mark = decimal_mark(cell for cell in typed if isinstance(cell, str))
         found = filter(None, (readings(tidy(word)) for word in options.missing))
         sentinels = tuple(number.get(mark or ".", max(number.values())) for number in found)
         return cls(options.missing, options.decimal, mark, sentinels)

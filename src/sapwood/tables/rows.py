@@ -23,7 +23,8 @@ def data_rows(raw: RawTable, notes: list[str]) -> pd.DataFrame:
         if not doubtful.any():
             break
     empty, other = [], []
-    for row, values in zip(frame.index[doubtful], frame[doubtful].to_numpy(), strict=True):
+    rest = frame[doubtful].to_numpy() if doubtful.any() else []
+    for row, values in zip(frame.index[doubtful], rest, strict=True):
         texts = [text for text in map(cells.tidy, values) if text]
         if not texts:
             empty.append(row)

@@ -33,6 +33,20 @@ def inert(column: pd.Series) -> pd.Series:
     return texts.mask(runs, "'" + texts) if runs.any() else texts
 
 
+def _all_inert(part: pd.DataFrame) -> pd.DataFrame:
+    """Its text is treated as one column, since a wide table has too many to take one by one."""
+    is_text = [dtype.kind not in "biufmM" for dtype in part.dtypes]
+    texts = part.loc[:, is_text]
+    cells = texts.to_numpy(object)
+    is_plain = all(isinstance(dtype, pd.StringDtype) for dtype in texts.dtypes)
+    column = pd.Series(cells.ravel(), dtype="string[pyarrow]" if is_plain else object)
+    safe = inert(column)
+    if not safe.equals(column):
+        cells = safe.to_numpy(object).reshape(cells.shape)
+    block = pd.DataFrame(cells, part.index, texts.columns, dtype=object)
+    return pd.concat([block, part.drop(columns=texts.columns)], axis=1)[part.columns]
+
+
 def write_table(
     file: IO[bytes],
     suffix: str,
@@ -54,8 +68,7 @@ def write_table(
         separator = "\t" if suffix == ".tsv" else separator if keeps else ","
         names: list[str] | bool = list(inert(pd.Series(header, dtype=object)))
         for part in parts:
-            safe = pd.DataFrame({place: inert(column) for place, column in part.items()})
-            text = safe.to_csv(
+            text = _all_inert(part).to_csv(
                 sep=separator,
                 decimal=decimal or ".",
                 header=names,
