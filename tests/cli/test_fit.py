@@ -284,3 +284,12 @@ def test_a_narrow_encoding_is_no_obstacle_and_matplotlib_stays_unloaded(tmp_path
     done = subprocess.run([*command, "--target", "2"], capture_output=True, env=environment)
     assert done.returncode == 0 and done.stdout.startswith(rb"\u03bb = 2*\u6e29\u5ea6")
     assert b"sklearn" in done.stderr and b"matplotlib" not in done.stderr
+
+
+def test_a_closed_pipe_costs_no_report(tmp_path):
+    table = tmp_path / "t.csv"
+    table.write_text("a,y\n" + "".join(f"{n},{2 * n}\n" for n in range(20)))
+    command = ["fit", table, "--target", "y", "--report", tmp_path / "r.html"]
+    process = subprocess.Popen([sys.executable, "-m", "sapwood", *command], stdout=subprocess.PIPE)
+    process.stdout.close()
+    assert process.wait() == 0 and (tmp_path / "r.html").exists()

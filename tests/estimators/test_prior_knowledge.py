@@ -160,3 +160,9 @@ def test_unwritten_weights_can_carry_units(frame):
 def test_a_template_that_breaks_the_units_is_reported(frame):
     with pytest.warns(UserWarning, match="not on the front"):
         quick(units=MOTION, template="a*x/(b + x)").fit(frame, frame.x / (1.5 + frame.x) + frame.x)
+
+
+def test_a_misspelt_column_in_a_template_is_no_constant():
+    X = pd.DataFrame({"inhibitor": [1, 2, 3.0], "s": [3, 1, 2.0]})
+    with pytest.raises(ValueError, match="did you mean the column 'inhibitor'"):
+        SymbolicRegressor(template="s/(1 + inhibtor/ki)").fit(X, [1, 2, 3])

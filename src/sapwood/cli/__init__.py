@@ -1,5 +1,7 @@
 """The `sapwood` command. Commands import what they need when they run, so that --help is quick."""
 
+import io
+import sys
 from typing import Any
 
 import click
@@ -16,8 +18,8 @@ class _Commands(click.Group):
         try:
             return super().invoke(context)
         except click.UsageError as error:
-            error.ctx = None  # leaves out the lines on usage
-            raise
+            # With no context, it leaves out the lines on usage.
+            raise click.UsageError(" ".join(error.format_message().split())) from error
         except BrokenPipeError:
             raise
         except (ValueError, OSError, ImportError) as error:
@@ -31,3 +33,5 @@ class _Commands(click.Group):
 @click.version_option(package_name="sapwood")
 def main() -> None:
     """Turn a table of data into a small formula that holds on new data."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack some characters
+        sys.stdout.reconfigure(errors="backslashreplace")

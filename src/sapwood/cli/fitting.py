@@ -44,8 +44,6 @@ class _Mishaps:
             yield
         except KeyboardInterrupt:
             self.interrupted = True
-        except BrokenPipeError:
-            raise
         except Exception as error:
             self.failures.append(f"{failure}: {str(error) or type(error).__name__}")
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import shutil
 import sys
 from typing import Any
@@ -33,8 +34,20 @@ class TextOutput:
         _print(*filter(None, lines), "", *_aligned(assessment.table(), label=0))
         if fitted.has_front(model):
             self._front()
-        if len(templates := _templates(model)):
-            self.table("templates", "Templates:", templates)
+        if len(getattr(model, "templates_", ())):
+            self._templates(model.templates_)
+
+    def _templates(self, templates: pd.DataFrame) -> None:
+        table = {
+            "size": templates["size"],
+            "training": fitted.as_errors(self._model, templates["train_loss"]),
+            "expected": fitted.as_errors(self._model, templates["estimated_loss"]),
+            "formula": [
+                ", ".join([row.template, *(f"{k} = {v:.12g}" for k, v in row.constants.items())])
+                for row in templates.itertuples()
+            ],
+        }
+        self.table("templates", "Templates:", pd.DataFrame(table))
 
     def _front(self) -> None:
         marks = [
@@ -92,8 +105,8 @@ class JsonOutput:
             "notes": notes,
             "warnings": [*fitted.remarks(model), *assessment.verdict],
         }
-        if len(templates := _templates(model)):
-            self.table("templates", "", templates)
+        if len(getattr(model, "templates_", ())):
+            self.table("templates", "", model.templates_)
 
     def table(self, key: str, title: str, table: pd.DataFrame) -> None:
         self._fields[key] = table.to_dict("records")
@@ -105,17 +118,12 @@ class JsonOutput:
         }
 
     def finish(self, was_stopped: bool) -> None:
-        click.echo(json.dumps(_plain(self._fields | {"interrupted": was_stopped}), indent=2))
+        _print(json.dumps(_plain(self._fields | {"interrupted": was_stopped}), indent=2))
 
 
 def _describe(model: Any) -> dict[str, Any]:
     formulas = {"formulas": fitted.formulas_of(model)} if is_classifier(model) else {}
     return {"formula": fitted.as_text(model), **formulas, "size": fitted.size_of(model)}
-
-
-def _templates(model: Any) -> pd.DataFrame:
-    templates = getattr(model, "templates_", pd.DataFrame())
-    return templates.drop(columns=["template", "constants"], errors="ignore")
 
 
 def _plain(value: Any) -> Any:
@@ -143,6 +151,7 @@ def _aligned(rows: list[list[str]], label: int | None = -1) -> list[str]:
 
 
 def _print(*lines: str) -> None:
-    """What the console has no character for is spelled out."""
-    encoding = sys.stdout.encoding or "utf-8"
-    click.echo("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))
+    try:
+        click.echo("\n".join(lines))
+    except BrokenPipeError:  # as after `| head`, which must not cost the report
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from sapwood.estimators.labels import AnyLabels, find_classes, number_labels
 from sapwood.estimators.notebooks import ShownAsFormulas
-from sapwood.estimators.outputs import finite_values
 from sapwood.estimators.samples import cases_in_a_row, check_weights, training_sample
 from sapwood.estimators.searching import DEFAULT_OPERATORS, File, Job, SearchEstimator
 from sapwood.formula import Formula
@@ -19,6 +18,7 @@ from sapwood.learning.class_intervals import ClassIntervals
 from sapwood.learning.history import to_frame
 from sapwood.learning.objective import Sample
 from sapwood.learning.softmax import log_probabilities
+from sapwood.models.outputs import class_scores, finite_values
 from sapwood.operators import Operators, find_operators
 from sapwood.operators.losses import deviance
 from sapwood.search.classes.front import conclude, seconds_to_conclude
@@ -192,8 +192,7 @@ class SymbolicClassifier(ShownAsFormulas, AnyLabels, SearchEstimator):
 
     def _scores(self, X: Any) -> np.ndarray:
         X = self._check_new_rows(X)
-        scores = finite_values(self.formulas_, X, self._schema)
-        return np.vstack([np.zeros(len(X)), scores]) if len(scores) == 1 else scores
+        return class_scores(finite_values(self.formulas_, X, self._schema))
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The values of `formulas_`; where one is undefined, those of the nearest row in range."""

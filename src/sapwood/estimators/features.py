@@ -13,7 +13,6 @@ from sapwood.estimators.base import FormulaEstimator
 from sapwood.estimators.classifier import SymbolicClassifier
 from sapwood.estimators.knowledge import constraints_on_variables
 from sapwood.estimators.notebooks import ShownAsFormulas
-from sapwood.estimators.outputs import finite_values
 from sapwood.estimators.samples import check_weights
 from sapwood.estimators.searching import DEFAULT_OPERATORS
 from sapwood.estimators.symbolic import SymbolicRegressor
@@ -22,6 +21,7 @@ from sapwood.formula.postfix import substitute
 from sapwood.learning import Constraints, Generation
 from sapwood.learning.checks import check_choice, check_integer
 from sapwood.learning.features import features_of
+from sapwood.models.outputs import finite_values
 from sapwood.operators import Operators, find_operators
 
 _SHARE_OF_EFFORT = 0.3  # the next model fits the weights anew, and forgives a rougher search

@@ -54,14 +54,15 @@ def show_progress(
             yield show
     finally:
         if latest:
-            console.print(Text(_describe(latest)), soft_wrap=True)
+            console.print(Text(_effort(latest)), soft_wrap=True)
+
+
+def _effort(now: Generation) -> str:
+    return f"Searched for {now.seconds:.1f} s (generation {now.generation}, {now.rows:,} rows)."
 
 
 def _describe(now: Generation) -> str:
-    return (
-        f"Searched for {now.seconds:.1f} s (generation {now.generation}, {now.rows:,} rows). "
-        f"Best so far: size {now.best_size}, loss {now.train_loss:.4g}."
-    )
+    return f"{_effort(now)} Best so far: size {now.best_size}, loss {now.train_loss:.4g}."
 
 
 def _rounded(formula: str) -> str:

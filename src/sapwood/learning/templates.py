@@ -1,6 +1,7 @@
 """Fitting a user's template, such as a*x/(b + x), with no first guess of its constants."""
 
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,10 +34,10 @@ def read_template(text: Any, columns: Sequence[str], operators: Operators = ()) 
         raise ValueError(f"template {str(template)!r} uses none of the columns.")
     unused = {name.casefold(): name for name in columns if name not in template.variables}
     for name in constants:
-        if len(name) > 1 and name.casefold() in unused:
-            raise ValueError(
-                f"template: did you mean the column {unused[name.casefold()]!r} by {name!r}?"
-            )
+        # Short names, such as km beside a column kg, are alike by chance.
+        likeness = 0.85 if len(name) > 4 else 1.0
+        if len(name) > 1 and (near := get_close_matches(name.casefold(), unused, 1, likeness)):
+            raise ValueError(f"template: did you mean the column {unused[near[0]]!r} by {name!r}?")
     if len(constants) > MOST_CONSTANTS:
         raise ValueError(f"A template may have at most {MOST_CONSTANTS} constants.")
     return template
