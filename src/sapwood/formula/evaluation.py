@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.formula.columns import positions_of
 from sapwood.formula.postfix import Node
 from sapwood.operators import Operator
 
@@ -47,7 +48,7 @@ def by_position(X: Any, variables: Sequence[str], columns: Sequence[str] | None)
 
 def _position(name: str, columns: Sequence[str] | None, width: int) -> int:
     if columns is not None:
-        return columns.index(name)
+        return positions_of(columns)[name]
     if not POSITION.fullmatch(name):
         raise ValueError(
             f"An array has no column named {name!r}: pass a DataFrame, or give `columns` to "

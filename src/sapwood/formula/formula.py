@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sapwood.formula import evaluation, limits, parsing, printing, tensors
+from sapwood.formula.columns import positions_of
 from sapwood.formula.postfix import Node
 from sapwood.operators import Operator, Operators, find_operators
 from sapwood.operators.custom import by_name
@@ -46,7 +47,8 @@ class Formula:
         by_name(self.custom_operators)  # namesakes would print alike
         if self.columns is not None:
             object.__setattr__(self, "columns", tuple(self.columns))
-            if unknown := sorted(set(self.variables) - set(self.columns)):
+            known = positions_of(self.columns)
+            if unknown := sorted(name for name in self.variables if name not in known):
                 raise ValueError(f"The formula uses {unknown}, which are not among the columns.")
 
     @classmethod

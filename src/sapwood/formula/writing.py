@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sapwood.formula.algebra import Base, Call, Product, Sum
+from sapwood.formula.columns import positions_of
 from sapwood.formula.limits import MAX_ALGEBRA_NODES
 from sapwood.formula.numbers import as_exact
 from sapwood.formula.postfix import Node
@@ -44,7 +45,7 @@ class Writer:
 
     def _base_order(self, base: Base) -> tuple[int, int]:
         if isinstance(base, str):
-            return 0, self.columns.index(base) if base in self.columns else 0
+            return 0, positions_of(self.columns).get(base, 0)
         return (1 if isinstance(base, Sum) else 2), 0
 
     def _term(self, product: Product, weight: float) -> list[Node]:

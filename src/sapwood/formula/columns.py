@@ -1,0 +1,19 @@
+"""Finding a column by its name."""
+
+from collections.abc import Mapping, Sequence
+
+_latest: tuple[Sequence[str], Mapping[str, int]] = ((), {})
+
+
+def positions_of(columns: Sequence[str]) -> Mapping[str, int]:
+    """Each name's first position.
+
+    A fit makes a formula or more for each column, all with one tuple of names. That is known
+    again by its identity, since even hashing it each time would be quadratic in the columns.
+    """
+    global _latest
+    known, positions = _latest
+    if columns is not known:
+        positions = dict(zip(reversed(columns), reversed(range(len(columns))), strict=True))
+        _latest = tuple(columns), positions
+    return positions
