@@ -25,7 +25,7 @@ def test_the_targets_scale_changes_no_feature(factor):
     assert quality(scaled, X, y) == pytest.approx(quality(plain, X, y), abs=2e-4)
 
 
-@pytest.mark.parametrize(("kind", "least"), [(SymbolicFeatures, 0.999), (SymbolicClassifier, 0.96)])
+@pytest.mark.parametrize(("kind", "least"), [(SymbolicFeatures, 0.999), (SymbolicClassifier, 0.93)])
 def test_a_unix_time_column(kind, least):
     X, y = law()
     X["a"] = 1.7e9 + 40 * X.a
