@@ -100,7 +100,7 @@ def bootstrap():
 
     rng = np.random.default_rng(0)
     operators, stream = find_operators("+ - * pdiv"), new_stream(rng)
-    rules = Rules(np.full(4, 2), 2, True, -5.0, 5.0, 1e3, 17, 5, 0.8, 0.2)
+    rules = Rules(np.full(4, 2), np.arange(2), True, -5.0, 5.0, 1e3, 17, 5, 0.8, 0.2)
 
     def generation(forest, evaluator, fitness):
         moments = evaluator.moments(forest)

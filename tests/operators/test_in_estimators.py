@@ -95,3 +95,10 @@ def test_starts_templates_and_nestings_may_name_an_operator(X):
     constraints = sapwood.Constraints(forbidden_nestings={"softplus": "hyp"})
     model = SymbolicRegressor(constraints=constraints, **options).fit(X, y)
     assert not any(("softplus", "hyp") in _nestings(f.nodes) for f in model.front_["formula"])
+
+
+def test_a_value_times_itself_is_known_not_to_be_negative():
+    bump = sapwood.operator(lambda a: 1 / (1 + a * a), "bump")
+    X = np.linspace(-3, 3, 100)[:, None]
+    model = sapwood.SymbolicRegressor(operators=["+", bump], effort=0.03, random_state=0)
+    assert model.fit(X, 3 * bump(X[:, 0])).notes_ == []

@@ -31,7 +31,7 @@ from user_cases.subjects import (
     target_for,
 )
 
-from sapwood import GeneticClassifier, GeneticRegressor, SymbolicFeatures
+from sapwood import GeneticClassifier, GeneticRegressor
 from sapwood.kernels.terms import walking
 
 pytestmark = pytest.mark.filterwarnings("ignore:Nothing was found")
@@ -114,10 +114,7 @@ def test_a_time_limit_holds_on_a_long_table(kind, slices, monkeypatch):
     assert quality(model, X, y) > 0.93
 
 
-@for_each(
-    *(kind for kind in KINDS if kind is not SymbolicFeatures),
-    pytest.param(SymbolicFeatures, marks=pytest.mark.xfail(reason="keeps no features")),
-)
+@for_each()
 def test_ctrl_c_keeps_the_best_so_far_and_ends_a_loop_of_fits(kind, slices):
     seen = []
 

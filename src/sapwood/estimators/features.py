@@ -97,12 +97,21 @@ class SymbolicFeatures(ShownAsFormulas, TransformerMixin, FormulaEstimator):
             model.set_params(effort=_SHARE_OF_EFFORT * (self.effort or 1))
         if has_classes:
             target = pd.Series(pd.factorize(target, sort=True)[0]).where(target.notna())
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # they are about a model that is not kept
-            model.fit(
-                pd.DataFrame(rows.X, columns=self._columns(), copy=False), target, sample_weight
-            )
+        table = pd.DataFrame(rows.X, columns=self._columns(), copy=False)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", UserWarning)  # about a model that is not kept
+                model.fit(table, target, sample_weight)
+        finally:  # Ctrl-C goes on up, but the best so far is kept
+            if model.__sklearn_is_fitted__():
+                self._take_features(model, rows.X, sample_weight)
+        for note in self.notes_:
+            warnings.warn(note, stacklevel=2)
+        return self
 
+    def _take_features(
+        self, model: SymbolicRegressor | SymbolicClassifier, X: np.ndarray, sample_weight: Any
+    ) -> None:
         self.notes_, self.history_ = list(model.notes_), model.history_
         if (
             not any(f.variables for f in model._formulas())
@@ -110,12 +119,9 @@ class SymbolicFeatures(ShownAsFormulas, TransformerMixin, FormulaEstimator):
         ):
             model.choose(model.choice_ + 1)  # a pipeline needs something to work on
         names = {operator.name for operator in find_operators(self.operators)}
-        weighty = np.flatnonzero(check_weights(sample_weight, len(rows.y)))
-        X = rows.X[weighty[:: 1 + len(weighty) // _ROWS_FOR_SPREADS]]
+        weighty = np.flatnonzero(check_weights(sample_weight, len(X)))
+        X = X[weighty[:: 1 + len(weighty) // _ROWS_FOR_SPREADS]]
         self.formulas_ = features_of(model._formulas(), X, self.max_features, names)
-        for note in self.notes_:
-            warnings.warn(note, stacklevel=2)
-        return self
 
     def transform(self, X: Any) -> np.ndarray:
         """The values of `formulas_`; where one is undefined, those of the nearest row in range."""

@@ -74,14 +74,21 @@ def search_optimism(risk: Risk, n_candidates: int, evidence: float, n_constants:
     return chi_square / freedom * min(max((evidence / 200) ** -0.15, 0.8), 1.2)
 
 
-def optimism_of_classes(
-    cost: float, cost_on_offer: float, n_weights: float, n_on_offer: float, n_candidates: int
-) -> float:
-    """The summed log loss that finding some terms, and keeping some weights, gained by chance."""
-    of_search = _breadth(max(n_candidates, 10_000), True) * (0.75 * cost + 0.035 * cost_on_offer)
-    counts = n_on_offer, n_weights, n_on_offer - n_weights
+def luck_of_terms(cost: float, cost_on_offer: float, n_candidates: int) -> float:
+    """The summed log loss that a search gained by chance with the terms that were kept."""
+    return _breadth(max(n_candidates, 10_000), True) * (0.75 * cost + 0.035 * cost_on_offer) / 2
+
+
+def luck_of_pruning(n_kept: float, n_on_offer: float) -> float:
+    """The same, for keeping only some weights."""
+    counts = n_on_offer, n_kept, n_on_offer - n_kept
     whole, kept, dropped = (math.lgamma(count + 1) for count in counts)
-    return (of_search + 0.25 * (whole - kept - dropped)) / 2
+    return (whole - kept - dropped) / 8
+
+
+def luck_of_columns(n_kept: int, n_on_offer: int, n_in_table: int) -> float:
+    """The same, for columns that were on offer only as the likeliest of a wide table's."""
+    return n_kept * math.log((n_in_table + 1) / (n_on_offer + 1))
 
 
 def merit_of_classes(estimated_loss: float, size: int, loss_of_a_constant: float) -> float:

@@ -100,7 +100,7 @@ Interval.rules |= {name: _rising(getattr(np, name)) for name in _RISING.split()}
     "where": _where,
     "subtract": lambda a, b: Interval(a.low - b.high, a.high - b.low),
     "negative": lambda a: Interval(-a.high, -a.low),
-    "multiply": lambda a, b: _corners(np.multiply, a, b),
+    "multiply": lambda a, b: np.square(a) if a is b else _corners(np.multiply, a, b),
     "divide": lambda a, b: _corners(np.divide, a, b).undefined_where(b.holds_zero()),
     "power": _power,
     "absolute": _absolute,

@@ -12,7 +12,7 @@ import numpy as np
 
 from sapwood.formula.algebra import Sum
 from sapwood.learning import softmax
-from sapwood.learning.choice import optimism_of_classes
+from sapwood.learning.choice import luck_of_columns, luck_of_pruning, luck_of_terms
 from sapwood.learning.softmax import Design, Fitted, Softmax
 from sapwood.search.classes.pairs import Pair
 from sapwood.search.classes.terms import Term, Terms, expressions
@@ -103,6 +103,7 @@ class Drafter:
     ) -> Iterator[Draft]:
         """A fit with fewer and fewer weights, from when it is within the limit on size."""
         costs = np.array([0.0, *(term.cost for term in terms)])
+        n_columns, n_in_table = len(self.columns.terms), len(self._terms.columns)
         # Among more than two classes, one weight of each term adds no freedom.
         offered = np.count_nonzero(first.model.terms) * (
             1 - (self._n_classes > 2) / self._n_classes
@@ -110,8 +111,12 @@ class Drafter:
         for fitted in softmax.prunings(first, design, _PRICE_OF_COST * costs):
             if (draft := self.draft(terms, fitted, design)).sizes.max() <= self._max_size:
                 is_kept = fitted.model.leanest(len(terms))[:, 1:] != 0
-                cost, n_kept = costs[1:] @ is_kept.any(axis=0), min(is_kept.sum(), offered)
-                optimism = optimism_of_classes(cost, costs.sum(), n_kept, offered, tried)
-                optimism += softmax.sharpness(fitted)
-                loss = softmax.left_out_loss(fitted, design) + optimism / design.weights.sum()
+                is_in_use = is_kept.any(axis=0)
+                luck = (
+                    luck_of_terms(costs[1:] @ is_in_use, costs.sum(), tried)
+                    + luck_of_pruning(min(is_kept.sum(), offered), offered)
+                    + luck_of_columns(is_in_use[:n_columns].sum(), n_columns, n_in_table)
+                    + softmax.sharpness(fitted)
+                )
+                loss = softmax.left_out_loss(fitted, design) + luck / design.weights.sum()
                 yield draft._replace(estimated_loss=loss)
