@@ -125,7 +125,9 @@ class Objective:
         scale = np.abs(target) if self.loss is relative else 1.0
         if np.max(np.abs(error) / scale) < 1e-9:  # any loss is at its least, with no slope
             return np.sqrt(sample.weights) / self.spread
-        least = (0.1 * np.median(np.abs(error) / scale) + 1e-14) * scale
+        # Rounding off a lopsided corner moves the optimum, so a user's loss gets less of it.
+        share = 0.005 if isinstance(self.loss, ScaledLoss) else 0.1
+        least = (share * np.median(np.abs(error) / scale) + 1e-14) * scale
         loss = with_weights(self.loss, sample.own_weights)
         with np.errstate(all="ignore"):
             return np.sqrt(sample.weights * reweighting(loss, target, error, least)) / self.spread
