@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from sapwood.kernels import cache
-from sapwood.kernels.compiling import helper, kernel, summing_helper
+from sapwood.kernels.compiling import helper, kernel
 
 SCRIPT = """
 import numpy as np, sapwood
@@ -95,9 +95,8 @@ def test_a_full_disk_stops_no_run(folder, monkeypatch):
 
 
 @pytest.mark.skipif(not numba.config.BOUNDSCHECK, reason="needs NUMBA_BOUNDSCHECK=1")
-@pytest.mark.parametrize("declare", [helper, summing_helper])
-def test_bounds_checking_reaches_helpers_and_the_arrays_in_records(declare):
-    @declare
+def test_bounds_checking_reaches_helpers_and_the_arrays_in_records():
+    @helper
     def write(records, index):
         records[0].values[index] = 1
 

@@ -3,7 +3,7 @@
 from sapwood.estimators.classifier import SymbolicClassifier
 from sapwood.estimators.features import SymbolicFeatures
 from sapwood.estimators.genetic import METHODS, GeneticClassifier, GeneticRegressor
-from sapwood.estimators.saving import load
+from sapwood.estimators.loading import load
 from sapwood.estimators.symbolic import SymbolicRegressor
 
 __all__ = [

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, va
 
 from sapwood.estimators.knowledge import constraints_on_variables, units_of_variables
 from sapwood.estimators.progress import show_progress
+from sapwood.estimators.saving import save
 from sapwood.formula import Formula
 from sapwood.kernels.interrupts import plain_interrupts
 from sapwood.learning import Constraints, Generation, Units
@@ -57,8 +58,6 @@ class FormulaEstimator(BaseEstimator):
 
         `missing` names values, such as -200, that `sapwood predict` is to take for gaps.
         """
-        from sapwood.estimators.saving import save  # which imports every estimator
-
         check_is_fitted(self)
         save(self, path, missing)
 

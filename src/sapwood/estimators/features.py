@@ -24,7 +24,7 @@ from sapwood.learning.features import features_of
 from sapwood.models.outputs import finite_values
 from sapwood.operators import Operators, find_operators
 
-_SHARE_OF_EFFORT = 0.3  # the next model fits the weights anew, and forgives a rougher search
+_SHARE_OF_EFFORT = 0.125  # the next model fits the weights anew, and forgives a rougher search
 _ROWS_FOR_SPREADS = 10_000
 _OWN = ("max_features", "task")
 
@@ -41,7 +41,7 @@ class SymbolicFeatures(ShownAsFormulas, TransformerMixin, FormulaEstimator):
     task : {"auto", "regression", "classification"}
         With "auto", a target of text, of categories or of two values holds classes.
     operators, effort, time_limit, constraints, callback, verbose, n_jobs, random_state
-        As in `SymbolicRegressor`. The default effort is a third of that one's.
+        As in `SymbolicRegressor`. The default effort is an eighth of that one's.
 
     Attributes
     ----------

@@ -14,9 +14,6 @@ from sapwood.kernels.cache import cache_folder, keep_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Named singly, since `fastmath=True` would also assume that no value is NaN.
-_REORDER_SUMS = {"reassoc", "contract", "nsz"}
-
 
 def kernel(function: Function) -> Function:
     """A function that Python calls: compiled on first use, kept on disk, and free of the GIL."""
@@ -36,12 +33,6 @@ def callback(function: Callable[..., Any], arguments: tuple[Any, ...]) -> CFunc:
 def helper(function: Function) -> Function:
     """A function that only kernels call. It may not allocate, and so counts no references."""
     return cast(Function, register_jitable(error_model="numpy", _nrt=False)(function))
-
-
-def summing_helper(function: Function) -> Function:
-    """A helper whose sums may be reordered, which lets them use vector instructions."""
-    declare = register_jitable(error_model="numpy", _nrt=False, fastmath=_REORDER_SUMS)
-    return cast(Function, declare(function))
 
 
 @cache

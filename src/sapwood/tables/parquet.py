@@ -28,7 +28,9 @@ def read_parquet(path: Path, options: ReadOptions, *, whole: bool) -> Iterator[R
         names = [tidy(level["name"]) for level in ranges] + [
             tidy(schema.names[at]) for at in places
         ]
-        done, batch_size = 0, raw.PART_CELLS // len(schema) + 1
+        # Each column of each part has a cost of its own, so a wide table gets larger parts.
+        n_cells = raw.PART_CELLS * min(1 + len(schema) // 25, 20)
+        done, batch_size = 0, n_cells // len(schema) + 1
         for part in [file.read()] if whole else file.iter_batches(batch_size):
             rows = pd.RangeIndex(done, done := done + len(part))
             columns = [pd.Series(level["start"] + level["step"] * rows) for level in ranges]
