@@ -12,9 +12,10 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from sapwood.assessment.holdout import Split
+from sapwood.estimators.labels import number_labels
 
 MEASURES = {"r2": "R²", "rmse": "typical error", "accuracy": "accuracy", "log_loss": "log loss"}
-_MOST_CELLS = 20_000_000  # more rows would hardly move a linear model
+_MOST_CELLS = 5_000_000  # more rows would hardly move a linear model
 _LEAST_GAIN = 0.01
 _CLEAR = 2  # standard errors
 _EXACT = 1e-12
@@ -68,12 +69,13 @@ class Baselines:
     def __init__(self, model: Any, split: Split) -> None:
         self._X, self._is_held_out = split.scored[0], split.is_held_out
         self._y, y = np.ravel(split.scored[1]), np.ravel(split.y)
-        X, scored = model.encode(split.X).to_numpy(), model.encode(self._X).to_numpy()
-        step = math.ceil(X.size / _MOST_CELLS)
+        scored = model.encode(self._X).to_numpy()
+        step = math.ceil(len(y) * scored.shape[1] / _MOST_CELLS)
+        X = model.encode(split.X[::step]).to_numpy()
         # Squares of very large or very small numbers would leave float64's range.
-        sizes = np.maximum(np.abs(X[::step]).max(axis=0), 1e-300)
+        sizes = np.maximum(np.abs(X).max(axis=0), 1e-300)
         scaler = StandardScaler()
-        X, scored = scaler.fit_transform(X[::step] / sizes), scaler.transform(scored / sizes)
+        X, scored = scaler.fit_transform(X / sizes), scaler.transform(scored / sizes)
         self._classes = model.classes_ if is_classifier(model) else None
         if self._classes is None:
             self._y, y = self._y.astype(float), y.astype(float)
@@ -82,7 +84,7 @@ class Baselines:
             linear = self._of_numbers(mean + spread * ridge.predict(scored))
             constant = self._of_numbers(np.full(len(scored), mean))
         else:
-            codes = np.searchsorted(self._classes, y)
+            codes = number_labels(y, self._classes)
             shares = np.bincount(codes, minlength=len(self._classes)) / len(y)
             chances = np.zeros((len(scored), len(shares)))
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
