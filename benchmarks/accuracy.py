@@ -59,6 +59,15 @@ def fit_once(path, method, seed):
     return {"rows": len(y) + len(y_test), "r2": r2, "size": size(), "seconds": seconds}
 
 
+def all_runs(options):
+    return [
+        ({"table": path.stem, "method": method, "seed": seed}, (path, method, seed))
+        for method in options.methods
+        for path in sorted(options.folder.glob("*.csv"))
+        for seed in options.seeds
+    ]
+
+
 def summarise(results):
     tables = results.groupby(["method", "table"], sort=False)[["rows", "r2", "size"]].median()
     r2, is_small = tables.r2.unstack(0), tables.rows.unstack(0).iloc[:, 0] < 500
@@ -103,14 +112,8 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     SymbolicRegressor(effort=0.01).fit([[1], [2], [3]], [1, 2, 4])  # loads the kernels
-    runs = [
-        ({"table": path.stem, "method": method, "seed": seed}, (path, method, seed))
-        for method in options.methods
-        for path in sorted(options.folder.glob("*.csv"))
-        for seed in options.seeds
-    ]
     with threadpool_limits(1):
-        by_table, summary = summarise(resumable("accuracy", fit_once, runs))
+        by_table, summary = summarise(resumable("accuracy", fit_once, all_runs(options)))
     show("Median test R²", by_table)
     show("Over all tables", summary)
     if options.plot:

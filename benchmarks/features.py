@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from accuracy import build, score, split
+from accuracy import all_runs, build, score, split
 from measuring import resumable, show, timed
 from peers import gplearn_transformer
 from sklearn.pipeline import make_pipeline
@@ -54,14 +54,8 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     SymbolicFeatures(effort=0.01).fit([[1], [2], [3]], [1, 2, 4])  # loads the kernels
-    runs = [
-        ({"table": path.stem, "method": method, "seed": seed}, (path, method, seed))
-        for method in options.methods
-        for path in sorted(options.folder.glob("*.csv"))
-        for seed in options.seeds
-    ]
     with threadpool_limits(1):
-        results = resumable("features", fit_once, runs)
+        results = resumable("features", fit_once, all_runs(options))
     medians = results.groupby(["table", "method"]).median(numeric_only=True).unstack()
     summary = {name: medians[name].clip(lower=0).mean() for name in ("alone", "with the columns")}
     summary |= {name: medians[name].median() for name in ("features", "size")}

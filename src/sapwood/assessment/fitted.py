@@ -11,7 +11,7 @@ from sapwood.formula import Formula
 
 
 def formulas_of(model: Any) -> list[Formula]:
-    return list(model.formulas_) if hasattr(model, "formulas_") else [model.formula_]
+    return model._formulas()
 
 
 def has_front(model: Any) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from sapwood.formula import Formula
+from sapwood.models.outputs import class_scores
 
 _PRECISION_OF_INTERCEPTS = 1e-3
 _PRECISIONS = 1e-4, 1e4
@@ -76,8 +77,8 @@ class Fitted(NamedTuple):
 
 
 def scores_of(formulas: Sequence[Formula], X: np.ndarray) -> np.ndarray:
-    """By (class, row). A lone formula is the log-odds of the second of two classes."""
-    return np.array([np.zeros(len(X))] * (len(formulas) == 1) + [f(X) for f in formulas])
+    """By (class, row)."""
+    return class_scores(np.array([formula(X) for formula in formulas]))
 
 
 def log_probabilities(scores: np.ndarray) -> np.ndarray:

@@ -10,13 +10,13 @@ import numpy as np
 from markupsafe import Markup
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
-from threadpoolctl import threadpool_limits
 
 import sapwood
 from sapwood.assessment import Baselines, Split, fitted
 from sapwood.assessment.recipes import python_for
 from sapwood.formula import Formula
 from sapwood.formula.numbers import as_exact
+from sapwood.kernels.threads import one_blas_thread
 from sapwood.models.atomic import replacing
 from sapwood.operators import OPERATORS
 from sapwood.report import model_plots as plots
@@ -157,7 +157,7 @@ def _intervals(model: Any, split: Split, sample_weight: Any) -> dict[str, Any]:
     if sample_weight is not None:
         sample_weight = thinned(sample_weight, split.y, most_rows)[0]
     try:
-        with threadpool_limits(1):  # on matrices this small, threads only wait for each other
+        with one_blas_thread():
             found = model.intervals(*thinned(split.X, split.y, most_rows), sample_weight, **options)
     except ValueError as error:
         return {"failure": str(error)}
