@@ -9,8 +9,9 @@ all cores.
 
 import sys
 import warnings
-from dataclasses import replace
+from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import patch
 
 import joblib
 import numpy as np
@@ -20,20 +21,49 @@ from laws import is_found, points
 from measuring import show
 
 from sapwood import SymbolicRegressor
+from sapwood.kernels.terms.landscape import Landscape
 from sapwood.learning.choice import smallest_as_good
-from sapwood.search.symbolic.budget import default_work
+from sapwood.search.core.budget import default_work
+from sapwood.search.core.epochs import EpochSearch
+from sapwood.search.core.scaling import Scaling
+from sapwood.search.numbers import drafts, front, space
 
-PARTS = ["nothing", "layers", "resampling", "intervals", "constant fitting", "views"]
 WORK = 4e8
 
 
-def fit_without(part, X, y, seed):
-    class Without(SymbolicRegressor):
-        def _settings(self, seeds):
-            return replace(super()._settings(seeds), without=frozenset([part]))
+def frozen_walker(landscape, n_rows, usual=Landscape._walker):
+    walker = usual(landscape, n_rows)
+    walker["problem"]["freezes_inner_constants"] = True
+    return walker
 
+
+def unresampled_drafts(*arguments):
+    return (draft._replace(left_out_ratio=1.0) for draft in drafts.all_drafts(*arguments))
+
+
+# For each part, what takes the place of its code.
+PARTS = {
+    "nothing": [],
+    "layers": [(EpochSearch, name, lambda search: 1e18) for name in ("_most_rows", "_fewest_rows")],
+    "resampling": [
+        (front, "all_drafts", unresampled_drafts),
+        (front, "search_optimism", lambda *arguments: 0.0),
+    ],
+    "intervals": [
+        (Scaling, "boxes", lambda scaling: None),
+        (front, "_without_doubtful_poles", lambda members, evidence: members),
+    ],
+    "constant fitting": [(Landscape, "_walker", frozen_walker)],
+    "views": [(space, "transformed_views", lambda *arguments: {})],
+}
+
+
+def fit_without(part, X, y, seed):
     warnings.simplefilter("ignore")
-    return Without(effort=WORK / default_work(len(y)), random_state=seed).fit(X, y)
+    with ExitStack() as patches:
+        for replacement in PARTS[part]:
+            patches.enter_context(patch.object(*replacement))
+        return SymbolicRegressor(effort=WORK / default_work(len(y)), random_state=seed).fit(X, y)
 
 
 def on_table(part, path, seed):

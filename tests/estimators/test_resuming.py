@@ -13,7 +13,7 @@ from sklearn.datasets import make_friedman1
 import sapwood
 from sapwood import SymbolicClassifier, SymbolicRegressor
 from sapwood.estimators import searching
-from sapwood.search.symbolic.islands import Islands
+from sapwood.search.core.islands import Islands
 
 
 def problem(name):

@@ -22,7 +22,7 @@ from sapwood.learning.constraints import Shape
 from sapwood.learning.units import Dimensions
 from sapwood.models.inputs import Schema, has_other_than_numbers
 from sapwood.operators import Operators, find_operators
-from sapwood.search.problem import Rows
+from sapwood.search.rows import Rows
 
 MOST_ROWS = 100_000_000
 MOST_COLUMNS = 100_000

@@ -9,9 +9,9 @@ import numpy as np
 
 from sapwood.learning import Generation
 from sapwood.learning.objective import Sample
-from sapwood.search.symbolic.epochs import EpochSearch
-from sapwood.search.symbolic.settings import Settings
-from sapwood.search.symbolic.state import State, from_data, to_data
+from sapwood.search.core.epochs import EpochSearch
+from sapwood.search.core.settings import Settings
+from sapwood.search.core.state import State, from_data, to_data
 
 Progress = dict[str, Any]  # JSON data
 

@@ -23,10 +23,10 @@ from sapwood.operators import Operators, find_operators
 from sapwood.operators.losses import deviance
 from sapwood.search.classes.front import conclude, seconds_to_conclude
 from sapwood.search.classes.search import ClassSearch
-from sapwood.search.problem import Rows
-from sapwood.search.symbolic.budget import Budget
-from sapwood.search.symbolic.islands import Workers
-from sapwood.search.symbolic.settings import Settings
+from sapwood.search.core.budget import Budget
+from sapwood.search.core.settings import Settings
+from sapwood.search.core.workers import Workers
+from sapwood.search.rows import Rows
 
 MOST_CLASSES = 500
 _NEVER = -1e6  # the score of a class whose rows have no weight

@@ -31,7 +31,7 @@ from sapwood.operators import (
 )
 from sapwood.operators.custom_loss import check_on_rows
 from sapwood.search.classic import ClassicSearch, Settings
-from sapwood.search.problem import Rows
+from sapwood.search.rows import Rows
 
 _LAYERED = Layered()
 _MOST_INITIAL_NODES = 150_000_000

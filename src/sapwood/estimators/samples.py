@@ -10,8 +10,8 @@ from sapwood.learning.layers import split_off
 from sapwood.learning.objective import Sample
 from sapwood.operators import CustomLoss, Loss
 from sapwood.operators.custom_loss import check_on_rows
-from sapwood.search.problem import Rows
-from sapwood.search.symbolic.front import Validation
+from sapwood.search.numbers.front import Validation
+from sapwood.search.rows import Rows
 
 _MOST_CELLS_TO_SORT = 50_000
 _MOST_COPIES = 4

@@ -20,10 +20,10 @@ from sapwood.learning import Constraints, Generation
 from sapwood.learning.checks import check_integer, check_number
 from sapwood.learning.objective import Sample
 from sapwood.operators import PROTECTED, find_operators
-from sapwood.search.symbolic.budget import Budget, default_work
-from sapwood.search.symbolic.epochs import EpochSearch, NoFormula
-from sapwood.search.symbolic.islands import Workers
-from sapwood.search.symbolic.settings import Settings
+from sapwood.search.core.budget import Budget, default_work
+from sapwood.search.core.epochs import EpochSearch, NoFormula
+from sapwood.search.core.settings import Settings
+from sapwood.search.core.workers import Workers
 
 DEFAULT_OPERATORS = "+ - * / square sqrt pow exp log sin cos tanh asin min max"
 LARGEST_SIZE = 200

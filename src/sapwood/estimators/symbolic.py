@@ -38,11 +38,11 @@ from sapwood.operators import (
     find_operators,
 )
 from sapwood.operators.losses import huber
-from sapwood.search.symbolic.budget import Budget
-from sapwood.search.symbolic.front import Member, conclude, seconds_to_conclude
-from sapwood.search.symbolic.islands import Workers
-from sapwood.search.symbolic.search import SymbolicSearch
-from sapwood.search.symbolic.settings import Settings
+from sapwood.search.core.budget import Budget
+from sapwood.search.core.settings import Settings
+from sapwood.search.core.workers import Workers
+from sapwood.search.numbers.front import Member, conclude, seconds_to_conclude
+from sapwood.search.numbers.search import SymbolicSearch
 
 LOSSES = REGRESSION_LOSSES | {"huber": huber}
 _RESAMPLED_SHARE = 0.75

@@ -19,7 +19,7 @@ from sapwood.learning.bootstrap import Fitness
 from sapwood.learning.overfitting import OverfittingMeasure
 from sapwood.operators import Loss, Operator
 from sapwood.operators.losses import zero_one
-from sapwood.search.problem import Rows
+from sapwood.search.rows import Rows
 
 _AGREEMENT = 1e-3  # how closely a float32 loss must match the float64 one, relatively
 _MOST_CHECKS = 4  # float64 checks in one generation

@@ -163,7 +163,7 @@ def fit(walker: np.record, model: np.record, n_steps: int, tolerance: float, nee
         return
     while n_steps > 0:
         before = model.loss = _normal_equations(walker, model, n_constants)
-        if not problem.fits_inner_constants:
+        if problem.freezes_inner_constants:
             _freeze_inner_constants(walker, model)
         for index in range(model.length):
             walker.saved[index] = model.genes[index].constant

@@ -35,7 +35,6 @@ class Limits:
     required: Sequence[int] = ()
     forbidden: Sequence[tuple[int, int]] = ()  # (outer form, inner form)
     rising_pairs: np.ndarray | None = None  # (before or after, PROBE_ROWS, column)
-    fits_inner_constants: bool = True
     cheap_form: int = -1
 
 
@@ -166,7 +165,6 @@ class Landscape:
             "max_size": limits.max_size,
             "max_constants": min(records.MAX_CONSTANTS, max(2, n_rows // 2)),
             "checks_bounds": limits.boxes is not None,
-            "fits_inner_constants": limits.fits_inner_constants,
             "probe_start": 0 if limits.rising_pairs is None else self._probe_start,
             "n_required": len(limits.required),
         }

@@ -16,8 +16,8 @@ from sapwood.search.classes.drafts import Draft
 from sapwood.search.classes.pairs import reweighted
 from sapwood.search.classes.search import LENIENT, MIDDLING, STRICT, ClassSearch
 from sapwood.search.classes.terms import Terms
-from sapwood.search.symbolic.epochs import NoFormula
-from sapwood.search.symbolic.finishing import Finisher, working_rows
+from sapwood.search.core.epochs import NoFormula
+from sapwood.search.core.finishing import Finisher, working_rows
 
 _BETWEEN_MEMBERS = 1.5  # times the size
 _LEAST_CURVATURE = 0.01  # so that rows far from the boundary also have a say in the rounding

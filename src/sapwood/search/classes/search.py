@@ -13,14 +13,15 @@ from sapwood.learning.softmax import log_probabilities
 from sapwood.search.classes.drafts import MOST_WEIGHTS, Drafter
 from sapwood.search.classes.pairs import Pair, homes_for, reweighted, thinned
 from sapwood.search.classes.terms import Terms
-from sapwood.search.symbolic import archives
-from sapwood.search.symbolic.budget import Budget
-from sapwood.search.symbolic.epochs import EpochSearch, Leader
-from sapwood.search.symbolic.islands import Islands, Workers
-from sapwood.search.symbolic.scaling import Scaling, column_ranges, promised_box
-from sapwood.search.symbolic.settings import Settings
-from sapwood.search.symbolic.state import State
-from sapwood.search.symbolic.views import View
+from sapwood.search.core import archives
+from sapwood.search.core.budget import Budget
+from sapwood.search.core.epochs import EpochSearch, Leader
+from sapwood.search.core.islands import Islands
+from sapwood.search.core.scaling import Scaling, column_ranges, promised_box
+from sapwood.search.core.settings import Settings
+from sapwood.search.core.state import State
+from sapwood.search.core.view import View
+from sapwood.search.core.workers import Workers
 
 _WORKING_ROWS = 5000  # for comparing models of all classes
 _ROWS_OF_A_RARE_CLASS = 40  # in the first layer
@@ -99,13 +100,13 @@ class ClassSearch(EpochSearch[Islands]):
             settings.loss,
             limits,
         )
-        return View(landscape, self.scaling, 0.0, 1.0)
+        return View(landscape, self.scaling)
 
-    def _layer_rows(self, islands: Islands, fewest: float = 256) -> list[int]:
+    def _fewest_rows(self) -> float:
         counts = np.bincount(self.sample.y)
         of_pairs = counts[np.array(list(self.pairs.values()))]
         imbalance = (of_pairs.sum(axis=1) / of_pairs.min(axis=1)).max()
-        return super()._layer_rows(islands, max(fewest, _ROWS_OF_A_RARE_CLASS * imbalance))
+        return max(super()._fewest_rows(), _ROWS_OF_A_RARE_CLASS * imbalance)
 
     def _begin(self, islands: Islands) -> None:
         for draft in [d for d in self.linear if d.size > 1][-4 if self.n_classes > 2 else 0 :]:

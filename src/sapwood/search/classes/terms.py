@@ -14,7 +14,7 @@ from sapwood.kernels.terms.forms import Form
 from sapwood.kernels.terms.records import FLIP, INTERCEPT, SHIFT, SUM, TREE, VARIABLE
 from sapwood.learning.objective import Sample
 from sapwood.learning.softmax import Design
-from sapwood.search.symbolic.scaling import Scaling
+from sapwood.search.core.scaling import Scaling
 
 _SHRINKAGE_FOR_COST = 0.3  # the more a term was searched for, the less its weight is believed
 

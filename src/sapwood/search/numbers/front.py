@@ -14,9 +14,9 @@ from sapwood.learning.constants import fit_constants, identifiable_constants
 from sapwood.learning.objective import Sample
 from sapwood.learning.snapping import EXACT
 from sapwood.operators.losses import degree, squared
-from sapwood.search.symbolic.drafts import Draft, all_drafts
-from sapwood.search.symbolic.epochs import NoFormula
-from sapwood.search.symbolic.search import SymbolicSearch
+from sapwood.search.core.epochs import NoFormula
+from sapwood.search.numbers.drafts import Draft, all_drafts
+from sapwood.search.numbers.search import SymbolicSearch
 
 _MOST_MEMBERS = 18
 _WORK_PER_ROW_AND_MEMBER = 110
@@ -84,8 +84,7 @@ def conclude(
     ]
     if not members:
         raise NoFormula("No formula within max_size meets the constraints and the units.")
-    if "intervals" not in search.settings.without:
-        members = _without_doubtful_poles(members, finisher.evidence)
+    members = _without_doubtful_poles(members, finisher.evidence)
     chosen = _choose(search, members, validation, rng)
     if validation and validation.everything and not hurried:
         position = next(i for i, member in enumerate(members) if member is chosen)
@@ -137,8 +136,6 @@ def _finish(
     power = 1.0 if objective.loss is squared else 0.5
     if validation:
         estimate = objective.mean(validation.rows, formula(validation.rows.X))
-    elif "resampling" in search.settings.without:
-        estimate = train_loss
     else:
         n_candidates = search.islands.n_candidates if search.islands else 0
         # On a handful of rows, structure fits noise as well as constants do.

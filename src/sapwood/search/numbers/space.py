@@ -11,11 +11,12 @@ from sapwood.learning.linear import Linear, shrunk_linear_models
 from sapwood.learning.objective import Objective, Sample
 from sapwood.operators import OPERATORS
 from sapwood.operators.losses import degree
-from sapwood.search.symbolic.finishing import WORKING_ROWS
-from sapwood.search.symbolic.frame import Frame
-from sapwood.search.symbolic.scaling import Scaling
-from sapwood.search.symbolic.settings import Settings
-from sapwood.search.symbolic.views import View, transformed_views
+from sapwood.search.core.finishing import WORKING_ROWS
+from sapwood.search.core.scaling import Scaling
+from sapwood.search.core.settings import Settings
+from sapwood.search.core.view import View
+from sapwood.search.numbers.frame import Frame
+from sapwood.search.numbers.transforms import transformed_views
 
 _ADD, _MUL = OPERATORS["add"], OPERATORS["mul"]
 _MOST_LINEAR_STARTS = 10
@@ -54,13 +55,12 @@ class Space:
         settings, pairs = self._settings, self._pairs
         limits = Limits(
             max_size=settings.largest_model,
-            boxes=scaling.boxes() if is_checked and "intervals" not in settings.without else None,
+            boxes=scaling.boxes() if is_checked else None,
             required=[scaling.names.index(name) for name in self.required],
             forbidden=settings.forbidden_forms,
             rising_pairs=None
             if pairs is None
             else np.array([scaling.apply(p[:PROBE_ROWS]) for p in pairs]),
-            fits_inner_constants="constant fitting" not in settings.without,
         )
         columns, target = scaling.apply(sample.X), self.objective.standardise(sample.y)
         landscape = Landscape(
@@ -75,10 +75,10 @@ class Space:
         return View(landscape, scaling, self.objective.centre, self.objective.spread)
 
     def views(self) -> dict[str, View]:
-        views = {"safe": self.view(self.sample, self.scaling)}
-        if "views" not in self._settings.without:
-            views |= transformed_views(views["safe"], self.sample.y, self._settings.forms_of_views)
-        return views
+        safe = self.view(self.sample, self.scaling)
+        return {"safe": safe} | transformed_views(
+            safe, self.sample.y, self._settings.forms_of_views
+        )
 
     def linear_models(self) -> list[Linear]:
         sample, scaling = self.sample.take(slice(WORKING_ROWS)), self.scaling

@@ -13,18 +13,18 @@ from sapwood.learning.constants import Fit
 from sapwood.learning.objective import Objective, Sample
 from sapwood.learning.snapping import EXACT
 from sapwood.learning.templates import FittedTemplate, fit_template
-from sapwood.search.symbolic import archives
-from sapwood.search.symbolic.budget import Budget
-from sapwood.search.symbolic.discoveries import Discoveries
-from sapwood.search.symbolic.epochs import EpochSearch, Leader
-from sapwood.search.symbolic.finishing import WORKING_ROWS, Finisher, working_rows
-from sapwood.search.symbolic.frame import Frame, dimensionless_frame
-from sapwood.search.symbolic.islands import Workers
-from sapwood.search.symbolic.law_islands import LawIslands
-from sapwood.search.symbolic.scaling import column_ranges, promised_box
-from sapwood.search.symbolic.settings import Settings
-from sapwood.search.symbolic.space import Space
-from sapwood.search.symbolic.state import State
+from sapwood.search.core import archives
+from sapwood.search.core.budget import Budget
+from sapwood.search.core.epochs import EpochSearch, Leader
+from sapwood.search.core.finishing import WORKING_ROWS, Finisher, working_rows
+from sapwood.search.core.scaling import column_ranges, promised_box
+from sapwood.search.core.settings import Settings
+from sapwood.search.core.state import State
+from sapwood.search.core.workers import Workers
+from sapwood.search.numbers.discoveries import Discoveries
+from sapwood.search.numbers.frame import Frame, dimensionless_frame
+from sapwood.search.numbers.law_islands import LawIslands
+from sapwood.search.numbers.space import Space
 
 _TRIAL_OF_LAWS = 0.2  # the share of the budget by which the data must look like a law
 _TREND_PAIRS = 30_000

@@ -9,8 +9,8 @@ import numpy as np
 
 from sapwood.kernels.terms.records import TREE
 from sapwood.learning.choice import FEW_CANDIDATES, SIZE_CHARGE
-from sapwood.search.symbolic import archives
-from sapwood.search.symbolic.state import State
+from sapwood.search.core import archives
+from sapwood.search.core.state import State
 
 _BETWEEN_MILESTONES = 4  # times as many candidates
 _STRICTNESS = np.array([[0.0], [1.0], [3.0]])  # extra weights on a model's cost

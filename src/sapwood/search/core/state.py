@@ -16,7 +16,6 @@ _TRAITS = ("size", "loss", "cost", "reach", "roughness", "score")
 
 
 def to_data(value: Any) -> Any:
-    """JSON has no infinity or NaN, so those become text."""
     if isinstance(value, dict):
         return {key: to_data(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -25,8 +24,6 @@ def to_data(value: Any) -> Any:
         return {"$models": [_model_to_data(model) for model in value]}
     if isinstance(value, Formula):
         return {"$formula": str(value)}
-    if isinstance(value, float) and not np.isfinite(value):
-        return {"$number": str(value)}
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -42,7 +39,7 @@ def from_data(data: Any, columns: Sequence[str], operators: Sequence[Operator]) 
             return _models_from_data(lines)
         case {"$formula": text}:
             return Formula.parse(text, columns, operators)
-        case {"$number": text}:
+        case {"$number": text}:  # format 1 has this spelling beside "$float"
             return float(text)
         case dict():
             return {key: from_data(item, columns, operators) for key, item in data.items()}

@@ -9,12 +9,12 @@ from sapwood.formula import Formula
 from sapwood.learning import Generation, Layered
 from sapwood.learning.history import COLUMNS
 from sapwood.learning.overfitting import OverfittingMeasure
-from sapwood.search.symbolic.budget import Budget
-from sapwood.search.symbolic.islands import Islands, Workers
-from sapwood.search.symbolic.settings import Settings
-from sapwood.search.symbolic.state import State
+from sapwood.search.core.budget import Budget
+from sapwood.search.core.islands import Islands
+from sapwood.search.core.settings import Settings
+from sapwood.search.core.state import State
+from sapwood.search.core.workers import Workers
 
-_FIRST_LAYER_ROWS = 256
 _GROWTH = 3
 
 SomeIslands = TypeVar("SomeIslands", bound=Islands)
@@ -55,15 +55,15 @@ class EpochSearch(Generic[SomeIslands]):
 
     def _most_rows(self) -> float:
         """More rows than this would leave too few steps; they serve the final constants only."""
-        if "layers" in self.settings.without:
-            return math.inf
         return int(min(max(12_000 * math.sqrt(self.budget.planned / 1e9), 2000), 100_000))
 
-    def _layer_rows(self, islands: SomeIslands, fewest: float = _FIRST_LAYER_ROWS) -> list[int]:
+    def _fewest_rows(self) -> float:
+        """About as many as the first layer should have."""
+        return 256
+
+    def _layer_rows(self, islands: SomeIslands) -> list[int]:
         n_rows = max(len(view.landscape.target) for view in islands.views.values())
-        if "layers" in self.settings.without:
-            return [n_rows]
-        n_layers = 1 + max(0, math.floor(math.log(n_rows / fewest, _GROWTH) + 0.3))
+        n_layers = 1 + max(0, math.floor(math.log(n_rows / self._fewest_rows(), _GROWTH) + 0.3))
         return Layered(n_layers, _GROWTH).rows(n_rows)
 
     def __iter__(self) -> Iterator[Generation]:

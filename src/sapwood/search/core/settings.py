@@ -26,7 +26,6 @@ class Settings:
     start: Formula | None = None
     templates: Sequence[Formula] = ()
     seeds: Sequence[Formula] = ()  # an earlier front
-    without: frozenset[str] = frozenset()  # for the benchmark that measures what each part adds
 
     @property
     def largest_model(self) -> int:

@@ -1,40 +1,19 @@
 """Islands: independent walks that trade their best models between epochs."""
 
-import threading
 from collections.abc import Sequence
 from functools import partial
 
-import joblib
 import numpy as np
-from joblib.parallel import get_active_backend
 
 from sapwood.formula import Node
 from sapwood.kernels.randomness import new_stream
 from sapwood.kernels.terms.landscape import Effort
-from sapwood.kernels.threads import Threads
-from sapwood.search.symbolic import archives
-from sapwood.search.symbolic.state import State
-from sapwood.search.symbolic.views import View
+from sapwood.search.core import archives
+from sapwood.search.core.state import State
+from sapwood.search.core.view import View
+from sapwood.search.core.workers import Workers
 
 _EPOCHS_APART = 5
-
-
-class Workers:
-    """Threads, unless the caller has chosen a joblib backend, such as a Dask cluster."""
-
-    def __init__(self, threads: Threads, n_jobs: int | None) -> None:
-        backend, _ = get_active_backend(prefer="threads")
-        self._threads, self._n_jobs = threads, n_jobs
-        self._is_remote = (
-            not getattr(backend, "uses_threads", False) and joblib.effective_n_jobs(n_jobs) > 1
-        )
-        self.count = joblib.effective_n_jobs(n_jobs) if self._is_remote else threads.count
-
-    def run(self, tasks: Sequence[partial]) -> list:
-        if self._is_remote:
-            return joblib.Parallel(self._n_jobs)(joblib.delayed(task)() for task in tasks)
-        cancelled = threading.Event()
-        return self._threads.map(lambda task: task(cancelled=cancelled), tasks, cancelled.set)
 
 
 class Islands:

@@ -7,10 +7,12 @@ import numpy as np
 
 from sapwood.formula import Node
 from sapwood.kernels.terms.records import LAWLIKE
-from sapwood.search.symbolic import archives
-from sapwood.search.symbolic.islands import Islands, Workers
-from sapwood.search.symbolic.state import State
-from sapwood.search.symbolic.views import View
+from sapwood.search.core import archives
+from sapwood.search.core.islands import Islands
+from sapwood.search.core.state import State
+from sapwood.search.core.view import View
+from sapwood.search.core.workers import Workers
+from sapwood.search.numbers.transforms import power_law, readings
 
 _PLAN = ("safe", "log", "safe", "free", "square", "log", "safe", "inverse")
 
@@ -33,8 +35,8 @@ class LawIslands(Islands):
 
     def _first_models(self, name: str) -> np.ndarray:
         constant = super()._first_models(name)
-        power_law = self.views[name].power_law() if name == "log" else None
-        return constant if power_law is None else np.concatenate([constant, power_law])
+        product = power_law(self.views[name]) if name == "log" else None
+        return constant if product is None else np.concatenate([constant, product])
 
     def keep_only_safe(self) -> None:
         if len(self.views) > 1:
@@ -44,7 +46,7 @@ class LawIslands(Islands):
     def offer_to_all(self, formula: Sequence[Node]) -> None:
         """A formula for the target goes to the views that only rescale it."""
         for name, view in self.views.items():
-            if view.transform == "free":
+            if view.only_rescales:
                 self.offer(formula, name)
 
     def advance(self, work: float, seconds: float, workers: Workers) -> None:
@@ -59,7 +61,7 @@ class LawIslands(Islands):
                 if model["loss"] < sent[model["size"]]:
                     sent[model["size"] :] = np.minimum(sent[model["size"] :], 0.7 * model["loss"])
                     with suppress(ArithmeticError, ValueError):  # a constant beyond float64
-                        for formula in view.readings(model):
+                        for formula in readings(view, model):
                             self.offer_to_all(formula)
 
     def state(self) -> State:

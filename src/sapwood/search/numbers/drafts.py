@@ -18,10 +18,10 @@ from sapwood.learning.choice import (
 from sapwood.learning.constants import Fit, fit_constants, identifiable_constants, linearise
 from sapwood.learning.objective import Objective, Sample
 from sapwood.operators.losses import degree
-from sapwood.search.symbolic import archives
-from sapwood.search.symbolic.frame import Frame
-from sapwood.search.symbolic.search import SymbolicSearch
-from sapwood.search.symbolic.views import View
+from sapwood.search.core import archives
+from sapwood.search.core.view import View
+from sapwood.search.numbers.frame import Frame
+from sapwood.search.numbers.search import SymbolicSearch
 
 _LINEAR_DRAFTS = 3
 _NOT_SEARCHED = Risk(0, 0, 0)

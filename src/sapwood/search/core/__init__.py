@@ -1,0 +1,1 @@
+"""What the default search does alike for numbers and for classes."""
