@@ -1,3 +1,4 @@
+import copy
 import json
 import subprocess
 import sys
@@ -128,6 +129,25 @@ def test_other_rows_are_refused_and_nothing_is_lost(halted):
     assert model._progress and model.score(X, y) > 0.7
 
 
+@pytest.mark.parametrize(
+    "change", [{"loss": "absolute"}, {"start": "x0 + x1"}, {"template": "k*x0"}, {"max_size": 30}]
+)
+def test_other_settings_are_refused(halted, change):
+    model, X, y = halted
+    with pytest.raises(ValueError, match="differ"):
+        copy.deepcopy(model).set_params(**change).resume(X, y)
+
+
+def test_other_weights_for_a_loss_that_takes_them_are_refused(tmp_path):
+    model, X, y = problem("noisy")
+    model.set_params(effort=0.02, loss=lambda y, guess, weight: weight * (y - guess) ** 2)
+    weights, path = 1 + X[:, 0], tmp_path / "m.json"
+    stopped(model, X, y, 2, sample_weight=weights, checkpoint=path)
+    with pytest.raises(ValueError, match="differ"):
+        sapwood.load(path).resume(X, y, weights[::-1])
+    assert_same_run(sapwood.load(path).resume(X, y, weights), model.fit(X, y, weights))
+
+
 @settings(max_examples=40)
 @given(st.integers(0), st.sampled_from(["-1", "0", "1", "2", "7", "99", "70000", "1e99"]))
 def test_damaged_models_never_reach_the_kernels(halted, place, number):
@@ -138,9 +158,9 @@ def test_damaged_models_never_reach_the_kernels(halted, place, number):
     words = lines[row].split()
     words[place % len(words)] = number
     lines[row] = " ".join(words)
-    copy = clone(model)
-    copy.__dict__.update(model.__dict__, _progress=progress)
+    damaged = clone(model)
+    damaged.__dict__.update(model.__dict__, _progress=progress)
     try:
-        assert np.isfinite(copy.resume(X, y).predict(X)).all()
+        assert np.isfinite(damaged.resume(X, y).predict(X)).all()
     except ValueError as error:
         assert "Cannot resume" in str(error)

@@ -16,8 +16,9 @@ from sapwood.search.core.state import State, from_data, to_data
 Progress = dict[str, Any]  # JSON data
 
 
-def fingerprint(samples: Sequence[Sample | None], settings: Settings) -> str:
-    shape = settings.shape
+def _fingerprints(samples: Sequence[Sample | None], settings: Settings) -> dict[str, str]:
+    """Of the rows and limits that models were found on, and of what they were scored by."""
+    shape, units = settings.shape, settings.dimensions
     limits = [
         settings.max_size,
         shape.required,
@@ -25,11 +26,29 @@ def fingerprint(samples: Sequence[Sample | None], settings: Settings) -> str:
         shape.trends,
         sorted(shape.forbidden),
     ]
-    digest = hashlib.sha256(json.dumps([[form.name for form in settings.forms], limits]).encode())
-    for sample in filter(None, samples):
-        for array in (sample.X, sample.y, sample.weights):
-            for start in range(0, len(array), 65_536):
-                digest.update(np.ascontiguousarray(array[start : start + 65_536], "<f8").data)
+    aim = [
+        settings.loss.__name__,
+        list(map(str, [settings.start, *settings.templates])),
+        units and [vector.tolist() for vector in (units.target, *units.columns.values())],
+    ]
+    rows = list(filter(None, samples))
+    return {
+        "data": _digest(
+            [[form.name for form in settings.forms], limits],
+            [array for sample in rows for array in (sample.X, sample.y, sample.weights)],
+        ),
+        "aim": _digest(
+            [aim, [operator.fingerprint for operator in settings.operators], rows[0].cases],
+            [sample.own_weights for sample in rows if sample.own_weights is not None],
+        ),
+    }
+
+
+def _digest(data: Any, arrays: Sequence[np.ndarray]) -> str:
+    digest = hashlib.sha256(json.dumps(data).encode())
+    for array in arrays:
+        for start in range(0, len(array), 65_536):
+            digest.update(np.ascontiguousarray(array[start : start + 65_536], "<f8").data)
     return digest.hexdigest()
 
 
@@ -51,8 +70,7 @@ class Resumable:
 
     def progress(self) -> Progress:
         search = self._search
-        return {
-            "data": fingerprint(self._samples, search.settings),
+        return _fingerprints(self._samples, search.settings) | {
             "seed": self._seed,
             "planned_work": search.budget.planned,
             "earlier_front": [str(formula) for formula in search.settings.seeds],
@@ -61,9 +79,11 @@ class Resumable:
 
     def restore(self, progress: Progress, columns: Sequence[str]) -> None:
         search = self._search
-        if progress["data"] != fingerprint(self._samples, search.settings):
+        now = _fingerprints(self._samples, search.settings)
+        if progress["data"] != now["data"] or progress.get("aim", now["aim"]) != now["aim"]:
             raise ValueError(
-                "the rows, operators, max_size or constraints differ from the stopped search's"
+                "the rows, weights, operators, loss, max_size or prior knowledge differ from the "
+                "stopped search's"
             )
         if progress["search"] is not None:
             search.restore(from_data(progress["search"], columns, search.settings.operators))

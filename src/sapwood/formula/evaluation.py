@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from sapwood.formula.columns import positions_of
-from sapwood.formula.postfix import Node
 from sapwood.operators import Operator
 
 _BLOCK_ROWS = 16_384  # intermediate results stay in the processor's cache
@@ -41,14 +40,15 @@ def by_position(X: Any, variables: Sequence[str], columns: Sequence[str] | None)
             f"Expected a 2-D table of rows and columns, got {X.ndim} dimensions. "
             "For a single column, use X.reshape(-1, 1)."
         )
-    if columns is not None and X.shape[1] != len(columns):
+    if columns is None:
+        return {name: X[:, _position(name, X.shape[1])] for name in variables}
+    if X.shape[1] != len(columns):
         raise ValueError(f"Expected {len(columns)} columns, got {X.shape[1]}.")
-    return {name: X[:, _position(name, columns, X.shape[1])] for name in variables}
+    positions = positions_of(columns)
+    return {name: X[:, positions[name]] for name in variables}
 
 
-def _position(name: str, columns: Sequence[str] | None, width: int) -> int:
-    if columns is not None:
-        return positions_of(columns)[name]
+def _position(name: str, width: int) -> int:
     if not POSITION.fullmatch(name):
         raise ValueError(
             f"An array has no column named {name!r}: pass a DataFrame, or give `columns` to "
@@ -59,12 +59,15 @@ def _position(name: str, columns: Sequence[str] | None, width: int) -> int:
     return int(name[1:])
 
 
-def evaluate(nodes: Sequence[Node], columns: dict[str, np.ndarray], n_rows: int) -> np.ndarray:
+@np.errstate(all="ignore")
+def evaluate(nodes: Sequence[Any], columns: dict[str, np.ndarray], n_rows: int) -> np.ndarray:
     result = np.empty(n_rows)
-    with np.errstate(all="ignore"):
-        for start in range(0, n_rows, _BLOCK_ROWS):
-            rows = slice(start, start + _BLOCK_ROWS)
-            result[rows] = apply(nodes, {name: column[rows] for name, column in columns.items()})
+    if n_rows <= _BLOCK_ROWS:
+        result[:] = apply(nodes, columns)
+        return result
+    for start in range(0, n_rows, _BLOCK_ROWS):
+        rows = slice(start, start + _BLOCK_ROWS)
+        result[rows] = apply(nodes, {name: column[rows] for name, column in columns.items()})
     return result
 
 

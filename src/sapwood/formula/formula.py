@@ -83,9 +83,15 @@ class Formula:
         """What each protected or custom operator in the formula computes, one line each."""
         return tuple(operator.definition for operator in printing.to_define(self.nodes))
 
+    @cached_property
+    def _ready_nodes(self) -> tuple[Any, ...]:
+        """NumPy would make an array of each constant at every call."""
+        return tuple(np.array(node) if isinstance(node, float) else node for node in self.nodes)
+
     def __call__(self, X: Any) -> np.ndarray:
         """One value for each row of a 2-D array, or of a DataFrame, whose columns go by name."""
-        return evaluation.evaluate(self.nodes, *evaluation.select(X, self.variables, self.columns))
+        columns, n_rows = evaluation.select(X, self.variables, self.columns)
+        return evaluation.evaluate(self._ready_nodes, columns, n_rows)
 
     def sympy(self) -> sympy.Expr:
         """The formula as a SymPy expression, with protected and custom operators spelled out."""

@@ -82,7 +82,7 @@ def _constant(search: SymbolicSearch, rows: Sample) -> Iterator[Draft]:
         return
     # The search cannot see these constraints through a frame, so other products stand by.
     others = frame.other_factors if shape.required or shape.trends else ()
-    for simple in (frame, *(Frame(factor, {}) for factor in others)):
+    for simple in (frame.only(()), *(Frame(factor, {}) for factor in others)):
         framed = simple.apply(rows, degree(search.objective.loss))
         best = Objective.of(search.settings.loss, framed).best_constant(framed)
         if (fit := finisher.polish(simple.restore([best]))) is not None:
@@ -106,9 +106,7 @@ def _searched(
         unchecked = archives.knees(best["free"])[:4]
         found["free"] = unchecked[unchecked["loss"] < LAWLIKE]
     for name, models in found.items():
-        for nodes, model, original in _on_all_rows(
-            search, views[name], models, search.space.framed(rows)
-        ):
+        for nodes, model, original in _on_all_rows(search, views[name], models, rows):
             if (fit := search.finisher.polish(search.space.frame.restore(nodes))) is not None:
                 refined = search.finisher.refine(fit)
                 # The original's cost counts all the columns that were on offer.
@@ -124,7 +122,6 @@ def _on_all_rows(
     """Each model's formula, the refitted model, and the model as it was given."""
     if not len(models):
         return
-    # Only the columns in use are copied, which matters for a long, wide table.
     originals, models = models, models.copy()
     genes = models["genes"]
     is_variable = (genes["form"] == VARIABLE) & (
@@ -135,7 +132,7 @@ def _on_all_rows(
     genes["column"][is_variable] = used.searchsorted(genes["column"][is_variable])
 
     is_checked = view.landscape.limits.boxes is not None
-    final = search.space.view(rows, view.scaling.only(used), is_checked)
+    final = search.space.narrow_view(rows, used, is_checked)
     n_steps = 25 if len(rows.y) <= len(search.sample.y) else 2
     refitted = final.landscape.refit(final.adopt(view, models), len(rows.y), n_steps)
     for before, after in zip(originals, refitted, strict=True):

@@ -51,6 +51,9 @@ class Frame:
             weights = sample.weights * np.abs(factor / np.abs(factor[usable]).max()) ** degree
         return Sample(X, y, weights, tuple(self.groups) or ("one",)).take(usable)
 
+    def only(self, names: Sequence[str]) -> "Frame":
+        return Frame(self.factor, self.groups and {name: self.groups[name] for name in names})
+
     def restore(self, nodes: Sequence[Node]) -> list[Node]:
         if self.factor is None or self.groups is None:
             return list(nodes)

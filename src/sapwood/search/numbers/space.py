@@ -1,6 +1,7 @@
 """The table as the kernels see it, and the formulas that every search starts from."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class Space:
         rising_pairs: np.ndarray | None,
     ) -> None:
         self._settings, self.frame = settings, frame
-        self.sample = self.framed(sample)
+        self.sample = frame.apply(sample, degree(settings.loss))
         self.objective = Objective.of(settings.loss, self.sample)
         # Conditions on the user's columns cannot steer a search on products of them.
         self.has_users_columns = frame.groups is None
@@ -47,10 +48,15 @@ class Space:
         if constant := set(self.required) - set(self.scaling.names):
             raise ValueError(f"constraints: {sorted(constant)} never vary, so cannot be required.")
 
-    def framed(self, rows: Sample) -> Sample:
-        return self.frame.apply(rows, degree(self._settings.loss)) if self.frame.factor else rows
+    def narrow_view(self, rows: Sample, columns: np.ndarray, is_checked: bool) -> View:
+        """Of the user's rows and only some columns, which matters for a long, wide table."""
+        scaling = self.scaling.only(columns)
+        if not self.has_users_columns:
+            rows = self.frame.only(scaling.names).apply(rows, degree(self._settings.loss))
+            scaling = replace(scaling, positions=np.arange(len(columns)))
+        return self._view(rows, scaling, is_checked)
 
-    def view(self, sample: Sample, scaling: Scaling, is_checked: bool = True) -> View:
+    def _view(self, sample: Sample, scaling: Scaling, is_checked: bool = True) -> View:
         """The target itself, under all limits."""
         settings, pairs = self._settings, self._pairs
         limits = Limits(
@@ -75,7 +81,7 @@ class Space:
         return View(landscape, scaling, self.objective.centre, self.objective.spread)
 
     def views(self) -> dict[str, View]:
-        safe = self.view(self.sample, self.scaling)
+        safe = self._view(self.sample, self.scaling)
         return {"safe": safe} | transformed_views(
             safe, self.sample.y, self._settings.forms_of_views
         )
