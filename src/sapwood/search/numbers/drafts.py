@@ -17,7 +17,6 @@ from sapwood.learning.choice import (
 )
 from sapwood.learning.constants import Fit, fit_constants, identifiable_constants, linearise
 from sapwood.learning.objective import Objective, Sample
-from sapwood.operators.losses import degree
 from sapwood.search.core import archives
 from sapwood.search.core.view import View
 from sapwood.search.numbers.frame import Frame
@@ -83,7 +82,7 @@ def _constant(search: SymbolicSearch, rows: Sample) -> Iterator[Draft]:
     # The search cannot see these constraints through a frame, so other products stand by.
     others = frame.other_factors if shape.required or shape.trends else ()
     for simple in (frame.only(()), *(Frame(factor, {}) for factor in others)):
-        framed = simple.apply(rows, degree(search.objective.loss))
+        framed = simple.apply(rows, search.settings.loss)
         best = Objective.of(search.settings.loss, framed).best_constant(framed)
         if (fit := finisher.polish(simple.restore([best]))) is not None:
             yield _draft(search, fit, _NOT_SEARCHED, "search" if frame.factor else "mean")

@@ -17,7 +17,8 @@ from sapwood.formula.domain import Box, bounds
 from sapwood.formula.postfix import substitute
 from sapwood.learning.objective import Sample
 from sapwood.learning.units import Dimensions, as_fractions
-from sapwood.operators import OPERATORS
+from sapwood.operators import OPERATORS, Loss
+from sapwood.operators.losses import degree, relative
 
 _MOST_COMBINATIONS = 5000
 _SPARE_GROUPS = 4  # beyond a basis, so that the ratio that matters is often there ready-made
@@ -33,8 +34,8 @@ class Frame:
     groups: dict[str, Formula] | None = None
     other_factors: tuple[Formula, ...] = ()
 
-    def apply(self, sample: Sample, degree: int) -> Sample:
-        """The rows as the search sees them. A loss of this degree keeps its value."""
+    def apply(self, sample: Sample, loss: Loss) -> Sample:
+        """The rows as the search sees them. Their weights keep the loss as it was."""
         if self.factor is None or self.groups is None:
             return sample
         with np.errstate(all="ignore"):
@@ -48,7 +49,7 @@ class Frame:
                 raise ValueError(
                     "units: every formula with the target's units is undefined on these rows."
                 )
-            weights = sample.weights * np.abs(factor / np.abs(factor[usable]).max()) ** degree
+            weights = sample.weights * np.abs(factor / np.abs(factor[usable]).max()) ** degree(loss)
         return Sample(X, y, weights, tuple(self.groups) or ("one",)).take(usable)
 
     def only(self, names: Sequence[str]) -> "Frame":
@@ -66,7 +67,7 @@ class Frame:
         """Of the groups over the columns' box, or over the rows where a group has a pole there."""
         if self.groups is None:
             return low, high
-        seen = self.apply(rows, 0).X
+        seen = self.apply(rows, relative).X
         ends = np.array([seen.min(axis=0), seen.max(axis=0)])
         box = dict(zip(rows.names, zip(low, high, strict=True), strict=True))
         for column, group in enumerate(self.groups.values()):

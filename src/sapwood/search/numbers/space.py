@@ -11,7 +11,6 @@ from sapwood.kernels.terms.records import PROBE_ROWS
 from sapwood.learning.linear import Linear, shrunk_linear_models
 from sapwood.learning.objective import Objective, Sample
 from sapwood.operators import OPERATORS
-from sapwood.operators.losses import degree
 from sapwood.search.core.finishing import WORKING_ROWS
 from sapwood.search.core.scaling import Scaling
 from sapwood.search.core.settings import Settings
@@ -35,7 +34,7 @@ class Space:
         rising_pairs: np.ndarray | None,
     ) -> None:
         self._settings, self.frame = settings, frame
-        self.sample = frame.apply(sample, degree(settings.loss))
+        self.sample = frame.apply(sample, settings.loss)
         self.objective = Objective.of(settings.loss, self.sample)
         # Conditions on the user's columns cannot steer a search on products of them.
         self.has_users_columns = frame.groups is None
@@ -52,7 +51,7 @@ class Space:
         """Of the user's rows and only some columns, which matters for a long, wide table."""
         scaling = self.scaling.only(columns)
         if not self.has_users_columns:
-            rows = self.frame.only(scaling.names).apply(rows, degree(self._settings.loss))
+            rows = self.frame.only(scaling.names).apply(rows, self._settings.loss)
             scaling = replace(scaling, positions=np.arange(len(columns)))
         return self._view(rows, scaling, is_checked)
 
