@@ -23,7 +23,7 @@ from sapwood.studies import (
     load_results,
     runner,
 )
-from sapwood.studies.methods import describe
+from sapwood.studies.descriptions import describe
 
 
 def line(**changes):

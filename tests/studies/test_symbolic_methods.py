@@ -14,7 +14,7 @@ import sapwood
 from sapwood import Formula, SymbolicClassifier
 from sapwood.report import write_study_report
 from sapwood.studies import DataProblem, FormulaProblem, Method, Study
-from sapwood.studies.methods import describe
+from sapwood.studies.descriptions import describe
 
 QUICK = {"effort": 0.03}
 
@@ -58,7 +58,7 @@ def test_own_operators_and_losses_reach_the_workers_and_bind_the_folder(tmp_path
 
 DESCRIBED = """
 import numpy as np, sapwood
-from sapwood.studies.methods import describe
+from sapwood.studies.descriptions import describe
 def ramp(a): return np.maximum(a, 0)
 def cost(y, p): return abs(y - p)
 model = sapwood.SymbolicRegressor(

@@ -30,7 +30,7 @@ def export(model: str, to: str, out: str | None, member: int | None) -> None:
         click.echo(
             "Lay out a new sheet as listed: your table's columns may lie elsewhere.", err=True
         )
-    used = {name for formula in saved.formulas for name in formula.variables}
+    used = saved.variables_in_use
     for one in saved.inputs_in_use:
         for name, label in one.indicators.items():
             if name in used:

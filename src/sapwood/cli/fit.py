@@ -85,8 +85,8 @@ def fit(file: str, target: str, **options: Any) -> None:
 
     reading = {name: value for name, value in reading.items() if value and value != ReadOptions()}
     source = Source(file, reading, _command(click.get_current_context()))
-    given = {name: value for name, value in options.items() if value not in (None, ())}
-    fit_and_report(data, source, {name: v for name, v in given.items() if v is not False})
+    given = {name: v for name, v in options.items() if v not in (None, ()) and v is not False}
+    fit_and_report(data, source, given)
 
 
 def _command(context: click.Context) -> str:

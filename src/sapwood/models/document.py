@@ -55,13 +55,17 @@ def read_document(path: str | PathLike[str]) -> dict[str, Any]:
             f"{path} has format {document['version']}, and this Sapwood reads up to {VERSION}. "
             "Upgrade Sapwood."
         )
-    level: list[Any] = [document]
-    for _ in range(DEEPEST):
-        parts = (item.values() if type(item) is dict else item for item in level)
-        level = [part for group in parts for part in group if type(part) in (dict, list)]
-    if level:
+    if nests_deeper(document, DEEPEST):
         raise _too_deep(path)
     return document
+
+
+def nests_deeper(document: dict[str, Any], n_levels: int) -> bool:
+    level: list[Any] = [document]
+    for _ in range(n_levels):
+        parts = (item.values() if type(item) is dict else item for item in level)
+        level = [part for group in parts for part in group if type(part) in (dict, list)]
+    return bool(level)
 
 
 @contextmanager

@@ -99,8 +99,12 @@ class Model:
         }
 
     @property
+    def variables_in_use(self) -> set[str]:
+        return {name for formula in self.formulas for name in formula.variables}
+
+    @property
     def inputs_in_use(self) -> list[Input]:
-        used = {name for formula in self.formulas for name in formula.variables}
+        used = self.variables_in_use
         return [one for one in self.schema.inputs if used.intersection(one.variables)]
 
 

@@ -17,7 +17,7 @@ from sapwood.assessment.recipes import python_for
 from sapwood.formula import Formula
 from sapwood.formula.numbers import as_exact
 from sapwood.kernels.threads import one_blas_thread
-from sapwood.models.atomic import replacing
+from sapwood.models.atomic import write_text
 from sapwood.operators import OPERATORS
 from sapwood.report import model_plots as plots
 from sapwood.report.effects import Effects, columns_used
@@ -100,8 +100,7 @@ def write_report(
         is_seeded=isinstance(model.random_state, int | np.integer),
         version=sapwood.__version__,
     )
-    with replacing(path) as file:
-        file.write(page.encode("utf-8", "backslashreplace"))
+    write_text(path, page)
     return Path(path)
 
 

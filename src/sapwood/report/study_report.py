@@ -7,13 +7,14 @@ from typing import Any
 import pandas as pd
 from rich.console import Console
 
+from sapwood.models.atomic import write_text
 from sapwood.report.figures import line_style
 from sapwood.report.pages import inline_svg, render_page
 from sapwood.report.study_plots import CURVES, plot_curves, plot_test_errors
 from sapwood.report.study_tables import figure, study_tables
 from sapwood.report.text_table import markdown_text
 from sapwood.studies import Results, beside_published
-from sapwood.studies.files import write_csv, write_text
+from sapwood.studies.files import write_csv
 from sapwood.studies.run import CURVE_ROWS
 
 

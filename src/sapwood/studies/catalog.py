@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import digamma
 
+from sapwood.studies.formula_problems import FormulaProblem, Ranges
 from sapwood.studies.mistakes import unknown
-from sapwood.studies.problems import FormulaProblem, Problem, Ranges
+from sapwood.studies.problems import Problem
 from sapwood.studies.uci import UCI_PROBLEMS
 
 # Ranges and a number of uniform points; a grid sets its own number.

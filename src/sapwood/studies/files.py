@@ -1,16 +1,11 @@
-"""Writing output files so that a reader never sees half of one."""
+"""Writing a study's CSV files."""
 
 from pathlib import Path
 
 import pandas as pd
 
-from sapwood.models.atomic import replacing
+from sapwood.models.atomic import write_text
 from sapwood.tables.writing import inert
-
-
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as file:
-        file.write(text.encode())
 
 
 def write_csv(path: Path, table: pd.DataFrame, *, unless_empty: bool = False) -> None:

@@ -14,7 +14,8 @@ from threadpoolctl import ThreadpoolController
 from sapwood.estimators import SymbolicClassifier
 from sapwood.estimators.base import FormulaEstimator
 from sapwood.kernels.interrupts import plain_interrupts
-from sapwood.studies.methods import describe, seeded
+from sapwood.studies.descriptions import describe
+from sapwood.studies.methods import seeded
 from sapwood.studies.metrics import Metric, metric_for
 from sapwood.studies.problems import LoadedProblem, Rows, Sample
 

@@ -1,31 +1,22 @@
 """Running a study: what is missing from its folder, and nothing else."""
 
-import json
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
-from filelock import FileLock, Timeout
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from sapwood.studies.methods import describe
+from sapwood.studies.descriptions import describe
+from sapwood.studies.folder import Cells, adopt, claimed
 from sapwood.studies.mistakes import explained
 from sapwood.studies.results import Results, load_results
 from sapwood.studies.run import RunKey
-from sapwood.studies.store import FILE_NAME, Cell, Store, open_store
+from sapwood.studies.store import Cell, Store, open_store
 from sapwood.studies.study import Study
 from sapwood.studies.study_file import read_study
 from sapwood.studies.workers import Finished, Runs, run_locally, run_on_dask
-
-# What a study and its report write, beside the store.
-OUTPUT_STEMS = {"runs", "failures", "summary", "comparisons", "reproduction", "report"}
-OUTPUT_SUFFIXES = {".csv", ".md", ".tex", ".html"}
-
-Cells = dict[tuple[str, str], Cell]
 
 
 def run_study(
@@ -53,12 +44,12 @@ def run_study(
     )
     runs, cells = _plan(study, None if data_dir is None else Path(data_dir), console)
 
-    with _claimed(folder, console), open_store(folder, create=True) as store:
-        _adopt(study, cells, store, folder)
-        succeeded = store.succeeded()
-        missing = {key: run for key, run in runs.items() if not succeeded.get(key)}
-        if not retry_failed:
-            missing = {key: run for key, run in missing.items() if key not in succeeded}
+    with claimed(folder, console), open_store(folder, create=True) as store:
+        adopt(study, cells, store, folder)
+        done = {
+            key for key, succeeded in store.succeeded().items() if succeeded or not retry_failed
+        }
+        missing = {key: run for key, run in runs.items() if key not in done}
         console.print(f"{len(missing):,} of {len(runs):,} runs to do.")
         try:
             if missing:
@@ -105,74 +96,6 @@ def _versions(package: str) -> dict[str, str]:
     """The versions of Sapwood, and of whatever provides an estimator's package."""
     others = [] if package == "sapwood" else metadata.packages_distributions().get(package, [])
     return {name: metadata.version(name) for name in ["sapwood", *others]}
-
-
-@contextmanager
-def _claimed(folder: Path, console: Console) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    files = list(folder.iterdir())
-    if folder / FILE_NAME not in files:
-        for path in files:
-            if path.stem.lower() in OUTPUT_STEMS and path.suffix.lower() in OUTPUT_SUFFIXES:
-                raise FileExistsError(f"a study would overwrite {path}; choose another folder")
-    lock = FileLock(folder / ".lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        console.print(f"Another process is running a study in {folder}; waiting for it.")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def _adopt(study: Study, cells: Cells, store: Store, folder: Path) -> None:
-    """Make this the folder's study, unless its runs would mix with those of another."""
-    stored = store.cells()
-    with_results = {key[:2] for key, succeeded in store.succeeded().items() if succeeded}
-    for names, cell in cells.items():
-        if names not in with_results:
-            continue
-        for part, old, new in zip(
-            (f"problem {names[0]!r}", f"method {names[1]!r}", "the software"),
-            stored[names],
-            cell,
-            strict=True,
-        ):
-            if changes := _changes(old, new):
-                raise ValueError(
-                    f"{part} has changed since the runs in {folder} ({changes}). Use another "
-                    f"folder, or undo the change; `sapwood study {folder}` reports those runs"
-                )
-    outline = {
-        "title": study.title,
-        "problems": [problem.name for problem in study.problems],
-        "methods": [method.name for method in study.methods],
-        "seeds": study.seeds,
-        "metric": study.metric,
-        "baseline": study.baseline,
-        "paper": study.paper,
-    }
-    # Failed runs alone bind nothing: correcting a bad parameter needs no new folder.
-    redefined = {
-        names: cell
-        for names, cell in cells.items()
-        if names not in stored or any(map(_changes, stored[names], cell))
-    }
-    store.define(outline, redefined)
-
-
-def _changes(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> str:
-    changes = []
-    for key in old | new:
-        before, after = old.get(key), new.get(key)
-        if isinstance(before, dict) and isinstance(after, dict):
-            changes.append(_changes(before, after, f"{prefix}{key}."))
-        # Compared as text: NaN must equal itself, and max_features=1 must differ from 1.0.
-        elif (was := json.dumps(before)) != (now := json.dumps(after)):
-            changes.append(f"{prefix}{key} was {was:.40}, is {now:.40}")
-    return "; ".join(filter(None, changes))
 
 
 def _collect(finished: Finished, store: Store, console: Console, done: int, total: int) -> None:

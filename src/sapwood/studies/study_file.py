@@ -13,10 +13,13 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field, StrictInt, TypeAdapter, ValidationError
 from pydantic.dataclasses import dataclass
 
+from sapwood.models.document import nests_deeper
+from sapwood.studies.formula_problems import FormulaProblem
 from sapwood.studies.methods import Method
 from sapwood.studies.mistakes import explained, unknown
-from sapwood.studies.problems import NO_UNKNOWN_KEYS, FormulaProblem, Problem, TableProblem
+from sapwood.studies.problems import NO_UNKNOWN_KEYS, Problem
 from sapwood.studies.study import MAX_CELLS, MAX_SEEDS, Study
+from sapwood.studies.table_problems import TableProblem
 
 MAX_CHARACTERS = 1_000_000
 MAX_NESTING = 50
@@ -92,11 +95,7 @@ def _entries(path: Path) -> dict[str, Any]:
         raise too_deep
     with suppress(RecursionError):
         entries = tomllib.loads(text)
-        level: list[Any] = [entries]
-        for _ in range(MAX_NESTING):
-            parts = [part.values() if isinstance(part, dict) else part for part in level]
-            level = [value for part in parts for value in part if isinstance(value, dict | list)]
-        if not level:
+        if not nests_deeper(entries, MAX_NESTING):
             return entries
     raise too_deep
 

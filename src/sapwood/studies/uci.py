@@ -7,7 +7,8 @@ from pathlib import Path
 import pandas as pd
 import pooch
 
-from sapwood.studies.problems import DataProblem, LoadedProblem
+from sapwood.studies.problems import LoadedProblem
+from sapwood.studies.table_problems import DataProblem
 from sapwood.tables import read_table
 
 UCI_URL = "https://archive.ics.uci.edu/ml/machine-learning-databases"

@@ -34,9 +34,8 @@ class Model:
         labels = tuple(map(_plain, () if classes is None else classes))
         if features and (labels or not formulas):
             raise ValueError("Features are one or more formulas, with no classes.")
-        if not features and len(formulas) not in {0: [1], 1: [], 2: [1, 2]}.get(
-            len(labels), [len(labels)]
-        ):
+        is_lone = len(formulas) == 1 and len(labels) in (0, 2)
+        if not (features or is_lone or len(formulas) == len(labels) > 1):
             raise ValueError(f"{len(formulas)} formulas make no model of {len(labels)} classes.")
         by_name(operator for formula in formulas for operator in formula.custom_operators)
         used = dict.fromkeys(name for formula in formulas for name in formula.variables)

@@ -1,0 +1,113 @@
+"""Problems whose rows are points of a known formula."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, FiniteFloat
+from pydantic.dataclasses import dataclass
+
+from sapwood.formula import Formula
+from sapwood.studies.problems import NO_UNKNOWN_KEYS, LoadedProblem, Rows, Sample, Task
+
+Ranges = Mapping[str, Annotated[tuple[FiniteFloat, ...], Field(min_length=2, max_length=3)]]
+
+MAX_DRAWN_VALUES = 100_000_000
+
+
+@dataclass(frozen=True, config=NO_UNKNOWN_KEYS)
+class FormulaProblem:
+    """Regression on points of a known formula.
+
+    A range is `(low, high)` for uniform draws, or `(low, high, step)` for a grid, which
+    sets its own number of rows. `noise` is the standard deviation of Gaussian noise on
+    training and validation targets, as a share of the target's. Test targets have none.
+    """
+
+    name: str
+    formula: str
+    ranges: Annotated[Ranges, Field(min_length=1)]
+    test_ranges: Ranges | None = None
+    train_rows: Annotated[int, Field(ge=2)] = 200
+    validation_rows: Annotated[int, Field(ge=0)] = 0
+    test_rows: Annotated[int, Field(ge=1)] = 1000
+    noise: Annotated[FiniteFloat, Field(ge=0)] = 0.0
+
+    def __post_init__(self) -> None:
+        if self.test_ranges is not None and set(self.test_ranges) != set(self.ranges):
+            raise ValueError("test_ranges must name the same variables as ranges")
+        _check_ranges(self.ranges, self.train_rows + self.validation_rows)
+        _check_ranges(self.test_ranges or self.ranges, self.test_rows)
+
+    @property
+    def task(self) -> Task:
+        return "regression"
+
+    def load(self, data_dir: Path | None = None) -> LoadedProblem:
+        return self
+
+    def definition(self) -> dict[str, Any]:
+        return asdict(self) | {"columns": list(self.ranges)}
+
+    def target(self, X: pd.DataFrame) -> np.ndarray:
+        return Formula.parse(self.formula, columns=list(self.ranges))(X)
+
+    def sample(self, seed: int) -> Sample:
+        # Child streams: the data is independent of an estimator that is given the same seed,
+        # and the test rows do not move when the number of training rows does.
+        train_rng, validation_rng, test_rng = np.random.default_rng(seed).spawn(3)
+        train = self._rows(self.ranges, self.train_rows, train_rng)
+        test = self._rows(self.test_ranges or self.ranges, self.test_rows, test_rng)
+        noise = self.noise * train.y.std()
+        validation = None
+        if self.validation_rows:
+            box = {variable: bounds[:2] for variable, bounds in self.ranges.items()}
+            X, y = self._rows(box, self.validation_rows, validation_rng)
+            validation = Rows(X, validation_rng.normal(y, noise))
+        # Shuffled, so that a prefix of a grid is no corner of it.
+        order = train_rng.permutation(len(train.y))
+        X = train.X.iloc[order].reset_index(drop=True)
+        return Sample(Rows(X, train_rng.normal(train.y[order], noise)), validation, test)
+
+    def _rows(self, ranges: Ranges, count: int, rng: np.random.Generator) -> Rows:
+        bounds = [ranges[variable] for variable in self.ranges]
+        if len(bounds[0]) == 3:
+            axes = [low + step * np.arange(_steps(low, high, step)) for low, high, step in bounds]
+            # A grid through 0 must hold 0, not the rounding error of a sum.
+            axes = [np.where(abs(a) < 1e-9 * b[2], 0, a) for a, b in zip(axes, bounds, strict=True)]
+            points = np.column_stack([a.ravel() for a in np.meshgrid(*axes, indexing="ij")])
+        else:
+            low, high = np.transpose(bounds)
+            points = rng.uniform(low, high, (count, len(bounds)))
+        X = pd.DataFrame(points, columns=list(self.ranges))
+        with np.errstate(all="ignore"):
+            y = self.target(X)
+        if not np.isfinite(y).all():
+            point = X[~np.isfinite(y)].iloc[0].items()
+            where = ", ".join(f"{variable} = {value:g}" for variable, value in point)
+            raise ValueError(f"the formula has no finite value at {where}; narrow the ranges")
+        return Rows(X, y)
+
+
+def _steps(low: float, high: float, step: float) -> int:
+    return math.floor(min((high - low) / step + 1e-9, MAX_DRAWN_VALUES)) + 1
+
+
+def _check_ranges(ranges: Ranges, rows: int) -> None:
+    for variable, (low, high, *step) in ranges.items():
+        if not 0 < high - low < math.inf or (step and step[0] <= 0):
+            raise ValueError(
+                f"the range of {variable!r} must be [low, high] or [low, high, step], "
+                "with low below high and a positive step"
+            )
+    lengths = {len(bounds) for bounds in ranges.values()}
+    if len(lengths) > 1:
+        raise ValueError("give a step for every variable (a grid) or for none (random points)")
+    if lengths == {3}:
+        rows = math.prod(_steps(*bounds) for bounds in ranges.values())
+    if rows * len(ranges) > MAX_DRAWN_VALUES:
+        raise ValueError(f"rows times variables must be at most {MAX_DRAWN_VALUES:,}")
