@@ -190,6 +190,31 @@ def test_two_values_are_classes_unless_the_task_says_otherwise(written):
         assert option[0] in refused.stderr and refused.stderr.count("\n") == 1
 
 
+@pytest.mark.parametrize(
+    ("name", "no", "yes", "gaps"),
+    [
+        ("t.csv", False, True, []),
+        ("t.csv", "FALSE", "TRUE", []),
+        ("t.csv", "false", "true", [0]),
+        ("t.xlsx", False, True, [0]),
+        ("t.parquet", False, True, [0]),
+    ],
+)
+def test_truth_values_come_back_as_the_file_has_them(tmp_path, name, no, yes, gaps):
+    file, model, page = tmp_path / name, tmp_path / "model.json", tmp_path / "page.html"
+    table = pd.DataFrame({"a": range(30), "y": pd.Series([no] * 15 + [yes] * 15, dtype=object)})
+    table.loc[gaps, "y"] = None
+    getattr(table, f"to_{file.suffix[1:].replace('xlsx', 'excel')}")(file, index=False)
+    arguments = file, "--target", "y", "--effort", 0.02
+    result = fit(*arguments, "--out", model, *["--report", page] * (name == "t.xlsx"))
+    assert result.exit_code == 0, result.output
+    assert f"y is {yes} where the score is above 0, and otherwise {no}:" in result.stdout
+    lines = CliRunner().invoke(main, ["predict", str(model), str(file)]).stdout.splitlines()
+    assert f"probability_{yes}" in lines[0]
+    assert [line.split(",")[2] for line in (lines[1], lines[-1])] == [str(no), str(yes)]
+    assert fit_json(*arguments, "--task", "regression")["task"] == "regression"
+
+
 def test_several_classes_get_a_formula_each(written):
     arguments = written(lambda table: pd.qcut(table.period, 3, labels=["fast", "mid", "slow"]))
     found = fit_json(*arguments)

@@ -1,3 +1,4 @@
+import itertools
 import os
 import subprocess
 import sys
@@ -293,6 +294,36 @@ def test_totals_with_no_label_are_left_out_but_a_doubling_series_stays(read):
     assert len(table.frame) == 12 and "row 14: it holds the totals" in table.notes[-1]
     assert len(read(f"a,b\n{rows}78,30\n").frame) == 13
     assert len(read("a,b\n" + "".join(f"{2**k},{3 * 2**k}\n" for k in range(20))).frame) == 20
+
+
+@pytest.mark.parametrize("under_text", ["", "#DIV/0!"])
+@pytest.mark.parametrize(("digits", "mean_digits"), [(0, 9), (2, 2), (2, 9), (6, 3), (17, 17)])
+def test_means_with_no_label_are_left_out(read, rng, digits, mean_digits, under_text):
+    frame = pd.DataFrame(rng.uniform(0, 50, (31, 3)).round(digits), columns=["a", "b", "y"])
+    frame.loc[3, "b"] = np.nan
+    means = ",".join(map(str, frame.mean().round(mean_digits)))
+    table = read(frame.assign(kind="tin").to_csv(index=False) + f"{means},{under_text}\n")
+    assert len(table.frame) == 31 and "row 33: it holds the means" in table.notes[-1]
+
+
+def test_the_centre_of_a_design_stays_and_is_pointed_out(read):
+    rows = [*itertools.product([1, 2], [100, 300], [0.1, 0.2]), (1.5, 200, 0.15)]
+    table = read("a,b,c,y\n" + "".join(f"{a},{b},{c},{a + b + c}\n" for a, b, c in rows))
+    assert len(table.frame) == 9 and "Kept row 10" in table.notes[-1]
+
+
+@SEEDED
+@given(seed=st.integers(0, 1000), width=st.integers(2, 30), kind=st.integers(0, 3))
+def test_a_real_last_row_near_the_means_stays(read, seed, width, kind):
+    rng = np.random.default_rng(seed)
+    values = [
+        rng.random((40, width)) < 0.2,
+        rng.integers(1, 6, (40, width)),
+        rng.normal(0, 1, (40, width)).round(),
+        rng.normal(20, 5, (40, 1)).round() + np.arange(width),  # columns that move together
+    ][kind].astype(float)
+    frame = pd.DataFrame([*values, values.mean(axis=0).round()]).add_prefix("c")
+    assert len(read(frame.to_csv(index=False)).frame) == 41
 
 
 @pytest.mark.parametrize("label", ["tin", '"tin"'])

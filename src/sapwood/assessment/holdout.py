@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from sapwood.learning.layers import shuffled, split_off
+from sapwood.models.inputs import ORIGIN
 
 _HELD_OUT = 0.25
 _FEWEST_ROWS_TO_HOLD_OUT = 40
@@ -56,6 +57,8 @@ def _as_labels(y: pd.Series) -> pd.Series:
     """scikit-learn takes fractions for measurements, and nobody wants a class named 1.0."""
     if y.dtype.kind != "f":
         return y
+    if (truths := y.attrs.get(ORIGIN, {}).get("truths")) and y.isin([0, 1]).all():
+        return y.map(dict(enumerate(truths)))
     if ((y % 1 == 0) & (y.abs() < 2**53)).all():
         return y.astype(np.int64)
     return y.map(lambda value: str(value).removesuffix(".0")).astype(object)

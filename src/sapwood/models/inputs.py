@@ -20,7 +20,7 @@ from sapwood.models.labels import (
 
 UNSEEN, GAP = -1, -2
 MOST_DECLARED_CATEGORIES = 200
-# The key in a DataFrame's `attrs` under which `load_dataset` says how it read the file.
+# The key in pandas' `attrs` under which `load_dataset` says how it read the file.
 ORIGIN = "sapwood"
 
 

@@ -104,7 +104,7 @@ class Spelling:
     def parse(
         self, column: pd.Series, *, as_numbers: bool = False, unit: str | None = None
     ) -> tuple[pd.Series, pd.Series, str]:
-        """Return a column as numbers or else as labels, its stray words by row, and its unit."""
+        """A column as numbers, truth values or labels; its stray words by row; and its unit."""
         no_strays = column.iloc[:0]
         if not as_numbers and _is_long_free_text(column):
             return column, no_strays, ""
@@ -122,7 +122,7 @@ class Spelling:
         filled = {code: text for code, text in texts.items() if text.casefold() not in NUMERIC_GAPS}
         if {text.lower() for text in filled.values()} <= {"true", "false"}:
             truths = {code: text.lower() == "true" for code, text in filled.items()}
-            return spread(truths, "float64"), no_strays, ""
+            return spread(truths, "boolean"), no_strays, ""
         units = {code: own for code, text in filled.items() if (own := split_unit(text)[1])}
         if unit is None:
             is_shared = len(set(units.values())) == 1 and rows_in(units) > rows_in(filled) / 2

@@ -27,7 +27,8 @@ class Dataset:
 
     `indicators` maps each 0/1 column of `X` to the text column and label that it stands
     for. The label is None where it marks that column's gaps. `X.attrs` tells an estimator how
-    the file was read, so that the saved model can read new files in the same way.
+    the file was read, so that the saved model can read new files in the same way. `y.attrs`
+    keeps the spelling of truth values, which `hold_out` makes the classes.
     """
 
     X: pd.DataFrame
@@ -64,27 +65,58 @@ def load_dataset(
     frame = _keep_rows(frame, frame[target].notna(), f"no value for {target!r}", notes)
     if frame[target].dtype != float and holds_dates(frame[target]):
         raise TableError(f"The target {target!r} holds dates or times. Choose another --target.")
-    used, with_gaps = [], []
-    for name in candidates:
-        column = frame[name]
-        reason = _why_unusable(column, name in table.problems)
-        if reason and asked:
-            raise TableError(f"--features: {name!r} cannot be used, because {reason}.")
-        if not (reason or asked) and len(candidates) > 1 and _is_identifier(column):
-            reason = "it identifies rows (--features can bring it back)"
-        if reason:
-            notes.append(f"Left out {name!r}: {reason}.")
-        elif name in table.problems:
-            raise TableError(table.problems[name])
-        else:
-            used.append(name)
-            with_gaps += [name] * bool(column.dtype == float and np.isnan(column.to_numpy()).any())
-    frame, used = _without_gaps(frame, used, with_gaps, notes, keep_columns=bool(asked))
+    used = _usable(frame, candidates, table.problems, notes, are_asked=bool(asked))
+    frame, used = _without_gaps(frame, used, notes, keep_columns=bool(asked))
     if not used:
         raise TableError(f"No column is left to predict {target!r} from. {' '.join(notes)}")
 
-    columns, labels = {}, {}
-    indicators: dict[str, tuple[str, str | None]] = {}
+    columns, texts = _as_numbers(frame, used, notes)
+    y = frame[target] if frame[target].dtype == float else frame[target].astype(object)
+    notes += _sentinel_warnings(columns | ({target: y.to_numpy()} if y.dtype == float else {}))
+    notes.append(f"Using {counted(len(frame), 'row')} to predict {target!r} from {listed(used)}.")
+    X = pd.DataFrame(columns, frame.index, copy=False)
+    X.attrs[ORIGIN] = {
+        "labels": {text.name: text.labels for text in texts},
+        "units": table.units,
+        "missing": options.missing,
+        "headerless_width": None if table.has_header else len(names),
+    }
+    if target in table.truths:
+        y.attrs[ORIGIN] = {"truths": table.truths[target]}
+    indicators = {name: (t.name, label) for t in texts for name, label in t.indicators.items()}
+    return Dataset(X, y, notes, indicators)
+
+
+def _usable(
+    frame: pd.DataFrame,
+    candidates: list[str],
+    problems: dict[str, str],
+    notes: list[str],
+    *,
+    are_asked: bool,
+) -> list[str]:
+    used = []
+    for name in candidates:
+        column = frame[name]
+        reason = _why_unusable(column, name in problems)
+        if reason and are_asked:
+            raise TableError(f"--features: {name!r} cannot be used, because {reason}.")
+        if not (reason or are_asked) and len(candidates) > 1 and _is_identifier(column):
+            reason = "it identifies rows (--features can bring it back)"
+        if reason:
+            notes.append(f"Left out {name!r}: {reason}.")
+        elif name in problems:
+            raise TableError(problems[name])
+        else:
+            used.append(name)
+    return used
+
+
+def _as_numbers(
+    frame: pd.DataFrame, used: list[str], notes: list[str]
+) -> tuple[dict[str, np.ndarray], list[Input]]:
+    """The columns, with indicators in the place of text, and the labels of each such text."""
+    columns, texts = {}, []
     for name in used:
         column = frame[name]
         if column.dtype == float:
@@ -92,25 +124,14 @@ def load_dataset(
             continue
         distinct = column.drop_duplicates()
         text = Input.of_labels(name, distinct.dropna(), distinct.hasnans)
-        if taken := [indicator for indicator in text.variables if indicator in names]:
+        if taken := [indicator for indicator in text.variables if indicator in frame]:
             raise TableError(f"{taken[0]!r} names a column and a label. Rename one.")
         columns |= text.indicate(text.find_labels(column))
-        indicators |= {indicator: (name, label) for indicator, label in text.indicators.items()}
-        labels[name] = text.labels
+        texts.append(text)
         notes.append(f"Turned {name!r} into 0/1 indicators: {listed(list(text.variables))}.")
         if twins := _differ_in_case(distinct.dropna()):
             notes.append(f"{listed(twins)} count as different labels. If not, spell them alike.")
-    y = frame[target] if frame[target].dtype == float else frame[target].astype(object)
-    notes += _sentinel_warnings(columns | ({target: y.to_numpy()} if y.dtype == float else {}))
-    notes.append(f"Using {counted(len(frame), 'row')} to predict {target!r} from {listed(used)}.")
-    X = pd.DataFrame(columns, frame.index, copy=False)
-    X.attrs[ORIGIN] = {
-        "labels": labels,
-        "units": table.units,
-        "missing": options.missing,
-        "headerless_width": None if table.has_header else len(names),
-    }
-    return Dataset(X, y, notes, indicators)
+    return columns, texts
 
 
 def _keep_rows(frame: pd.DataFrame, keep: pd.Series, why: str, notes: list[str]) -> pd.DataFrame:
@@ -151,15 +172,12 @@ def _is_identifier(column: pd.Series) -> bool:
 
 
 def _without_gaps(
-    frame: pd.DataFrame,
-    used: list[str],
-    with_gaps: list[str],
-    notes: list[str],
-    *,
-    keep_columns: bool,
+    frame: pd.DataFrame, used: list[str], notes: list[str], *, keep_columns: bool
 ) -> tuple[pd.DataFrame, list[str]]:
     """Leave out rows with gaps, but first the emptiest columns while that would cost most rows."""
-    gaps = {name: np.isnan(frame[name].to_numpy()) for name in with_gaps}
+    numeric = ((name, frame[name].to_numpy()) for name in used if frame[name].dtype == float)
+    gaps = {name: rows for name, values in numeric if (rows := np.isnan(values)).any()}
+    with_gaps = set(gaps)
     in_row = sum(gaps.values(), np.zeros(len(frame), np.int16))
     for name in sorted(gaps, key=lambda name: -gaps[name].sum()):
         if keep_columns or np.count_nonzero(in_row) <= len(frame) / 2:
@@ -170,7 +188,7 @@ def _without_gaps(
     if gaps:
         is_whole = pd.Series(in_row == 0, frame.index)
         frame = _keep_rows(frame, is_whole, f"a gap in {listed(list(gaps))}", notes)
-    left_out = set(with_gaps) - set(gaps)
+    left_out = with_gaps - set(gaps)
     return frame, [name for name in used if name not in left_out]
 
 

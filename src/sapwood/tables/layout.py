@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable
 from itertools import zip_longest
 
-from sapwood.tables.cells import NUMERIC_GAPS, is_number, readings, tidy
+from sapwood.models.labels import tidy
+from sapwood.tables.cells import NUMERIC_GAPS, is_number, readings
 from sapwood.tables.options import ReadOptions, TableError
 
 Rows = list[list[str]]

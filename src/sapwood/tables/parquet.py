@@ -47,9 +47,9 @@ def _from_arrow(array: Any) -> pd.Series:
 
 
 def plain_cells(column: pd.Series) -> pd.Series:
-    """A Parquet column as floats, or else as text: labels, decimals, dates and nested lists."""
+    """A Parquet column as truth values, floats, or else text: labels, decimals, dates, lists."""
     if column.dtype.kind in "biuf":
-        return column.astype(float)
+        return column.astype("boolean" if column.dtype.kind == "b" else float)
     if column.dtype.kind in "UM":
         return column.astype("string[pyarrow]")
     return column.astype(object).map(str).where(column.notna())

@@ -1,5 +1,6 @@
 """What each format's reader gives: cells under their names, indexed by the file's row numbers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -16,6 +17,7 @@ class RawTable:
     decimal: str | None = None
     separator: str | None = None
     plain_decimal: str | None = None  # the mark under which pandas may parse the numbers
+    head: Sequence[list[str]] = ()  # a text file's first rows of data, as it spells them
     is_typed: bool = False  # Parquet: no row is padding, and a cell may be of any type
 
 

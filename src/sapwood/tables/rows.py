@@ -5,11 +5,12 @@ import re
 import numpy as np
 import pandas as pd
 
-from sapwood.tables import cells
+from sapwood.models.labels import tidy
+from sapwood.tables.cells import is_number
 from sapwood.tables.names import listed
 from sapwood.tables.raw import RawTable
 
-_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|std|sd|min|max):?", re.IGNORECASE)
+_SUMMARY = re.compile(r"(?i)((grand )?totals?|sum|means?|averages?|avg|median|std|sd|min|max):?")
 
 
 def data_rows(raw: RawTable, notes: list[str]) -> pd.DataFrame:
@@ -25,7 +26,7 @@ def data_rows(raw: RawTable, notes: list[str]) -> pd.DataFrame:
     empty, other = [], []
     rest = frame[doubtful].to_numpy() if doubtful.any() else []
     for row, values in zip(frame.index[doubtful], rest, strict=True):
-        texts = [text for text in map(cells.tidy, values) if text]
+        texts = [text for text in map(tidy, values) if text]
         if not texts:
             empty.append(row)
         elif _is_comment(texts, raw.separator) or texts == header:
@@ -43,34 +44,18 @@ def data_rows(raw: RawTable, notes: list[str]) -> pd.DataFrame:
 
 def _is_comment(texts: list[str], separator: str | None) -> bool:
     """Beside cells with numbers, "# 1" or "#ff0000" is a label."""
-    has_numbers = separator != " " and any(map(cells.is_number, texts[1:]))
+    has_numbers = separator != " " and any(map(is_number, texts[1:]))
     return bool(re.match(r"#( |$|[a-z])", texts[0])) and not has_numbers
 
 
 def _is_footer(frame: pd.DataFrame) -> bool:
-    texts = {place: text for place, cell in frame.iloc[-1].items() if (text := cells.tidy(cell))}
+    texts = {place: text for place, cell in frame.iloc[-1].items() if (text := tidy(cell))}
     place, label = next(iter(texts.items()), (0, ""))
-    is_remark = len(texts) == 1 < frame.shape[1] and not cells.is_number(label)
+    is_remark = len(texts) == 1 < frame.shape[1] and not is_number(label)
     # Max is also a name, so it counts only below another summary.
     is_summary = _SUMMARY.fullmatch(label) and (
         label.lower() not in ("min", "max", "sd", "std")
-        or _SUMMARY.fullmatch(cells.tidy(frame[place].iloc[-2]))
+        or _SUMMARY.fullmatch(tidy(frame[place].iloc[-2]))
     )
     # A label that the rows above use too is a category.
     return bool(is_remark or is_summary) and (frame[place] == frame[place].iloc[-1]).sum() == 1
-
-
-@np.errstate(all="ignore")
-def ends_in_totals(frame: pd.DataFrame) -> bool:
-    """Whether the last row has no label, and each of its numbers is the sum of those above."""
-    totals = frame.iloc[-1].dropna()
-    if len(totals) < 2 or not all(isinstance(cell, float) for cell in totals):
-        return False
-    n_towering = 0
-    for name, total in totals.items():
-        above = frame[name].to_numpy()[:-1]
-        if not np.isclose(np.nansum(above), total, rtol=1e-3, atol=0):  # cells may be rounded
-            return False
-        # A series that doubles adds up to its next value too.
-        n_towering += abs(total) > 3 * np.abs(np.nan_to_num(above)).max(initial=0)
-    return n_towering > 1

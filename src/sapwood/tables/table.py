@@ -1,6 +1,7 @@
 """From a file's raw cells to a table of named columns, each of numbers or of labels."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -8,12 +9,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sapwood.tables import cells
+from sapwood.models.labels import tidy
+from sapwood.tables.cells import Spelling
 from sapwood.tables.formats import read_raw
 from sapwood.tables.names import counted, made_unique
 from sapwood.tables.options import DEFAULT_OPTIONS, ReadOptions, TableError
 from sapwood.tables.raw import HEAD_ROWS
-from sapwood.tables.rows import data_rows, ends_in_totals
+from sapwood.tables.rows import data_rows
+from sapwood.tables.summaries import without_summary
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Table:
     problems: dict[str, str]
     units: dict[str, str]  # of the columns whose cells have one, as in "12 kg"
     has_header: bool
+    truths: dict[str, tuple]  # what 0 and 1 stand for, in the columns of truth values
 
 
 def read_table(path: str | PathLike[str], options: ReadOptions = DEFAULT_OPTIONS) -> Table:
@@ -44,8 +48,8 @@ def read_table(path: str | PathLike[str], options: ReadOptions = DEFAULT_OPTIONS
     places = name_columns(frame, raw.names, notes)
     frame = frame[list(places.values())].set_axis(list(places), axis=1)
 
-    spelling = cells.Spelling.of(frame.head(HEAD_ROWS), options, raw.decimal)
-    columns, problems, units = {}, {}, {}
+    spelling = Spelling.of(frame.head(HEAD_ROWS), options, raw.decimal)
+    columns, problems, units, truths = {}, {}, {}, {}
     for name, column in frame.items():
         if column.dtype.kind not in "biuf":
             column, strays, unit = spelling.parse(column)
@@ -59,14 +63,20 @@ def read_table(path: str | PathLike[str], options: ReadOptions = DEFAULT_OPTIONS
                     f"{strays.iloc[0]!r} ({counted(len(strays), 'such cell')} in all). "
                     "Correct it, name it with --missing, or --ignore the column."
                 )
+        if column.dtype.kind == "b":
+            truths[name] = _truths(raw.head, places[name])
         columns[name] = spelling.finite(column) if column.dtype.kind in "biuf" else column.array
-    frame = pd.DataFrame(columns, frame.index.rename("row"), copy=False)
-    if ends_in_totals(frame):
-        notes.append(f"Left out row {frame.index[-1]}: it holds the totals of the rows above.")
-        frame = frame.iloc[:-1]
+    frame = without_summary(pd.DataFrame(columns, frame.index.rename("row"), copy=False), notes)
     shape = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
     notes.insert(0, f"Read {shape} from {path.name} ({raw.description}).")
-    return Table(frame, notes, problems, units, raw.names is not None)
+    return Table(frame, notes, problems, units, raw.names is not None, truths)
+
+
+def _truths(head: Sequence[list[str]], place: int) -> tuple:
+    """False and true, as a column spells them."""
+    cells = {row[place] for row in head if place < len(row)}
+    spellings = [("FALSE", "TRUE"), ("false", "true")]
+    return next((pair for pair in spellings if cells.intersection(pair)), (False, True))
 
 
 def _require_full_rows(frame: pd.DataFrame, names: list[str] | None) -> None:
@@ -87,9 +97,7 @@ def name_columns(frame: pd.DataFrame, names: list[str] | None, notes: list[str])
         place: "" if re.fullmatch(r"Unnamed: \d+", name) else name
         for place, name in enumerate(names or [])
     }
-    kept = [
-        place for place in frame if given.get(place) or any(map(cells.tidy, frame[place].array))
-    ]
+    kept = [place for place in frame if given.get(place) or any(map(tidy, frame[place].array))]
     if names and len(kept) > 2 and not given.get(kept[0]) and _is_saved_index(frame[kept[0]]):
         notes.append("Left out the first column: it has no name and numbers the rows.")
         del kept[0]

@@ -104,7 +104,9 @@ def read_text(path: Path, options: ReadOptions, *, whole: bool) -> Iterator[RawT
             cells.index += start + 1
             if has_quotes:
                 _require_closed_quotes(cells, separator)
-            yield RawTable(cells, names, description, decimal, separator, plain_decimal)
+            yield RawTable(
+                cells, names, description, decimal, separator, plain_decimal, rows[start:]
+            )
 
 
 def _split(
