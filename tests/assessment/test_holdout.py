@@ -39,3 +39,12 @@ def test_real_repeats_of_few_inputs_are_split_row_by_row(rng):
     split = hold_out(X, y, classes=True)
     assert len(split.y_test) == 100 and rows_of(split.X) == rows_of(X)
     assert split.y.dtype.kind == "i"
+
+
+def test_a_wide_table_is_split_by_all_its_columns_into_one_array_each(rng):
+    X = pd.DataFrame({at: rng.normal(size=80) * (at == 29) for at in range(30)}, copy=False)
+    X.attrs["source"] = "lab"
+    split = hold_out(X, pd.Series(np.zeros(80)))
+    assert len(split.X_test) == 20 and split.X.attrs == X.attrs
+    pd.testing.assert_frame_equal(split.X, X.loc[split.y.index])
+    assert np.shares_memory(split.X.to_numpy(), split.X.to_numpy())

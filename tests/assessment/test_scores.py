@@ -1,11 +1,15 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss, r2_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from sapwood import Formula, SymbolicClassifier, SymbolicRegressor
-from sapwood.assessment import Baselines, hold_out
+from sapwood.assessment import Baselines, Split, hold_out
 
 
 def assess(rng, law, formula, scale=1.0):
@@ -51,3 +55,24 @@ def test_classes_get_accuracy_and_log_loss(rng):
         log_loss(split.y_test, model.predict_proba(split.X_test))
     )
     assert scores["constant"]["accuracy"] == np.mean(split.y_test == split.y.mode()[0])
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_linear_rival_for_classes_is_logistic_regression(rng, n_classes):
+    X = pd.DataFrame({"time": 1.7e9 + rng.uniform(0, 100, 90), "b": rng.normal(size=90), "c": 0.0})
+    y = pd.qcut(X.time + 30 * X.b + rng.normal(0, 20, 90), n_classes, labels=False)
+    model = SymbolicClassifier(effort=0.001, random_state=0).fit(X, y)
+    chances = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y).predict_proba(X)
+    scores = Baselines(model, Split(X, y)).assess(model).scores
+    assert scores["linear"]["log_loss"] == pytest.approx(log_loss(y, chances), rel=1e-4)
+
+
+def test_scoring_makes_no_copy_of_a_large_table(rng, monkeypatch):
+    monkeypatch.setattr("sapwood.assessment.scores._MOST_CELLS", 10_000)
+    X = pd.DataFrame(rng.normal(size=(20_000, 50))).add_prefix("c")
+    model = SymbolicRegressor(effort=0.001, random_state=0).fit(X[:50], X.c0[:50])
+    tracemalloc.start()
+    Baselines(model, Split(X, X.c0)).assess(model)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.to_numpy().nbytes / 2

@@ -11,6 +11,7 @@ from sapwood.models.inputs import ORIGIN
 _HELD_OUT = 0.25
 _FEWEST_ROWS_TO_HOLD_OUT = 40
 _FEW_TARGET_VALUES = 20
+_TELLING_COLUMNS = 10  # usually enough to show that no row is a copy
 
 
 class Split(NamedTuple):
@@ -49,8 +50,20 @@ def hold_out(X: pd.DataFrame, y: pd.Series, *, classes: bool = False, seed: int 
     rows = np.argsort(np.argsort(order)[groups], kind="stable")
     train, test = rows[~is_held_out[rows]], rows[is_held_out[rows]]
     if not len(test):
-        return Split(X.iloc[train], y.iloc[train])
-    return Split(X.iloc[train], y.iloc[train], X.iloc[test], y.iloc[test])
+        return Split(_take(X, train), y.iloc[train])
+    return Split(_take(X, train), y.iloc[train], _take(X, test), y.iloc[test])
+
+
+def _take(X: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    """Floats go into one array, which neither a fit nor a prediction has to copy again."""
+    if not (X.dtypes == np.float64).all():
+        return X.iloc[rows]
+    values = np.empty((X.shape[1], len(rows)))
+    for taken, (_, column) in zip(values, X.items(), strict=True):
+        taken[:] = column.to_numpy()[rows]
+    part = pd.DataFrame(values.T, X.index[rows], X.columns, copy=False)
+    part.attrs = X.attrs
+    return part
 
 
 def _as_labels(y: pd.Series) -> pd.Series:
@@ -70,7 +83,10 @@ def _copies(X: pd.DataFrame, targets: np.ndarray) -> np.ndarray:
     Where the target has few values and the same inputs come with several of them, equal rows are
     real repeats. Moving them together would leave each side with what the other contradicts.
     """
-    inputs = pd.factorize(pd.util.hash_pandas_object(X, index=False))[0]
+    hashes = pd.util.hash_pandas_object(X.iloc[:, :_TELLING_COLUMNS], index=False)
+    if X.shape[1] > _TELLING_COLUMNS and not hashes.is_unique:
+        hashes = pd.util.hash_pandas_object(X, index=False)
+    inputs = pd.factorize(hashes)[0]
     n_values = targets.max() + 1
     keys = inputs * n_values + targets
     if n_values <= _FEW_TARGET_VALUES:

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from sapwood.assessment.holdout import Split
 from sapwood.estimators.labels import number_labels
+from sapwood.models import outputs
 
 MEASURES = {"r2": "R²", "rmse": "typical error", "accuracy": "accuracy", "log_loss": "log loss"}
 _MOST_CELLS = 5_000_000  # more rows would hardly move a linear model
@@ -69,28 +70,26 @@ class Baselines:
     def __init__(self, model: Any, split: Split) -> None:
         self._X, self._is_held_out = split.scored[0], split.is_held_out
         self._y, y = np.ravel(split.scored[1]), np.ravel(split.y)
-        scored = model.encode(self._X).to_numpy()
+        scored = model._check_new_rows(self._X)  # unlike `encode`, it makes no copy
         step = math.ceil(len(y) * scored.shape[1] / _MOST_CELLS)
-        X = model.encode(split.X[::step]).to_numpy()
-        # Squares of very large or very small numbers would leave float64's range.
-        sizes = np.maximum(np.abs(X).max(axis=0), 1e-300)
-        scaler = StandardScaler()
-        X, scored = scaler.fit_transform(X / sizes), scaler.transform(scored / sizes)
+        X = model._check_new_rows(split.X[::step])
         self._classes = model.classes_ if is_classifier(model) else None
         if self._classes is None:
             self._y, y = self._y.astype(float), y.astype(float)
             mean, spread = y.mean(), np.ptp(y) or 1.0
-            ridge = RidgeCV(np.logspace(-7, 4, 12)).fit(X, (y[::step] - mean) / spread)
-            linear = self._of_numbers(mean + spread * ridge.predict(scored))
+            mode = "svd" if len(X) > 4 * X.shape[1] else "auto"  # the quicker way to one result
+            ridge = RidgeCV(np.logspace(-7, 4, 12), gcv_mode=mode)
+            (values,) = _linear_values(ridge, X, (y[::step] - mean) / spread, scored)
+            linear = self._of_numbers(mean + spread * values)
             constant = self._of_numbers(np.full(len(scored), mean))
         else:
             codes = number_labels(y, self._classes)
             shares = np.bincount(codes, minlength=len(self._classes)) / len(y)
-            chances = np.zeros((len(scored), len(shares)))
+            logistic, found = LogisticRegression(max_iter=300), np.zeros((len(scored), len(shares)))
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                logistic = LogisticRegression(max_iter=300).fit(X, codes[::step])
-            chances[:, logistic.classes_] = logistic.predict_proba(scored)
-            linear = self._of_chances(chances)
+                values = _linear_values(logistic, X, codes[::step], scored)
+            found[:, logistic.classes_] = outputs.chances(values).T
+            linear = self._of_chances(found)
             constant = self._of_chances(np.tile(shares, (len(scored), 1)))
         self._rivals = {"linear": linear, "constant": constant}
 
@@ -140,6 +139,17 @@ class Baselines:
             if gain < _CLEAR:
                 return [f"The formula is not clearly better than {name}: the gap may be chance."]
         return []
+
+
+def _linear_values(linear: Any, X: np.ndarray, y: np.ndarray, scored: np.ndarray) -> np.ndarray:
+    """Fit on standardised columns, and give the values by (output, row of `scored`)."""
+    # Squares of very large or very small numbers would leave float64's range.
+    sizes = np.maximum(np.abs(X).max(axis=0), 1e-300)
+    scaler = StandardScaler(copy=False)
+    linear.fit(scaler.fit_transform(X / sizes), y)
+    # Scaling the weights spares copies of the whole table.
+    weights = np.atleast_2d(linear.coef_) / scaler.scale_
+    return (weights / sizes) @ scored.T + (linear.intercept_ - weights @ scaler.mean_)[:, None]
 
 
 def _gain(costs: np.ndarray, rival: Any) -> float:

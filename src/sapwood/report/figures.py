@@ -85,7 +85,7 @@ def thinned(X: Any, y: Any, most: int = MOST_DOTS) -> tuple[Any, np.ndarray]:
     y = np.ravel(y)
     if len(y) <= most:
         return X, y
-    rows = np.random.default_rng(0).choice(len(y), most, replace=False)
+    rows = np.sort(np.random.default_rng(0).choice(len(y), most, replace=False))
     return _safe_indexing(X, rows), y[rows]
 
 

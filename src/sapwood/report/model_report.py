@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from markupsafe import Markup
+from sklearn import config_context
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
@@ -66,13 +67,8 @@ def write_report(
     members, choice = fitted.members_of(model), getattr(model, "choice_", 0)
     baselines, has_front = Baselines(model, split), fitted.has_front(model)
     effects = _effects(members, choice, split)
-    page = render_page(
-        "model.html",
-        title=title or f"A formula for {target}",
-        how_to_read=fitted.how_to_read(model, target),
-        classes=list(getattr(model, "classes_", ())),
-        has_chances=hasattr(model, "predict_proba"),
-        members=[
+    with config_context(assume_finite=True):  # `Baselines` has checked the scored rows' cells
+        shown = [
             {
                 "equations": [_typeset(*pair) for pair in fitted.equations(member, target)],
                 "text": fitted.as_text(member),
@@ -84,7 +80,14 @@ def write_report(
                 "undrawn": [name for name in columns_used(member) if name not in effects],
             }
             for row, member in enumerate(members)
-        ],
+        ]
+    page = render_page(
+        "model.html",
+        title=title or f"A formula for {target}",
+        how_to_read=fitted.how_to_read(model, target),
+        classes=list(getattr(model, "classes_", ())),
+        has_chances=hasattr(model, "predict_proba"),
+        members=shown,
         choice=choice,
         front=fitted.front_table(model) if has_front else None,
         front_plot=has_front and inline_svg(plots.plot_front(model), "Error against size"),
