@@ -212,6 +212,8 @@ def test_truth_values_come_back_as_the_file_has_them(tmp_path, name, no, yes, ga
     lines = CliRunner().invoke(main, ["predict", str(model), str(file)]).stdout.splitlines()
     assert f"probability_{yes}" in lines[0]
     assert [line.split(",")[2] for line in (lines[1], lines[-1])] == [str(no), str(yes)]
+    sheet = CliRunner().invoke(main, ["export", str(model), "--to", "excel"]).stdout
+    assert ",TRUE,FALSE)" in sheet
     assert fit_json(*arguments, "--task", "regression")["task"] == "regression"
 
 

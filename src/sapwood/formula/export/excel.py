@@ -79,7 +79,7 @@ def _formula(formula: Formula, model: Model) -> str:
 
 
 def _label(label: Any) -> str:
-    if not isinstance(label, str):
+    if not isinstance(label, str) or label.lower() in ("true", "false"):  # as a sheet opens them
         return str(label).upper()
     pieces = []
     for is_printable, characters in itertools.groupby(label, str.isprintable):
