@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
@@ -32,7 +32,7 @@ class Table:
     problems: dict[str, str]
     units: dict[str, str]  # of the columns whose cells have one, as in "12 kg"
     has_header: bool
-    truths: dict[str, tuple]  # what 0 and 1 stand for, in the columns of truth values
+    truths: dict[str, tuple] = field(default_factory=dict)  # what a column's 0 and 1 stand for
 
 
 def read_table(path: str | PathLike[str], options: ReadOptions = DEFAULT_OPTIONS) -> Table:
