@@ -26,7 +26,7 @@ from sapwood.learning.choice import smallest_as_good
 from sapwood.search.core.budget import default_work
 from sapwood.search.core.epochs import EpochSearch
 from sapwood.search.core.scaling import Scaling
-from sapwood.search.numbers import drafts, front, space
+from sapwood.search.numbers import drafts, front, members, space
 
 WORK = 4e8
 
@@ -47,11 +47,12 @@ PARTS = {
     "layers": [(EpochSearch, name, lambda search: 1e18) for name in ("_most_rows", "_fewest_rows")],
     "resampling": [
         (front, "all_drafts", unresampled_drafts),
-        (front, "search_optimism", lambda *arguments: 0.0),
+        (members, "search_optimism", lambda *arguments: 0.0),
+        (members, "spikiness", lambda leverages: 1.0),
     ],
     "intervals": [
         (Scaling, "boxes", lambda scaling: None),
-        (front, "_without_doubtful_poles", lambda members, evidence: members),
+        (front, "_without_doubtful_poles", lambda found, n_rows: found),
     ],
     "constant fitting": [(Landscape, "_walker", frozen_walker)],
     "views": [(space, "transformed_views", lambda *arguments: {})],

@@ -247,3 +247,8 @@ def test_evolved_trees_export_to_sympy(table, rng):
 
 def test_a_constant_target_gives_that_constant(table):
     assert str(quick().fit(table[0], np.full(100, 3.7)).formula_) == "3.7"
+
+
+def test_labels_may_be_fractions():
+    X, y = np.arange(-10.0, 10)[:, None], np.repeat([0.5, 1.5], 10)
+    assert GeneticClassifier(n_generations=3, random_state=0).fit(X, y).score(X, y) > 0.9

@@ -166,3 +166,48 @@ def test_a_misspelt_column_in_a_template_is_no_constant():
     X = pd.DataFrame({"inhibitor": [1, 2, 3.0], "s": [3, 1, 2.0]})
     with pytest.raises(ValueError, match="did you mean the column 'inhibitor'"):
         SymbolicRegressor(template="s/(1 + inhibtor/ki)").fit(X, [1, 2, 3])
+
+
+def test_a_zero_that_leaves_a_ratio_undefined_does_not_lose_the_law(frame):
+    frame.loc[0, "x"] = frame.loc[1, "v"] = 0
+    y = frame.x + frame.v * frame.t + 0.01 * np.random.default_rng(0).normal(size=len(frame))
+    assert quick(units=MOTION).fit(frame, y).score(frame, y) > 0.999
+
+
+def fitted_template(template, x, y, seed=0, **options):
+    return quick(template=template, effort=0.01, random_state=seed).fit(x[:, None], y, **options)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_wave_on_evenly_spaced_rows_is_not_mistaken_for_a_faster_one(seed, rng):
+    x = np.linspace(0, 10, 40)
+    y = 2 * np.sin(2 * x + 1) + 0.03 * rng.normal(size=40)
+    constants = fitted_template("a*sin(b*x0 + c)", x, y, seed).templates_.constants[0]
+    assert abs(constants["b"]) == pytest.approx(2, rel=0.01)
+
+
+def test_a_template_may_need_a_constant_of_any_size(rng):
+    years = np.arange(1990.0, 2025)
+    y = 5 * np.exp(0.08 * (years - 1990)) * (1 + 0.01 * rng.normal(size=35))
+    constants = fitted_template("a*exp(b*x0)", years, y).templates_.constants[0]
+    assert constants["b"] == pytest.approx(0.08, rel=0.02)
+
+
+def test_a_template_is_fitted_on_all_groups(rng):
+    x, groups = rng.uniform(0, 10, 120), np.arange(120) % 4
+    y = 5 * x / (2 + x) + 0.3 * (-1) ** groups
+    grouped, plain = (fitted_template("a*x0/(b + x0)", x, y, groups=g) for g in (groups, None))
+    assert grouped.templates_.constants[0] == pytest.approx(plain.templates_.constants[0], rel=0.01)
+
+
+def test_a_templates_exponent_has_an_interval_even_if_it_looks_exact():
+    x = np.repeat(np.linspace(0, 10, 20), 2)
+    y = 3 * x**0.75 + np.resize([0.1, -0.1], 40)
+    model = fitted_template("a*x0**b", x, y)
+    exponent = model.intervals(x[:, None], y).constants().iloc[-1]
+    assert exponent.low < exponent.value == 0.75 < exponent.high
+
+
+def test_a_numpy_integer_names_a_column(frame):
+    model = quick(constraints=Constraints(excluded=np.int64(0))).fit(frame, frame.x + frame.v)
+    assert "x" not in model.formula_.variables

@@ -60,7 +60,7 @@ def test_stability_tells_real_columns_from_idle_ones(table, rng):
     X = pd.DataFrame(table[0], columns=list("abc")).assign(idle=rng.normal(size=100))
     y = table[1] + rng.normal(0, 0.1, 100)
     model = SymbolicRegressor(effort=0.1, random_state=0).fit(X, y)
-    columns, forms = model.stability(X, y, n_resamples=5)
+    columns, forms = model.stability(X, y, 2.0, n_resamples=5)
     assert columns.to_dict() == {"a": 1, "b": 1, "c": 1, "idle": 0}
     assert forms.form[0] == "?*a*b + ?*c" and forms.share.sum() == pytest.approx(1)
     band = model.intervals(X, y, n_replicates=50).predict(X[:7])

@@ -109,3 +109,10 @@ def test_prior_knowledge_goes_by_the_users_columns():
     for kind in (sapwood.SymbolicClassifier, sapwood.SymbolicFeatures):
         used = {name for f in kind(**options).fit(X, y > 1.5).formulas_ for name in f.variables}
         assert "copy" in used and "x" not in used
+
+
+def test_an_array_is_refused_where_its_numbers_could_be_labels_or_indicators(table):
+    X = table[0][["x", "size"]]
+    model = SymbolicRegressor(effort=0.02, random_state=0).fit(X, X["x"] + (X["size"] == 8))
+    with pytest.raises(ValueError, match="needs a DataFrame"):
+        model.predict(X.to_numpy(float))

@@ -135,7 +135,10 @@ class FormulaEstimator(BaseEstimator):
             if X.shape[1] == len(names):
                 return schema.encode(X, used)
         elif np.shape(X)[1:] == (len(schema.variables),) and np.asarray(X).dtype.kind in "biuf":
-            return X
+            # Numbers that are labels would be taken for indicators.
+            labels = pd.Series([label for one in schema.inputs for label in one.labels])
+            if len(names) != len(schema.variables) or pd.to_numeric(labels, "coerce").isna().all():
+                return X
         raise ValueError(f"The model has text columns, so it needs a DataFrame of {names}.")
 
     def _input_names(self) -> tuple[str, ...]:

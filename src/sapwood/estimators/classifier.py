@@ -24,6 +24,7 @@ from sapwood.operators.losses import deviance
 from sapwood.search.classes.front import conclude, seconds_to_conclude
 from sapwood.search.classes.search import ClassSearch
 from sapwood.search.core.budget import Budget
+from sapwood.search.core.epochs import nothing_found
 from sapwood.search.core.settings import Settings
 from sapwood.search.core.workers import Workers
 from sapwood.search.rows import Rows
@@ -174,10 +175,7 @@ class SymbolicClassifier(ShownAsFormulas, AnyLabels, SearchEstimator):
         self.history_ = to_frame(search.history)
         self._choose(choice)
         is_constant = not any(formula.variables for formula in self.formulas_)
-        within = f" of up to {self.max_size} nodes" * (self.max_size < 10)
-        self.notes_ = [
-            f"Nothing was found: no formula{within} predicts better than the classes' shares."
-        ] * is_constant
+        self.notes_ = [nothing_found(self.max_size, "the classes' shares")] * is_constant
 
     def _for_every_class(self, formulas: list[Formula]) -> list[Formula]:
         if len(self._present) == len(self.classes_):

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 
 from sapwood.estimators.base import FormulaEstimator, check_relative
-from sapwood.estimators.labels import find_classes, number_labels
+from sapwood.estimators.labels import AnyLabels, find_classes, number_labels
 from sapwood.formula import Formula
 from sapwood.kernels.threads import Threads, count_threads
 from sapwood.kernels.trees.forest import Evaluator
@@ -250,7 +250,7 @@ class GeneticRegressor(RegressorMixin, _Genetic):
         return self
 
 
-class GeneticClassifier(ClassifierMixin, _Genetic):
+class GeneticClassifier(AnyLabels, _Genetic):
     __doc__ = "Tree GP for two classes: `classes_[1]` where the formula is above 0." + _SHARED_DOC
     _losses = CLASSIFICATION_LOSSES
 

@@ -10,7 +10,7 @@ from sapwood.learning.layers import split_off
 from sapwood.learning.objective import Sample
 from sapwood.operators import CustomLoss, Loss
 from sapwood.operators.custom_loss import check_on_rows
-from sapwood.search.numbers.front import Validation
+from sapwood.search.numbers.members import Validation
 from sapwood.search.rows import Rows
 
 _MOST_CELLS_TO_SORT = 50_000

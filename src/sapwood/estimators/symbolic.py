@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from sapwood.estimators.base import check_relative
 from sapwood.estimators.knowledge import constraints_on_variables, units_of_variables
 from sapwood.estimators.notebooks import ShownAsFormulas
-from sapwood.estimators.samples import split_for_validation, training_sample
+from sapwood.estimators.samples import check_weights, split_for_validation, training_sample
 from sapwood.estimators.searching import DEFAULT_OPERATORS, File, Job, SearchEstimator
 from sapwood.formula import Formula
 from sapwood.kernels.threads import one_blas_thread
@@ -41,7 +41,8 @@ from sapwood.operators.losses import huber
 from sapwood.search.core.budget import Budget
 from sapwood.search.core.settings import Settings
 from sapwood.search.core.workers import Workers
-from sapwood.search.numbers.front import Member, conclude, seconds_to_conclude
+from sapwood.search.numbers.front import conclude, seconds_to_conclude
+from sapwood.search.numbers.members import Member
 from sapwood.search.numbers.search import SymbolicSearch
 
 LOSSES = REGRESSION_LOSSES | {"huber": huber}
@@ -231,9 +232,9 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
             return pd.DataFrame(rows, columns=["size", "train_loss", "estimated_loss", "formula"])
 
         self.history_, self.front_ = to_frame(search.history), table(front.members)
-        self.templates_ = table(front.templates).assign(
-            template=[str(fitted.template) for fitted in search.templates],
-            constants=[fitted.constants for fitted in search.templates],
+        self.templates_ = table([member for _, member in front.templates]).assign(
+            template=[str(fitted.template) for fitted, _ in front.templates],
+            constants=[fitted.constants for fitted, _ in front.templates],
         )
         self._leaders = [generation.formula for generation in search.history]
         self._gaps = [member.gaps for member in front.members]
@@ -264,8 +265,11 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         loss = find_loss(self.loss, LOSSES)
         sample, _ = training_sample(rows, sample_weight, None, self._columns(), loss)
         objective = Objective.of(loss, sample)
+        matching = self.templates_["constants"][self.templates_["formula"] == self.formula_]
+        fitted = [value for constants in matching for value in constants.values()]
         with one_blas_thread():
-            return bootstrap(self.formula_, sample, objective, n_replicates, self._generator())
+            rng = self._generator()
+            return bootstrap(self.formula_, sample, objective, n_replicates, rng, fitted)
 
     def units_of_constants(self) -> pd.DataFrame:
         """The dimensions of each constant of `formula_` that has any, in SI base units."""
@@ -294,7 +298,8 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
             constraints=constraints_on_variables(self.constraints, *known),
             units=self.units and units_of_variables(self.units, *known),
         )
-        data, rng, tasks = (table, rows.y, sample_weight), self._generator(), []
+        data = table, rows.y, check_weights(sample_weight, len(table))
+        rng, tasks = self._generator(), []
         for _ in range(n_resamples):
             some = rng.permutation(len(table))[: max(2, round(_RESAMPLED_SHARE * len(table)))]
             model = clone(template).set_params(random_state=int(rng.integers(2**31)))
@@ -305,4 +310,4 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
 def _formula_of(model: SymbolicRegressor, arguments: tuple, rows: np.ndarray) -> Formula:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
-        return model.fit(*(a if a is None else _safe_indexing(a, rows) for a in arguments)).formula_
+        return model.fit(*(_safe_indexing(a, rows) for a in arguments)).formula_

@@ -48,10 +48,15 @@ def leave_one_out_ratio(fit: Fit, evidence: float, is_whole: bool) -> float:
     squares = np.square(fit.errors)
     if not is_whole or not fit.free or not 0 < squares.sum() < math.inf:
         return 1 / (1 - min(len(fit.free) / evidence, 0.9)) ** 2
-    leverages = np.minimum(fit.leverages(), 0.9999)
+    leverages = fit.leverages()
     left_out = np.sum(squares / (1 - np.minimum(leverages, 0.99)) ** 2) / squares.sum()
-    # A row with a constant all to itself has no error to magnify, so it is charged directly.
-    return float(left_out * (1 + _LEVERAGE_WEIGHT * np.mean(leverages**4 / (1 - leverages))))
+    return float(left_out * spikiness(leverages))
+
+
+def spikiness(leverages: np.ndarray) -> float:
+    """A factor on the loss for rows with a constant all to themselves, and so no error to show."""
+    leverages = np.minimum(leverages, 1 - 1e-12)
+    return float(1 + _LEVERAGE_WEIGHT * np.mean(leverages**4 / (1 - leverages)))
 
 
 def _breadth(n_candidates: int, is_late: bool) -> float:

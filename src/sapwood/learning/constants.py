@@ -1,7 +1,7 @@
 """Fitting a formula's constants in float64."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -55,14 +55,19 @@ def inexact_constants(nodes: Sequence[Node]) -> list[int]:
 
 
 def identifiable_constants(
-    nodes: Sequence[Node], sample: Sample, objective: Objective, last: Sequence[int] = ()
+    nodes: Sequence[Node],
+    sample: Sample,
+    objective: Objective,
+    last: Sequence[int] = (),
+    fitted: Collection[float] = (),
 ) -> list[int]:
-    """The positions of all constants that the data can pin down. Exact exponents stay.
+    """The positions of all constants that the data can pin down.
 
-    Of constants that do the same work, measured ones are kept first, and those in `last` last.
+    Exact exponents stay, unless their values are known to be `fitted`. Of constants that do the
+    same work, measured ones are kept first, and those in `last` last.
     """
     measured = inexact_constants(nodes)
-    in_exponents = list(_positions_in_exponents(nodes))
+    in_exponents = [at for at in _positions_in_exponents(nodes) if nodes[at] not in fitted]
     others = [
         position
         for position, node in enumerate(nodes)

@@ -106,7 +106,7 @@ def _function(name: str | Operator) -> str:
 
 def _find_columns(part: str, given: Columns, names: tuple[str, ...]) -> tuple[str, ...]:
     found = []
-    for column in [given] if isinstance(given, str | int) else given:
+    for column in [given] if isinstance(given, str | int | np.integer) else given:
         is_position = isinstance(column, int | np.integer) and 0 <= column < len(names)
         if not is_position and column not in names:
             raise ValueError(f"constraints: {part} names {column!r}, which is not a column.")

@@ -58,31 +58,57 @@ def _guesses(template: Formula, count: int, sample: Sample, rng: np.random.Gener
     return guesses * np.exp(1.5 * rng.normal(size=shape)) * rng.choice([1, 1, 1, -1], shape)
 
 
+class _Climber:
+    """Least squares on a template's constants."""
+
+    def __init__(self, template: Formula, names: Sequence[str], objective: Objective) -> None:
+        self._template, self._names, self._objective = template, names, objective
+
+    def _curve(self, values: np.ndarray, rows: Sample) -> np.ndarray:
+        return _values(self._template, rows, dict(zip(self._names, values, strict=True)))
+
+    def _errors(self, values: np.ndarray, rows: Sample) -> np.ndarray:
+        """Their squares add up to the loss."""
+        predicted = self._curve(values, rows)
+        roots = np.sqrt(self._objective.costs(rows, predicted))
+        return np.nan_to_num(np.copysign(roots, rows.y - predicted), nan=1e30).clip(-1e30, 1e30)
+
+    def loss(self, values: np.ndarray, rows: Sample) -> float:
+        return float(np.sum(self._errors(values, rows) ** 2))
+
+    def climb(self, values: np.ndarray, rows: Sample, n_steps: int) -> np.ndarray:
+        """By steps that may change a sign, and then by factors: in a*exp(b*year), a is 1e-69."""
+        for scaled in (lambda x: x, lambda x: np.exp(x - 1)):
+            unit = np.where(values == 0, 1.0, values)
+            found = least_squares(
+                lambda x, unit=unit, scaled=scaled: self._errors(unit * scaled(x), rows),
+                values / unit,
+                x_scale="jac",
+                max_nfev=n_steps,
+                ftol=1e-13,
+                xtol=1e-15,
+                gtol=None,
+            )
+            values = unit * scaled(found.x)
+            if found.status:
+                break
+        return values
+
+    def plainest(self, ends: Sequence[np.ndarray], rows: Sample) -> np.ndarray:
+        """Of the best, the smoothest: on evenly spaced rows, a faster wave fits just as well."""
+        losses = np.array([self.loss(values, rows) for values in ends])
+        best = np.array(ends)[losses <= 1.0001 * losses.min() + 1e-20]
+        nudged = rows._replace(X=rows.X + 1e-6 * np.ptp(rows.X, axis=0))
+        moves = [np.abs(self._curve(v, nudged) - self._curve(v, rows)).mean() for v in best]
+        smoothest = best[~(np.array(moves) > 1.01 * np.min(moves))]
+        return smoothest[np.abs(smoothest).sum(axis=1).argmin()]
+
+
 def fit_template(
     template: Formula, sample: Sample, objective: Objective, rng: np.random.Generator
 ) -> FittedTemplate:
     names = [name for name in template.variables if name not in sample.names]
-
-    def errors(values: np.ndarray, rows: Sample) -> np.ndarray:
-        """Their squares add up to the loss."""
-        predicted = _values(template, rows, dict(zip(names, values, strict=True)))
-        roots = np.sqrt(objective.costs(rows, predicted))
-        return np.nan_to_num(np.copysign(roots, rows.y - predicted), nan=1e30).clip(-1e30, 1e30)
-
-    def climb(start: np.ndarray, rows: Sample, n_steps: int) -> tuple[float, np.ndarray]:
-        unit = np.where(start == 0, 1.0, start)
-        found = least_squares(
-            lambda x: errors(x * unit, rows),
-            start / unit,
-            x_scale="jac",
-            max_nfev=n_steps,
-            ftol=1e-13,
-            xtol=1e-15,
-            gtol=None,
-        )
-        return found.cost, found.x * unit
-
-    values = np.empty(0)
+    climber, values = _Climber(template, names, objective), np.empty(0)
     with np.errstate(all="ignore"):
         if names:
             few, some = sample.take(slice(_SCREENING_ROWS)), sample.take(slice(_CLIMBING_ROWS))
@@ -93,9 +119,9 @@ def fit_template(
             centred = curves - curves.mean(axis=1, keepdims=True)
             unlikeness = -np.abs(centred @ (few.y - few.y.mean())) / np.linalg.norm(centred, axis=1)
             best = [i for key in (distance, unlikeness) for i in np.argsort(key)[:_N_CLIMBS]]
-            _, values = min((climb(guesses[i], some, 60) for i in best), key=lambda end: end[0])
-            _, values = climb(values, sample, 400)
-        loss = np.sum(errors(values, sample) ** 2)
+            ends = [climber.climb(guesses[i], some, 60) for i in best]
+            values = climber.climb(climber.plainest(ends, some), sample, 400)
+        loss = climber.loss(values, sample)
         if not loss < 1e59:
             raise ValueError(
                 f"template {str(template)!r} is undefined on some rows, whatever its constants."
@@ -103,7 +129,7 @@ def fit_template(
         allowed = loss * (1 + min(3e-4, 0.3 / len(sample.y))) + 1e-26 * len(sample.y)
         for digits in range(1, 17):
             short = np.array([float(f"{value:.{digits}e}") for value in values])
-            if np.sum(errors(short, sample) ** 2) <= allowed:
+            if climber.loss(short, sample) <= allowed:
                 break
     constants = dict(zip(names, short.tolist(), strict=True))
     nodes = substitute(template.nodes, {name: [value] for name, value in constants.items()})

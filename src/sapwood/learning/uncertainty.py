@@ -1,5 +1,6 @@
 """Bootstrap intervals for a formula's constants and predictions, if its form is right."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -85,16 +86,18 @@ def bootstrap(
     objective: Objective,
     n_replicates: int,
     rng: np.random.Generator,
+    fitted: Collection[float] = (),
 ) -> Intervals:
     """The wild bootstrap: each row's own error, times a random factor, goes on the fitted curve.
 
     So noise that varies from row to row is allowed for, and no replicate loses a row that it needs.
+    `fitted` holds values that were measured, even if they look exact.
     """
     used = [sample.names.index(name) for name in formula.variables]
     sample = sample._replace(X=np.asfortranarray(sample.X[:, used]), names=formula.variables)
     order = rng.permutation(len(sample.y))
     formula, free = _with_uncertain_ones(
-        formula, sample.take(order[:_MOST_ROWS_TO_REFIT]), objective
+        formula, sample.take(order[:_MOST_ROWS_TO_REFIT]), objective, fitted
     )
     n_rows, freedom = len(sample.y), len(sample.y) - len(free)
     if freedom < 2:
@@ -151,17 +154,16 @@ def _refits(
 
 
 def _with_uncertain_ones(
-    formula: Formula, sample: Sample, objective: Objective
+    formula: Formula, sample: Sample, objective: Objective, fitted: Collection[float]
 ) -> tuple[Formula, list[int]]:
     """A weight that was snapped to 1 is no more certain than any other, so it is written out."""
     spans = unweighted_terms(formula.nodes)[::-1]
     nodes, ones = with_ones(formula.nodes, spans)
-    free = identifiable_constants(nodes, sample, objective, last=ones)
+    free = identifiable_constants(nodes, sample, objective, ones, fitted)
     spans = [span for span, one in zip(spans, ones, strict=True) if one in free]
     nodes, ones = with_ones(formula.nodes, spans)
-    return Formula(tuple(nodes), formula.columns), identifiable_constants(
-        nodes, sample, objective, ones
-    )
+    free = identifiable_constants(nodes, sample, objective, ones, fitted)
+    return Formula(tuple(nodes), formula.columns), free
 
 
 def _new_errors(errors: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

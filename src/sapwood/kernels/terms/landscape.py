@@ -49,6 +49,7 @@ class Landscape:
     loss: Loss
     limits: Limits
     own_weights: np.ndarray | None = None  # for a user's loss that takes them
+    evidence_factor: float = 1.0  # makes up for weights that may be precisions, and cost no rows
     _vectors: np.ndarray = field(init=False)
     _boxes: np.ndarray = field(init=False)
 
@@ -147,7 +148,7 @@ class Landscape:
         problem, n_columns = walker["problem"][0], len(vectors) - 3
         n_rows = min(n_rows, len(self.target))
         weights = vectors[-1, :n_rows].astype(np.float64)
-        evidence = weights.sum() ** 2 / np.square(weights).sum()
+        evidence = min(self.evidence_factor * weights.sum() ** 2 / np.square(weights).sum(), n_rows)
         settings = {
             "columns": vectors.ctypes.data,
             "target": vectors[-2].ctypes.data,

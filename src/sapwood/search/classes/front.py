@@ -132,7 +132,7 @@ def _publish(search: ClassSearch, draft: Draft) -> list[Formula] | None:
     if not np.isfinite(scores).all():
         return None
     probabilities = np.exp(softmax.log_probabilities(scores))
-    formulas = []
+    formulas, n_cases = [], search.rows.effective_rows * rows.cases
     for formula, score, own in list(zip(exact, scores, probabilities, strict=True))[
         int(search.n_classes == 2) :
     ]:
@@ -140,7 +140,8 @@ def _publish(search: ClassSearch, draft: Draft) -> list[Formula] | None:
         weights = rows.weights * curvature
         finisher = Finisher(
             sample=rows._replace(y=score + curvature**-0.5, weights=weights / weights.mean()),
-            evidence=search.rows.effective_rows * rows.cases,
+            n_rows=n_cases,
+            effective_rows=n_cases,
             is_whole=False,
             objective=Objective(squared, 0.0, 1.0),
             box=search.box,

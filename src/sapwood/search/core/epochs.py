@@ -24,6 +24,11 @@ class NoFormula(ValueError):
     """Nothing that was found so far keeps to the user's limits."""
 
 
+def nothing_found(max_size: int, baseline: str) -> str:
+    within = f" of up to {max_size} nodes" * (max_size < 10)
+    return f"Nothing was found: no formula{within} predicts better than {baseline}."
+
+
 class Leader(NamedTuple):
     """What the history says of an epoch."""
 

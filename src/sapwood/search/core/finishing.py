@@ -33,10 +33,11 @@ def working_rows(shuffled: Sample) -> Sample:
 
 @dataclass(frozen=True)
 class Finisher:
-    """`sample` comes from `working_rows`, and `evidence` counts all the rows."""
+    """`sample` comes from `working_rows`. `n_rows` and `effective_rows` count all the rows."""
 
     sample: Sample
-    evidence: float
+    n_rows: float
+    effective_rows: float
     objective: Objective
     box: Box
     writer: Writer
@@ -48,6 +49,16 @@ class Finisher:
     @cached_property
     def _positive(self) -> set[str]:
         return {name for name, (low, _) in self.box.items() if low >= 0}
+
+    def evidence(self, fit: Fit) -> float:
+        """Uneven weights are worth fewer rows, unless they even out the errors, as 1/σ² does."""
+        if self.effective_rows >= self.n_rows or fit.loss < EXACT:
+            return self.n_rows
+        with np.errstate(all="ignore"):
+            # Errors must not seem even because the heavy rows were fitted one by one.
+            errors = fit.errors / (1 - np.minimum(fit.leverages() if fit.free else 0, 0.9))
+            evenness = 3 * np.mean(errors**2) ** 2 / np.mean(errors**4)  # 1 if they are normal
+        return float(np.fmax(self.effective_rows, np.minimum(evenness, 1) * self.n_rows))
 
     def tidy(
         self, nodes: Sequence[Node], spells: bool = False, shape: str = "keep"
@@ -85,8 +96,11 @@ class Finisher:
 
     def polish(self, nodes: Sequence[Node]) -> Fit | None:
         """Simplified, and with constants in float64 where that makes a difference."""
-        tidied = self.tidy(nodes)
-        if tidied is None or not np.isfinite((fit := self.fit(tidied)).loss):
+        for shape in ("keep", "expand"):  # x*(1 + y/x) is undefined where x + y is not
+            tidied = self.tidy(nodes, shape=shape)
+            if tidied and np.isfinite((fit := self.fit(tidied)).loss):
+                break
+        else:
             return None
         n_steps = 6 if self.objective.loss is squared else 20
         if fit.loss < _BEYOND_FLOAT32 or (self.is_whole and self.objective.loss is not squared):
@@ -101,7 +115,7 @@ class Finisher:
         refused: set[int] = set()
         is_short = len(fit.nodes) < 40
         for _ in range(16 if fit.loss < EXACT else 5 if fit.loss < LAWLIKE and is_short else 1):
-            steps = list(snaps(fit, self.evidence, in_user_units, refused))
+            steps = list(snaps(fit, self.evidence(fit), in_user_units, refused))
             if not steps:
                 break
             counts = dict.fromkeys((len(steps), (len(steps) + 1) // 2, 1))
@@ -118,7 +132,7 @@ class Finisher:
         free = [position for position in fit.free if position not in fixed]
         imitation, objective = self._imitation(fit)
         trial = fit_constants(steps[-1].nodes, free, imitation, objective, n_steps=8)
-        allowed = _CHI_SQUARE_FOR_A_SNAP * len(steps) * noise_level(fit) / self.evidence
+        allowed = _CHI_SQUARE_FOR_A_SNAP * len(steps) * noise_level(fit) / self.evidence(fit)
         if not trial.loss <= allowed or (tidied := self.tidy(trial.nodes)) is None:
             return None
         snapped = self.fit(tidied)
@@ -154,7 +168,7 @@ class Finisher:
             fit = self.fit(spelled)
         imitation, objective = self._imitation(fit)
         noise = noise_level(fit)
-        for nodes in roundings(fit, self.evidence):
+        for nodes in roundings(fit, self.evidence(fit)):
             formula = Formula(tuple(nodes), self.sample.names)
             harm = objective.mean(imitation, formula(self.sample.X)) / noise
             rounded = fit._replace(nodes=nodes)

@@ -48,7 +48,9 @@ def all_drafts(search: SymbolicSearch, rows: Sample, count: int) -> Iterator[Dra
 
 def _draft(search: SymbolicSearch, fit: Fit, risk: Risk, source: str = "search") -> Draft:
     finisher = search.finisher
-    return Draft(fit, risk, leave_one_out_ratio(fit, finisher.evidence, finisher.is_whole), source)
+    return Draft(
+        fit, risk, leave_one_out_ratio(fit, finisher.evidence(fit), finisher.is_whole), source
+    )
 
 
 def _given(search: SymbolicSearch) -> Iterator[Draft]:
@@ -145,7 +147,7 @@ def _shrunk_linear(search: SymbolicSearch) -> Iterator[Draft]:
     for model in search.linear:
         risk = risk_of_linear(int(np.count_nonzero(model.weights)), len(model.weights))
         estimate = math.log(model.left_out_loss + 1e-300) + search_optimism(
-            risk, 0, finisher.evidence, 0
+            risk, 0, finisher.effective_rows, 0
         )
         ranked.append((estimate, model, risk))
     for _, model, risk in sorted(ranked, key=lambda entry: entry[0])[:_LINEAR_DRAFTS]:

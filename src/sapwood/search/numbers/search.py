@@ -13,6 +13,7 @@ from sapwood.learning.constants import Fit
 from sapwood.learning.objective import Objective, Sample
 from sapwood.learning.snapping import EXACT
 from sapwood.learning.templates import FittedTemplate, fit_template
+from sapwood.learning.wild_rows import tempered, without_strays
 from sapwood.search.core import archives
 from sapwood.search.core.budget import Budget
 from sapwood.search.core.epochs import EpochSearch, Leader
@@ -43,7 +44,8 @@ class SymbolicSearch(EpochSearch[LawIslands]):
         rng: np.random.Generator,
     ) -> None:
         super().__init__(settings, budget, workers)
-        self.rows, self._validation = rows, validation
+        self.given_rows, self._validation = rows, validation
+        self.rows = rows = tempered(rows, settings.loss)
         self.exact: list[Fit] = []
         self._checked: set[str] = set()
         self._leader = b"", Formula((0.0,))
@@ -58,7 +60,8 @@ class SymbolicSearch(EpochSearch[LawIslands]):
         self._pairs = shape.rising_pairs(box, sample.X, n_pairs) if shape.trends else None
         self.finisher = Finisher(
             sample=working_rows(sample),
-            evidence=rows.effective_rows,
+            n_rows=len(rows.y),
+            effective_rows=rows.effective_rows,
             is_whole=len(rows.y) <= WORKING_ROWS,
             objective=self.objective,
             box=box,
@@ -76,7 +79,8 @@ class SymbolicSearch(EpochSearch[LawIslands]):
             if settings.dimensions
             else Frame()
         )
-        self.space = space = Space(settings, frame, sample, ranges, self._pairs)
+        searched = without_strays(sample, settings.loss)
+        self.space = space = Space(settings, frame, searched, ranges, self._pairs)
         varies = (
             space.scaling.names and np.ptp(space.sample.y) > 1e-14 * np.abs(space.sample.y).max()
         )

@@ -34,6 +34,7 @@ class Space:
         rising_pairs: np.ndarray | None,
     ) -> None:
         self._settings, self.frame = settings, frame
+        self._evidence_factor = len(sample.y) / sample.effective_rows
         self.sample = frame.apply(sample, settings.loss)
         self.objective = Objective.of(settings.loss, self.sample)
         # Conditions on the user's columns cannot steer a search on products of them.
@@ -76,6 +77,7 @@ class Space:
             self.objective.loss,
             limits,
             sample.own_weights,
+            self._evidence_factor,
         )
         return View(landscape, scaling, self.objective.centre, self.objective.spread)
 

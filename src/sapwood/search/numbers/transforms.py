@@ -15,7 +15,7 @@ from sapwood.formula import Formula, Node
 from sapwood.formula.algebra import Call, Simplifier, Sum
 from sapwood.formula.writing import Writer
 from sapwood.kernels.terms.forms import Form
-from sapwood.kernels.terms.landscape import Landscape, Limits
+from sapwood.kernels.terms.landscape import Limits
 from sapwood.operators import OPERATORS
 from sapwood.operators.losses import squared
 from sapwood.search.core.view import View
@@ -91,8 +91,15 @@ def transformed_views(base: View, y: np.ndarray, forms: tuple[Form, ...]) -> dic
             # A power law is so likely a part of the answer that its factors are all but free.
             cheap = [form.name for form in forms].index("log") if name == "log" else -1
             limits, own_forms = Limits(_SIZE_IN_VIEWS, cheap_form=cheap), forms
-        columns = base.landscape.columns
-        landscape = Landscape(columns, standardised, weights, own_forms, squared, limits)
+        landscape = replace(
+            base.landscape,
+            target=standardised,
+            weights=weights,
+            forms=own_forms,
+            loss=squared,
+            limits=limits,
+            own_weights=None,
+        )
         undo = Formula.parse(transform.undo).nodes
         views[name] = View(landscape, base.scaling, centre, spread, undo, unit)
     return views

@@ -1,0 +1,91 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sapwood import SymbolicRegressor
+from sapwood.learning.objective import Sample
+from sapwood.learning.wild_rows import tempered, without_strays
+from sapwood.operators.losses import huber, squared
+
+
+def table(n_rows, seed):
+    X = pd.DataFrame(np.random.default_rng(seed).uniform(1, 3, (n_rows, 3)), columns=[*"abc"])
+    return X, (2.5 * X.a * X.b + X.c).to_numpy(copy=True)
+
+
+def noisy(n_rows, seed, noise=0.02):
+    X, y = table(n_rows, seed)
+    return X, y + noise * np.random.default_rng(seed).normal(size=n_rows)
+
+
+def fit(X, y, weights=None, groups=None, **settings):
+    model = SymbolicRegressor(effort=0.3, random_state=0, **settings)
+    return model.fit(X, y, weights, groups=groups)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("n_rows", [100, 1500])
+def test_a_slightly_wrong_target_gets_no_spike_of_its_own(n_rows, seed):
+    X, y = noisy(n_rows, seed, 0.005)
+    y[0] *= 0.1
+    assert fit(X, y).score(*table(20_000, 9)) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_nor_does_a_wild_one_which_is_named(seed):
+    X, y = noisy(2000, seed)
+    y[0] = 500
+    with pytest.warns(UserWarning, match="far from the rest, such as 500"):
+        assert fit(X, y).score(*table(20_000, 9)) > 0.9
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_rare_large_effect_is_not_taken_for_a_mistake():
+    X, y = noisy(500, 0)
+    X["fault"] = np.arange(500) < 4
+    y += 200 * X.fault * X.a
+    assert fit(X, y).score(X[:4], y[:4]) > 0.99
+
+
+@pytest.mark.parametrize("loss", ["huber", "absolute"])
+@pytest.mark.parametrize("groups", [None, np.arange(100) % 8])
+def test_a_robust_loss_finds_the_law_beside_wild_targets(loss, groups):
+    X, y = noisy(100, 0)
+    y[:5] *= 1000
+    model = fit(X, y, groups=groups, loss=loss)
+    assert model.score(*table(1000, 9)) > 0.999
+    if loss == "absolute":
+        listed = model.front_.train_loss[model.choice_]
+        assert listed == pytest.approx(np.abs(model.predict(X) - y).mean())
+
+
+@given(st.lists(st.floats(-1e300, 1e300), min_size=2, max_size=40))
+def test_any_targets_keep_most_rows_and_usable_weights(targets):
+    y = np.array(targets)
+    rows = Sample(np.arange(len(y), dtype=float)[:, None], y, np.ones(len(y)), ("x",))
+    assert len(without_strays(rows, squared).y) >= 0.75 * len(y)
+    weights = tempered(rows, huber).weights
+    assert weights.mean() == pytest.approx(1) and np.median(weights) == weights.max()
+
+
+def test_weights_of_one_over_the_variance_cost_no_evidence():
+    x = np.linspace(0.1, 10, 30)
+    curve = 3 * x**2 + x
+    y = curve * (1 + 0.02 * np.random.default_rng(1).normal(size=30))
+    assert fit(x[:, None], y, 1 / y**2).predict(x[:, None]) == pytest.approx(curve, rel=0.03)
+
+
+def test_error_bars_that_span_decades():
+    X, y = table(100, 0)
+    rng = np.random.default_rng(0)
+    sigma = 0.1 * np.exp(2 * rng.normal(size=100))
+    assert fit(X, rng.normal(y, sigma), sigma**-2).score(*table(1000, 9)) > 0.9999
+
+
+def test_rows_with_next_to_no_weight_are_no_evidence_of_a_signal():
+    X, _ = table(300, 0)
+    weights = np.where(np.arange(300) < 30, 1, 1e-8)
+    with pytest.warns(UserWarning, match="Nothing was found"):
+        fit(X, np.random.default_rng(0).normal(size=300), weights)
