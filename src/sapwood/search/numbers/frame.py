@@ -157,7 +157,10 @@ def dimensionless_frame(dimensions: Dimensions, sample: Sample, box: Box) -> Fra
     # Of the simple factors, the one that follows the target most closely leaves least to find.
     misfit = (logs[:, -1:] - logs[:, :-1] @ factors.T).std(axis=0) if len(logs) > 1 else 0.0
     as_divisor = price(factors) + _UNDEFINED * (factors[:, ~can_divide] != 0).sum(axis=1)
-    factor = factors[np.argmin(0.25 * as_divisor + np.log(misfit + 1e-3))]
+    # The root of a pure number x may follow 1 + x closely, but the search would have to undo it.
+    is_pure = [not quantity.dimensions.any() for quantity in quantities]
+    needless = _UNDEFINED * (factors[:, is_pure] % 1 != 0).sum(axis=1)
+    factor = factors[np.argmin(0.25 * (as_divisor + needless) + np.log(misfit + 1e-3))]
     others = [product(f) for f in factors[:_OTHER_FACTORS] if price(f) < _UNDEFINED]
     named = {f"g{number}": product(group) for number, group in enumerate(groups)}
     return Frame(product(factor), named, tuple(others))
