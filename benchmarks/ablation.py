@@ -1,8 +1,8 @@
 """What each part of the default search adds, by switching it off.
 
-    python benchmarks/ablation.py FOLDER [LAWS.csv]
+    python benchmarks/ablation.py FOLDER [LAWS.csv ...]
 
-The tables and scores are those of accuracy.py, and the laws by default the textbook ones.
+The tables and scores are those of accuracy.py, and the laws the textbook ones and any others.
 Every fit gets the same work, about half a second. That does not depend on the clock, so this uses
 all cores.
 """
@@ -97,14 +97,16 @@ if __name__ == "__main__":
     paths, run = sorted(Path(sys.argv[1]).glob("*.csv")), joblib.Parallel(-1)
     tasks = (joblib.delayed(on_table)(p, f, s) for p in PARTS for f in paths for s in range(3))
     results = pd.DataFrame(row for rows in run(tasks) for row in rows)
-    laws_file = sys.argv[2] if sys.argv[2:] else Path(__file__).with_name("textbook_laws.csv")
-    laws = [law for _, law in pd.read_csv(laws_file).iterrows()]
     tables = results.groupby(["variant", "table"]).median()
     summary = {
         "mean R²": tables.r2.clip(lower=0).groupby("variant").mean(),
         "median size": tables["size"].groupby("variant").median(),
         "negative fits": (results.r2 < 0).groupby(results.variant).sum(),
         "undefined in the box": results.undefined.groupby(results.variant).sum(),
-        "laws": {p: sum(run(joblib.delayed(on_law)(p, law) for law in laws)) for p in PARTS},
     }
+    for file in [Path(__file__).with_name("textbook_laws.csv"), *map(Path, sys.argv[2:])]:
+        laws = [law for _, law in pd.read_csv(file).iterrows()]
+        summary[file.stem] = {
+            part: sum(run(joblib.delayed(on_law)(part, law) for law in laws)) for part in PARTS
+        }
     show("Without", pd.DataFrame(summary))

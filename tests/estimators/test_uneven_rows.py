@@ -3,10 +3,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
 
-from sapwood import SymbolicRegressor
+from sapwood import SymbolicClassifier, SymbolicRegressor
 from sapwood.learning.objective import Sample
-from sapwood.learning.wild_rows import tempered, without_strays
+from sapwood.learning.wild_rows import tempered, worth_searching
 from sapwood.operators.losses import huber, squared
 
 
@@ -61,11 +62,46 @@ def test_a_robust_loss_finds_the_law_beside_wild_targets(loss, groups):
         assert listed == pytest.approx(np.abs(model.predict(X) - y).mean())
 
 
+@pytest.mark.parametrize("n_idle", [0, 100])
+@pytest.mark.parametrize("regime", ["a > 2.8", "1.9 < a < 2.1", "a > 2.4 and b < 1.6"])
+def test_a_second_regime_keeps_its_weight_and_a_mistake_beside_it_does_not(regime, n_idle, rng):
+    X, y = noisy(400, 0)
+    if n_idle and regime.startswith("1.9"):
+        X["band"] = X.eval(regime)
+    y += 500 * X.eval(regime).to_numpy()
+    y[0] = 1e6
+    X = np.column_stack([X.astype(float), rng.random((400, n_idle))])
+    weights = tempered(Sample(X, y, np.ones(400), ()), huber).weights
+    assert list(np.flatnonzero(weights < 1)) == [0]
+
+
+def test_a_wild_target_among_many_zeros():
+    X, _ = table(200, 0)
+    exact = (np.maximum(X.a - 2.3, 0) * X.b).to_numpy()
+    y = exact * np.random.default_rng(0).normal(1, 0.05, 200)
+    y[y.argmax()] *= 1000
+    assert fit(X, y, loss="huber").score(X, exact) > 0.99
+
+
+def test_a_wild_target_does_not_widen_every_prediction():
+    X, y = noisy(300, 0, 0.2)
+    y[0] = 9999
+    band = fit(X, y, loss="huber").intervals(X, y, n_replicates=100).predict(X)
+    assert 0.6 < (band.high - band.low).mean() < 1.1
+
+
+def test_a_class_that_is_made_very_light_is_still_told_apart():
+    X, y = noisy(400, 0, 1.0)
+    is_high = y > np.median(y)
+    model = SymbolicClassifier(effort=0.1, class_weight={False: 1, True: 1000}, random_state=0)
+    assert roc_auc_score(is_high, model.fit(X, is_high).decision_function(X)) > 0.95
+
+
 @given(st.lists(st.floats(-1e300, 1e300), min_size=2, max_size=40))
 def test_any_targets_keep_most_rows_and_usable_weights(targets):
     y = np.array(targets)
     rows = Sample(np.arange(len(y), dtype=float)[:, None], y, np.ones(len(y)), ("x",))
-    assert len(without_strays(rows, squared).y) >= 0.75 * len(y)
+    assert len(worth_searching(rows, squared).y) >= 0.75 * len(y)
     weights = tempered(rows, huber).weights
     assert weights.mean() == pytest.approx(1) and np.median(weights) == weights.max()
 

@@ -129,6 +129,12 @@ def test_a_sentinel_is_pointed_out_until_it_is_named(load):
     assert len(load(columns, options=ReadOptions(missing=("-200",))).y) == ROWS - 2
 
 
+@pytest.mark.parametrize(("cell", "is_named"), [(-999, True), (9999, True), (-200, False)])
+def test_a_lone_far_value_is_pointed_out_only_if_it_is_all_nines(load, cell, is_named):
+    notes = load({"a": with_cells(cell, [1])}).notes
+    assert any(f"--missing {cell}" in note for note in notes) == is_named
+
+
 def test_a_mostly_empty_column_goes_before_the_rows_do(load):
     columns = {"sparse": with_cells(None, range(20)), "a": with_cells(None, [3])}
     data = load(columns)

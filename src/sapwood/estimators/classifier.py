@@ -30,6 +30,7 @@ from sapwood.search.core.workers import Workers
 from sapwood.search.rows import Rows
 
 MOST_CLASSES = 500
+_FEWEST_CASES = 20
 _NEVER = -1e6  # the score of a class whose rows have no weight
 
 
@@ -154,7 +155,11 @@ class SymbolicClassifier(ShownAsFormulas, AnyLabels, SearchEstimator):
             if not (np.isfinite(factors).all() and factors.min() >= 0 and factors.any()):
                 raise ValueError("class_weight must be finite, and not negative, nor all zero.")
             weights = weights * factors[labels]
-        return training_sample(numbered, weights, None, self._columns())[0]._replace(cases=cases)
+        sample, _ = training_sample(numbered, weights, None, self._columns())
+        # However light a class is made, its rows are evidence.
+        counts, totals = np.bincount(sample.y), np.bincount(sample.y, sample.weights)
+        least = np.minimum(counts / 2, _FEWEST_CASES) / np.maximum(totals, 1e-6)
+        return sample._replace(cases=max(cases, float(least.max())))
 
     def _seconds_to_conclude(self, time_limit: float, train: Sample) -> float:
         return seconds_to_conclude(time_limit, train)

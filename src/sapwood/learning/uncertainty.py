@@ -14,6 +14,7 @@ from sapwood.formula.ones import unweighted_terms, with_ones
 from sapwood.learning.checks import check_number
 from sapwood.learning.constants import Fit, fit_constants, identifiable_constants
 from sapwood.learning.objective import Objective, Sample
+from sapwood.learning.wild_rows import gaps
 from sapwood.operators.losses import ScaledLoss, relative, squared
 
 _MOST_ROWS_TO_REFIT = 2000  # with more, errors fall as the root of the number of rows
@@ -172,4 +173,6 @@ def _new_errors(errors: np.ndarray, count: int, rng: np.random.Generator) -> np.
     evenly = rng.permutation(
         np.quantile(errors, (np.arange(count) + 0.5) / count, method="inverted_cdf")
     )
-    return np.sqrt(1 - blur**2) * evenly + blur * errors.std() * rng.standard_normal(count)
+    distances, edges = gaps(errors)
+    spread = errors[distances < edges.min(initial=np.inf)].std()  # a wild one would widen them all
+    return np.sqrt(1 - blur**2) * evenly + blur * spread * rng.standard_normal(count)

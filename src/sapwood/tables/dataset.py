@@ -198,16 +198,18 @@ def _differ_in_case(labels: pd.Series) -> list[str]:
 
 
 def _sentinel_warnings(columns: dict[str, np.ndarray]) -> list[str]:
-    """Point out a value such as -200 or 9999 that repeats far beyond all the others."""
+    """Point out a value far beyond all others that repeats, as -200 may, or is all nines."""
     suspects: dict[float, list[str]] = {}
     for name, values in columns.items():
         for end in (values.min(), values.max()):
-            if end % 1 == 0 and (end <= -99 or re.fullmatch("9{3,}", f"{end:.0f}")):
+            is_nines = bool(re.fullmatch("-?9{3,}", f"{end:.0f}"))
+            if end % 1 == 0 and (end <= -99 or is_nines):
                 repeats = np.count_nonzero(values == end)
-                if 1 < repeats == np.count_nonzero(values / end > 0.5) < len(values):
+                is_apart = repeats == np.count_nonzero(values / end > 0.5) < len(values)
+                if is_apart and (is_nines or repeats > 1):
                     suspects.setdefault(end, []).append(name)
     return [
-        f"{value:.0f} repeats far {'below' if value < 0 else 'above'} the other values of "
+        f"{value:.0f} lies far {'below' if value < 0 else 'above'} the other values of "
         f"{listed(names)}. If it marks gaps, add --missing {value:.0f}."
         for value, names in suspects.items()
     ]

@@ -6,7 +6,8 @@ import numpy as np
 
 from sapwood.learning.objective import Sample
 from sapwood.learning.snapping import EXACT
-from sapwood.learning.wild_rows import wild_under_squares
+from sapwood.learning.wild_rows import wildness
+from sapwood.operators.losses import squared
 from sapwood.search.core.epochs import nothing_found
 from sapwood.search.numbers.members import Member
 from sapwood.search.numbers.search import SymbolicSearch
@@ -23,12 +24,13 @@ def notes_on(
     ):
         yield "The formula fits worse than a constant. Check the units and the constraints."
     sample = search.sample
-    if len(wild := wild_under_squares(sample, search.settings.loss)):
+    if search.objective.loss is squared and len(wild := np.flatnonzero(wildness(sample) > 1)):
         costs = search.objective.costs(sample, chosen.formula(sample.X))
         if costs[wild].sum() > 0.5 * costs.sum() + EXACT:
             yield (
                 "Most of the loss comes from targets far from the rest, such as "
-                f"{sample.y[wild[0]]:.6g}. Correct any mistakes, or use the huber loss."
+                f"{sample.y[wild[0]]:.6g}. Correct any mistakes, "
+                "or regress with the huber loss."
             )
     if chosen.gaps:
         yield (

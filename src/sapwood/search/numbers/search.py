@@ -13,7 +13,7 @@ from sapwood.learning.constants import Fit
 from sapwood.learning.objective import Objective, Sample
 from sapwood.learning.snapping import EXACT
 from sapwood.learning.templates import FittedTemplate, fit_template
-from sapwood.learning.wild_rows import tempered, without_strays
+from sapwood.learning.wild_rows import tempered, worth_searching
 from sapwood.search.core import archives
 from sapwood.search.core.budget import Budget
 from sapwood.search.core.epochs import EpochSearch, Leader
@@ -79,7 +79,7 @@ class SymbolicSearch(EpochSearch[LawIslands]):
             if settings.dimensions
             else Frame()
         )
-        searched = without_strays(sample, settings.loss)
+        searched = worth_searching(sample, settings.loss)
         self.space = space = Space(settings, frame, searched, ranges, self._pairs)
         varies = (
             space.scaling.names and np.ptp(space.sample.y) > 1e-14 * np.abs(space.sample.y).max()
