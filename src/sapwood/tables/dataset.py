@@ -122,7 +122,7 @@ def _as_numbers(
         if column.dtype == float:
             columns[name] = column.to_numpy()
             continue
-        distinct = column.drop_duplicates()
+        distinct = pd.Series(column.unique())
         text = Input.of_labels(name, distinct.dropna(), distinct.hasnans)
         if taken := [indicator for indicator in text.variables if indicator in frame]:
             raise TableError(f"{taken[0]!r} names a column and a label. Rename one.")
@@ -152,7 +152,7 @@ def _why_unusable(column: pd.Series, has_stray_words: bool) -> str | None:
         is_day_count = column.name.lower() == "date" and column.dropna().between(2e4, 6e4).all()
         return "it holds dates or times" if is_day_count else None
     if not (reason := why_not_labels(column)):
-        return "it has the same text in every row" if column.nunique(dropna=False) == 1 else None
+        return "it has the same text in every row" if (column == column.iloc[0]).all() else None
     cells = list(map(tidy, column.head(HEAD_ROWS).dropna()))
     units = sorted({split_unit(cell)[1] for cell in cells} - {""})
     if len(units) > 1 and all(map(is_number, cells)):
