@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_array
 
 from sapwood.learning.layers import split_off
 from sapwood.learning.objective import Sample
+from sapwood.learning.wild_rows import tempered
 from sapwood.operators import CustomLoss, Loss
 from sapwood.operators.custom_loss import check_on_rows
 from sapwood.search.numbers.members import Validation
@@ -88,18 +89,24 @@ def cases_in_a_row(rows: Rows, weights: np.ndarray) -> float:
 
 
 def split_for_validation(
-    sample: Sample, given: Rows | None, groups: np.ndarray | None, rng: np.random.Generator
+    sample: Sample,
+    given: Rows | None,
+    groups: np.ndarray | None,
+    loss: Loss,
+    rng: np.random.Generator,
 ) -> tuple[Sample, Validation | None]:
     """The rows to search on, and any rows that choose among the front."""
     if given and groups is not None:
         raise ValueError("Give validation rows or groups, not both.")
     if given:
         n_rows = len(given.y)
-        return sample, Validation(Sample(*given, np.ones(n_rows), sample.names), np.arange(n_rows))
+        rows = Sample(*given, np.ones(n_rows), sample.names)
+        return sample, Validation(rows, tempered(rows, loss), np.arange(n_rows))
     if groups is None:
         return sample, None
     labels = np.unique(groups)
     if len(labels) < 2:
         raise ValueError("groups must have at least two different values.")
     held_out = np.isin(groups, split_off(rng.permutation(labels), _HELD_OUT_GROUPS)[1])
-    return sample.take(~held_out), Validation(sample.take(held_out), groups[held_out], sample)
+    rows = sample.take(held_out)
+    return sample.take(~held_out), Validation(rows, tempered(rows, loss), groups[held_out], sample)

@@ -211,7 +211,7 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         check_relative(self.loss, rows, given)
         settings, names = self._settings(seeds), self._columns()
         everything, groups = training_sample(rows, sample_weight, groups, names, settings.loss)
-        return Job(settings, *split_for_validation(everything, given, groups, rng))
+        return Job(settings, *split_for_validation(everything, given, groups, settings.loss, rng))
 
     def _seconds_to_conclude(self, time_limit: float, train: Sample) -> float:
         return seconds_to_conclude(time_limit, len(train.y))

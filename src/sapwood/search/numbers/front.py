@@ -124,7 +124,7 @@ def _choose(
         ]
     best = int(np.argmin([member.merit for member in eligible]))
     if validation:
-        rows, objective = tempered(validation.rows, search.settings.loss), search.objective
+        rows, objective = validation.tempered_rows, search.objective
         predictions = (member.formula(rows.X) for member in eligible[: best + 1])
         costs = [objective.costs(rows, predicted) for predicted in predictions]
         best = smallest_as_good(costs, best, validation.groups, rng)

@@ -8,11 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.formula import Formula
-from sapwood.learning.choice import (
-    SIZE_CHARGE,
-    search_optimism,
-    spikiness,
-)
+from sapwood.learning.choice import SIZE_CHARGE, search_optimism, spikiness
 from sapwood.learning.constants import (
     fit_constants,
     identifiable_constants,
@@ -21,7 +17,6 @@ from sapwood.learning.constants import (
 )
 from sapwood.learning.objective import Sample
 from sapwood.learning.snapping import EXACT
-from sapwood.learning.wild_rows import tempered
 from sapwood.operators.losses import degree, squared
 from sapwood.search.numbers.drafts import Draft
 from sapwood.search.numbers.search import SymbolicSearch
@@ -29,6 +24,7 @@ from sapwood.search.numbers.search import SymbolicSearch
 
 class Validation(NamedTuple):
     rows: Sample
+    tempered_rows: Sample  # the same, as they count in the choice
     groups: np.ndarray
     everything: Sample | None = None  # if they were split off, the rows for the final constants
 
@@ -64,7 +60,7 @@ def finish(
     if validation:
         predictions = formula(validation.rows.X)
         estimate = objective.mean(validation.rows, predictions)
-        judged = objective.mean(tempered(validation.rows, objective.loss), predictions)
+        judged = objective.mean(validation.tempered_rows, predictions)
     else:
         n_candidates = search.islands.n_candidates if search.islands else 0
         # On a handful of rows, structure fits noise as well as constants do.
