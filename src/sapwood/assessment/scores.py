@@ -5,6 +5,7 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeCV
@@ -35,6 +36,8 @@ class Assessment(NamedTuple):
     n_rows: int
     is_held_out: bool
     verdict: list[str]
+    method: str = ""
+    predictions: pd.DataFrame | None = None
 
     @property
     def measure(self) -> str:
@@ -108,7 +111,14 @@ class Baselines:
                 "made from. Expect less on new data."
             )
         scores = {name: score.measures for name, score in ({"formula": own} | self._rivals).items()}
-        return Assessment(scores, len(self._y), self._is_held_out, verdict)
+        if not self._is_held_out:
+            method = "The score is on the rows that the formula was fitted to."
+            return Assessment(scores, len(self._y), False, verdict, method)
+        predictions = pd.DataFrame({"observed": self._y, "predicted": model.predict(self._X)})
+        if hasattr(model, "predict_proba"):
+            predictions[[f"probability_{c}" for c in model.classes_]] = model.predict_proba(self._X)
+        method = "The score is on rows that the search never saw."
+        return Assessment(scores, len(self._y), True, verdict, method, predictions)
 
     def _of_numbers(self, predicted: np.ndarray) -> _Score:
         spread = np.ptp(self._y)
