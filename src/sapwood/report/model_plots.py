@@ -1,13 +1,14 @@
 """Plots of a fitted model. Each draws on `ax` or on a new figure, and returns the figure."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
+from sklearn.base import is_classifier
 
 from sapwood.assessment.fitted import as_errors, error_name, has_front
 from sapwood.report.figures import (
@@ -32,6 +33,27 @@ _DIAGONAL: dict[str, Any] = {"color": "#333333", "linewidth": 0.8, "zorder": 1}
 def name_of(y: Any) -> str:
     name = getattr(y, "name", None)
     return "y" if name is None else str(name)
+
+
+class Outcomes(NamedTuple):
+    """What was observed and what was predicted on some rows, with any chances by (row, class)."""
+
+    observed: np.ndarray
+    predicted: np.ndarray
+    chances: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, model: Any, X: Any, y: Any) -> "Outcomes":
+        """Predict these rows; of a regressor's, only as many as can be drawn."""
+        X, y = (X, np.ravel(y)) if is_classifier(model) else thinned(X, y)
+        chances = model.predict_proba(X) if hasattr(model, "predict_proba") else None
+        return cls(y, model.predict(X), chances)
+
+    @classmethod
+    def read(cls, predictions: pd.DataFrame) -> "Outcomes":
+        """Take the rows of `Assessment.predictions`."""
+        observed, predicted, *chances = (column.to_numpy() for _, column in predictions.items())
+        return cls(observed, predicted, np.transpose(chances) if chances else None)
 
 
 def plot_front(model: Any, *, ax: Axes | None = None) -> Figure:
@@ -101,8 +123,24 @@ def plot_predictions(
     model: Any, X: Any, y: Any, X_test: Any = None, y_test: Any = None, *, ax: Axes | None = None
 ) -> Figure:
     """Predicted against observed, for up to 300 rows of each set."""
-    ax = labelled(ax, "Predicted against observed", f"observed {name_of(y)}", "predicted")
-    observed, predicted = _scatter(ax, model, [(X, y), (X_test, y_test)], lambda y, p: (y, p))
+    return draw_predictions(outcomes_by_set(model, X, y, X_test, y_test), name_of(y), ax)
+
+
+def plot_residuals(
+    model: Any, X: Any, y: Any, X_test: Any = None, y_test: Any = None, *, ax: Axes | None = None
+) -> Figure:
+    """What the formula misses, against what it predicts, for up to 300 rows of each set."""
+    return draw_residuals(outcomes_by_set(model, X, y, X_test, y_test), name_of(y), ax)
+
+
+def outcomes_by_set(model: Any, X: Any, y: Any, X_test: Any, y_test: Any) -> dict[str, Outcomes]:
+    sets = {"training": (X, y), "held out": (X_test, y_test)}
+    return {name: Outcomes.of(model, *rows) for name, rows in sets.items() if rows[1] is not None}
+
+
+def draw_predictions(sets: Mapping[str, Outcomes], target: str, ax: Axes | None = None) -> Figure:
+    ax = labelled(ax, "Predicted against observed", f"observed {target}", "predicted")
+    observed, predicted = _scatter(ax, sets, lambda y, p: (y, p))
     scale = scale_for(observed) if (predicted > 0).all() else "linear"
     ends = limits(np.append(observed, predicted), scale)
     ax.plot(ends, ends, **_DIAGONAL)
@@ -113,33 +151,34 @@ def plot_predictions(
     return ax.figure
 
 
-def plot_residuals(
-    model: Any, X: Any, y: Any, X_test: Any = None, y_test: Any = None, *, ax: Axes | None = None
-) -> Figure:
-    """What the formula misses, against what it predicts, for up to 300 rows of each set."""
-    ax = labelled(ax, "Residuals", f"predicted {name_of(y)}", "observed − predicted")
-    _, residuals = _scatter(ax, model, [(X, y), (X_test, y_test)], lambda y, p: (p, y - p))
+def draw_residuals(sets: Mapping[str, Outcomes], target: str, ax: Axes | None = None) -> Figure:
+    ax = labelled(ax, "Residuals", f"predicted {target}", "observed − predicted")
+    _, residuals = _scatter(ax, sets, lambda y, p: (p, y - p))
     ax.axhline(0, **_DIAGONAL)
     ax.set_ylim(limits(np.append(residuals, -residuals)))
     return ax.figure
 
 
-def _scatter(ax: Axes, model: Any, sets: list[tuple], place: Callable) -> np.ndarray:
+def _scatter(ax: Axes, sets: Mapping[str, Outcomes], place: Callable) -> np.ndarray:
     """Training rows go in grey behind any held-out ones. Returns all the points."""
-    samples = [thinned(X, y) for X, y in sets if y is not None]
-    points = [np.array(place(y.astype(float), model.predict(X))) for X, y in samples]
+    samples = [thinned(rows.predicted, rows.observed) for rows in sets.values()]
+    points = [np.array(place(y.astype(float), predicted)) for predicted, y in samples]
     colours = [GREY, BLUE][-len(points) :]
     dots = [add_dots(ax, x, y, colour) for (x, y), colour in zip(points, colours, strict=True)]
     if len(dots) > 1:
-        add_legend(ax, dots, ["training", "held out"], loc="upper left", framealpha=0.6)
+        add_legend(ax, dots, list(sets), loc="upper left", framealpha=0.6)
     return np.hstack(points)
 
 
 def plot_confusion(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
     """How many rows of each class were taken for each. Shades are shares of the true class."""
-    classes = pd.Index(model.classes_).union(pd.unique(np.ravel(y)))
+    return draw_confusion(Outcomes.of(model, X, y), model.classes_, ax)
+
+
+def draw_confusion(rows: Outcomes, known: np.ndarray, ax: Axes | None = None) -> Figure:
+    classes = pd.Index(known).union(pd.unique(rows.observed))
     counts = np.zeros((len(classes), len(classes)), int)
-    np.add.at(counts, (classes.get_indexer(np.ravel(y)), classes.get_indexer(model.predict(X))), 1)
+    np.add.at(counts, (classes.get_indexer(rows.observed), classes.get_indexer(rows.predicted)), 1)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     ax = labelled(ax or new_axes(layout="tight"), "Confusion matrix", "predicted", "observed")
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
@@ -159,12 +198,16 @@ def plot_confusion(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Fig
 
 def plot_calibration(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
     """Whether the chances given come true as often. Over two classes, all of them are pooled."""
-    if not hasattr(model, "predict_proba"):
+    return draw_calibration(Outcomes.of(model, X, y), model.classes_, ax)
+
+
+def draw_calibration(rows: Outcomes, classes: np.ndarray, ax: Axes | None = None) -> Figure:
+    if rows.chances is None:
         raise ValueError("Calibration needs probabilities, which only SymbolicClassifier gives.")
-    chances, is_true = model.predict_proba(X), np.ravel(y)[:, None] == model.classes_
+    chances, is_true = rows.chances, rows.observed[:, None] == classes
     label = "chance given to a class"
-    if len(model.classes_) == 2:
-        chances, is_true, label = chances[:, 1], is_true[:, 1], f"chance of {model.classes_[1]}"
+    if len(classes) == 2:
+        chances, is_true, label = chances[:, 1], is_true[:, 1], f"chance of {classes[1]}"
     n_bins = 10 if chances.size > 500 else 5
     pairs = pd.DataFrame({"chance": chances.ravel(), "share": is_true.ravel()})
     bins = pairs.groupby(np.minimum(pairs["chance"] * n_bins // 1, n_bins - 1))

@@ -13,7 +13,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 import sapwood
-from sapwood.assessment import Baselines, Split, fitted
+from sapwood.assessment import Assessment, Baselines, Split, fitted
 from sapwood.assessment.recipes import python_for
 from sapwood.formula import Formula
 from sapwood.formula.numbers import as_exact
@@ -43,6 +43,10 @@ def write_report(
     notes: Sequence[str] = (),
     command: str | None = None,
     python: str | None = None,
+    assessment: Assessment | None = None,
+    intervals: Any = None,
+    stability: Any = None,
+    model_file: str | PathLike[str] | None = None,
 ) -> Path:
     """Write the page for a model that was fitted on `X` and `y`.
 
@@ -74,8 +78,10 @@ def write_report(
                 "text": fitted.as_text(member),
                 "size": fitted.size_of(member),
                 "remarks": fitted.remarks(model) if row == choice else _gaps(member),
-                "assessment": baselines.assess(member),
-                "plots": _fit_plots(member, split, row),
+                "assessment": assessment
+                if assessment and row == choice
+                else baselines.assess(member),
+                "plots": _fit_plots(member, split, row, assessment if row == choice else None),
                 "columns": columns_used(member),
                 "undrawn": [name for name in columns_used(member) if name not in effects],
             }
@@ -92,7 +98,10 @@ def write_report(
         front=fitted.front_table(model) if has_front else None,
         front_plot=has_front and inline_svg(plots.plot_front(model), "Error against size"),
         error_name=fitted.error_name(model),
-        intervals=_intervals(model, split, sample_weight) if hasattr(model, "intervals") else None,
+        intervals=hasattr(model, "intervals")
+        and _intervals(model, split, sample_weight, intervals),
+        stability=stability,
+        model_file=model_file,
         effects=effects.values(),
         most_dots=MOST_DOTS if len(y) > MOST_DOTS else None,
         learning=len(model.history_) and inline_svg(plots.plot_learning(model), "Learning curve"),
@@ -122,15 +131,19 @@ def _extent(split: Split) -> str:
     return f"The formula was made from {len(split.y):,} rows{rest}."
 
 
-def _fit_plots(member: Any, split: Split, row: int) -> list[Markup]:
+def _fit_plots(member: Any, split: Split, row: int, given: Assessment | None) -> list[Markup]:
+    sets, target = plots.outcomes_by_set(member, *split), plots.name_of(split.y)
+    if (predictions := getattr(given, "predictions", None)) is not None:
+        sets["held out"] = plots.Outcomes.read(predictions)
     if is_classifier(member):
-        figures = {"Confusion matrix": plots.plot_confusion(member, *split.scored)}
-        if hasattr(member, "predict_proba"):
-            figures["Calibration"] = plots.plot_calibration(member, *split.scored)
+        scored = sets.get("held out", sets["training"])
+        figures = {"Confusion matrix": plots.draw_confusion(scored, member.classes_)}
+        if scored.chances is not None:
+            figures["Calibration"] = plots.draw_calibration(scored, member.classes_)
     else:
         figures = {
-            "Predicted against observed": plots.plot_predictions(member, *split),
-            "Residuals": plots.plot_residuals(member, *split),
+            "Predicted against observed": plots.draw_predictions(sets, target),
+            "Residuals": plots.draw_residuals(sets, target),
         }
     return [inline_svg(figure, f"{name}, formula {row + 1}") for name, figure in figures.items()]
 
@@ -149,10 +162,10 @@ def _effects(members: list[Any], choice: int, split: Split) -> dict[str, tuple[l
     return drawn
 
 
-def _intervals(model: Any, split: Split, sample_weight: Any) -> dict[str, Any]:
+def _intervals(model: Any, split: Split, sample_weight: Any, found: Any) -> dict[str, Any]:
     """A regressor refits for each replicate, so its rows and replicates are rationed."""
     most_rows, options = len(split.y), {}
-    if not is_classifier(model):
+    if not (found or is_classifier(model)):
         most_rows = min(most_rows, 100_000 if model.loss == "squared" else 2000)
         work = model.formula_.size * min(most_rows, 2000)
         options = {"n_replicates": int(np.clip(8e6 / work, 100, 400))}
@@ -160,7 +173,9 @@ def _intervals(model: Any, split: Split, sample_weight: Any) -> dict[str, Any]:
         sample_weight = thinned(sample_weight, split.y, most_rows)[0]
     try:
         with one_blas_thread():
-            found = model.intervals(*thinned(split.X, split.y, most_rows), sample_weight, **options)
+            found = found or model.intervals(
+                *thinned(split.X, split.y, most_rows), sample_weight, **options
+            )
     except ValueError as error:
         return {"failure": str(error)}
     constants, equations, first = found.constants(), [], 1
