@@ -1,7 +1,5 @@
 """Where the commands write. That a file cannot be written is found out before the work."""
 
-import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +7,7 @@ from typing import IO
 
 import click
 
-from sapwood.models.atomic import replacing
+from sapwood.models.atomic import is_read_only, replacing, require_writable
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq")
 
@@ -24,9 +22,9 @@ def why_unwritable(path: Path) -> str | None:
     if not path.parent.is_dir():
         return f"there is no folder {path.parent}"
     try:
-        if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+        if is_read_only(path) or (path.exists() and not path.is_file()):
             return "it is read-only, or not an ordinary file"
-        tempfile.TemporaryFile(dir=path.parent).close()
+        require_writable(path.parent)
     except OSError as error:
         return str(error.strerror).lower()
     return None
