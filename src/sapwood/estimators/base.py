@@ -20,7 +20,7 @@ from sapwood.learning import Constraints, Generation, Units
 from sapwood.learning.checks import check_integer
 from sapwood.learning.constraints import Shape
 from sapwood.learning.units import Dimensions
-from sapwood.models.inputs import Schema, has_other_than_numbers
+from sapwood.models.inputs import Schema, as_pandas, has_other_than_numbers
 from sapwood.operators import Operators, find_operators
 from sapwood.search.rows import Rows
 
@@ -68,6 +68,7 @@ class FormulaEstimator(BaseEstimator):
 
     def _check_rows(self, X: Any, y: Any, *, first: bool, numeric: bool) -> Rows:
         _check_size(X)
+        X, y = as_pandas(X), as_pandas(y)
         if first:
             X, y = self._check_first_rows(X, y)
         elif self._schema.has_text or has_other_than_numbers(X):
@@ -115,6 +116,7 @@ class FormulaEstimator(BaseEstimator):
             if X.shape[1:] == (width,) and math.isfinite(np.vdot(cells, cells)):
                 return X
         check_is_fitted(self)
+        X = as_pandas(X)
         if self._schema.has_text or has_other_than_numbers(X):
             used = {name for formula in self._formulas() for name in formula.variables}
             return check_array(

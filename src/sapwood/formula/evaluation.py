@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.formula.columns import positions_of
+from sapwood.formula.columns import names_of, positions_of
 from sapwood.operators import Operator
 
 _BLOCK_ROWS = 16_384  # intermediate results stay in the processor's cache
@@ -17,8 +17,7 @@ def select(
     X: Any, variables: Sequence[str], columns: Sequence[str] | None
 ) -> tuple[dict[str, np.ndarray], int]:
     """The column of `X` for each variable, and the number of rows."""
-    if hasattr(X, "columns"):
-        labels = list(X.columns)
+    if (labels := names_of(X)) is not None:
         missing = [name for name in variables if name not in labels]
         if not missing:
             if repeated := [name for name in variables if labels.count(name) > 1]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
@@ -139,6 +140,31 @@ class Schema:
                 )
             values += one.indicate(found).values()
         return np.array(values).T
+
+
+def as_pandas(data: Any) -> Any:
+    """Convert another library's frame or series, such as Polars' or Arrow's, to pandas.
+
+    Parameters
+    ----------
+    data : object
+        Anything given as `X` or `y`.
+
+    Returns
+    -------
+    object
+        A DataFrame or Series with the same names, categories and gaps, or else `data` itself.
+    """
+    if isinstance(data, np.ndarray | pd.DataFrame | pd.Series):
+        return data
+    found = nw.from_native(data, pass_through=True, allow_series=True)
+    if found is data and hasattr(data, "__arrow_c_stream__"):  # such as a batch of records
+        found = nw.from_arrow(data, backend="pyarrow")
+    if isinstance(found, nw.LazyFrame):
+        found = found.collect()
+    if isinstance(found, nw.Series):
+        return found.to_pandas().rename(found.name or None)
+    return found.to_pandas() if isinstance(found, nw.DataFrame) else data
 
 
 def has_other_than_numbers(table: Any) -> bool:
