@@ -54,7 +54,7 @@ def test_constants_may_carry_units(frame):
     with pytest.raises(ValueError, match="let constants carry units"):
         quick(units=Units(["s"], "m")).fit(X, y)
     model = quick(units=Units(["s"], "m", constants_carry_units=True)).fit(X, y)
-    assert model.units_of_constants().to_numpy().tolist() == [[4.9, "m*s**-2"]]
+    assert model.units_of_constants().to_numpy().tolist() == [[4.9, "m/s**2"]]
 
 
 def test_the_result_is_no_worse_than_the_start(frame, rng):
@@ -154,7 +154,7 @@ def test_units_and_constraints_together(frame):
 def test_unwritten_weights_can_carry_units(frame):
     units = Units(MOTION.columns, "m", constants_carry_units=True)
     model = quick(units=units).fit(frame, 2.5 * frame.x * frame.t + frame.m)
-    assert model.units_of_constants().to_numpy().tolist() == [[2.5, "s**-1"], [1, "m*kg**-1"]]
+    assert model.units_of_constants().to_numpy().tolist() == [[2.5, "1/s"], [1, "m/kg"]]
 
 
 def test_a_template_that_breaks_the_units_is_reported(frame):

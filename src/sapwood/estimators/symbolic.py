@@ -156,6 +156,7 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
             start=start,
             templates=templates,
             seeds=seeds,
+            offsets=self._dimensions.offsets if self._dimensions else {},
         )
 
     def fit(
@@ -272,7 +273,7 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
             return bootstrap(self.formula_, sample, objective, n_replicates, rng, fitted)
 
     def units_of_constants(self) -> pd.DataFrame:
-        """The dimensions of each constant of `formula_` that has any, in SI base units."""
+        """The units of each constant of `formula_` that has any, made of the columns' own."""
         check_is_fitted(self)
         if not self._dimensions:
             raise ValueError("The model was fitted without units.")

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+# Below 0 in degrees Celsius, Fahrenheit and Réaumur. Like π, they are defined and never fitted.
+ABSOLUTE_ZEROS = (273.15, 459.67, 218.52)
+
 
 class Exact(NamedTuple):
     """`numerator/denominator * π**pi_power`, or the square root of that."""

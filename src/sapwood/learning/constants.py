@@ -9,7 +9,7 @@ import numpy as np
 from sapwood.formula import Node
 from sapwood.formula.calculus import derivatives
 from sapwood.formula.evaluation import apply
-from sapwood.formula.numbers import as_exact
+from sapwood.formula.numbers import ABSOLUTE_ZEROS, as_exact
 from sapwood.learning.objective import Objective, Sample
 from sapwood.operators import OPERATORS
 from sapwood.operators.losses import squared
@@ -51,7 +51,11 @@ def _lengths(jacobian: np.ndarray) -> np.ndarray:
 
 def inexact_constants(nodes: Sequence[Node]) -> list[int]:
     """The positions of the constants that are measured, unlike the 2 of a square."""
-    return [i for i, n in enumerate(nodes) if isinstance(n, float) and n and not as_exact(n)]
+    return [
+        i
+        for i, n in enumerate(nodes)
+        if isinstance(n, float) and abs(n) not in (0, *ABSOLUTE_ZEROS) and not as_exact(n)
+    ]
 
 
 def identifiable_constants(
@@ -73,7 +77,7 @@ def identifiable_constants(
         for position, node in enumerate(nodes)
         if isinstance(node, float)
         and position not in [*measured, *in_exponents, *last]
-        and abs(node) != math.pi
+        and abs(node) not in (math.pi, *ABSOLUTE_ZEROS)
     ] + list(last)
     jacobian = linearise(nodes, measured + others, sample, objective).jacobian
     kept, basis = [], np.empty((len(jacobian), 0))

@@ -14,6 +14,7 @@ from sapwood.kernels.terms.records import LAWLIKE
 from sapwood.learning.constants import Fit, fit_constants, inexact_constants, linearise
 from sapwood.learning.objective import Objective, Sample
 from sapwood.learning.snapping import EXACT, Snap, noise_level, roundings, snaps
+from sapwood.learning.units import with_offsets_whole
 from sapwood.operators.losses import squared
 
 WORKING_ROWS = 1000  # enough to tell how a formula depends on its constants
@@ -64,9 +65,13 @@ class Finisher:
         self, nodes: Sequence[Node], spells: bool = False, shape: str = "keep"
     ) -> list[Node] | None:
         """Simplified, or None if a constant is beyond float64 in the user's units."""
-        try:
+
+        def simplify(nodes: Sequence[Node]) -> list[Node]:
             expression = Simplifier(self._positive, shape)(nodes)
             return list(Formula(tuple(replace(self.writer, spells=spells)(expression))).nodes)
+
+        try:
+            return with_offsets_whole(simplify, nodes, self.allows)
         except (ArithmeticError, ValueError):
             return None
 

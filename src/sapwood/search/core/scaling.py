@@ -1,6 +1,6 @@
 """The standardised columns that the kernels see, and the way back to the user's."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +32,7 @@ def promised_box(names: Sequence[str], low: np.ndarray, high: np.ndarray) -> Box
 class Scaling:
     """z = (x - origin)/scale, for each column that can tell rows apart.
 
-    The origin is 0 wherever it can be, since products, ratios and powers of a column need that.
+    The origin is 0, or absolute zero, wherever it can be, since products and powers need that.
     """
 
     positions: np.ndarray
@@ -50,6 +50,7 @@ class Scaling:
         high: np.ndarray,
         excluded: Collection[str],
         kept: Collection[str],
+        offsets: Mapping[str, float] | None = None,
     ) -> "Scaling":
         """`low` and `high` are those of all rows, which the sample may not hold."""
         probe = np.random.default_rng(0).random(len(sample.y))
@@ -65,12 +66,13 @@ class Scaling:
                 first_copies.setdefault(key, position)
         positions = np.array(list(first_copies.values()), dtype=np.intp)
         low, high = low[positions], high[positions]
-        is_far = np.maximum(low, -high) > _FAR_FROM_ZERO * (high - low)
-        origin = np.where(is_far, low + (high - low) / 2, 0.0)
+        names = tuple(sample.names[position] for position in positions)
+        zero = 0.0 - np.array([(offsets or {}).get(name, 0.0) for name in names])
+        is_far = np.maximum(low - zero, zero - high) > _FAR_FROM_ZERO * (high - low)
+        origin = np.where(is_far, low + (high - low) / 2, zero)
         largest = np.maximum(high - origin, origin - low)
         typical = np.abs((sample.X[:, positions] - origin) / largest).mean(axis=0)
         scale = largest * np.maximum(typical, 1e-6)
-        names = tuple(sample.names[position] for position in positions)
         return cls(positions, names, origin, scale, (low - origin) / scale, (high - origin) / scale)
 
     def apply(self, X: np.ndarray) -> np.ndarray:

@@ -1,8 +1,8 @@
 """What a search is asked to do."""
 
 import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from sapwood.formula import Formula, Node
 from sapwood.kernels.terms.forms import Form, forms_for
@@ -26,6 +26,7 @@ class Settings:
     start: Formula | None = None
     templates: Sequence[Formula] = ()
     seeds: Sequence[Formula] = ()  # an earlier front
+    offsets: Mapping[str, float] = field(default_factory=dict)  # to absolute temperatures
 
     @property
     def largest_model(self) -> int:

@@ -83,7 +83,7 @@ def _constant(search: SymbolicSearch, rows: Sample) -> Iterator[Draft]:
         return
     # The search cannot see these constraints through a frame, so other products stand by.
     others = frame.other_factors if shape.required or shape.trends else ()
-    for simple in (frame.only(()), *(Frame(factor, {}) for factor in others)):
+    for simple in (frame.only(()), *(Frame(factor, {}, (), frame.offset) for factor in others)):
         framed = simple.apply(rows, search.settings.loss)
         best = Objective.of(search.settings.loss, framed).best_constant(framed)
         if (fit := finisher.polish(simple.restore([best]))) is not None:

@@ -6,7 +6,7 @@ products that have none. So the search runs on those, and sees fewer columns tha
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -28,11 +28,12 @@ _OTHER_FACTORS = 30
 
 @dataclass(frozen=True)
 class Frame:
-    """`target = factor * f(groups)`. Without units, the groups are the columns themselves."""
+    """`target + offset = factor * f(groups)`. Without units, the groups are the columns."""
 
     factor: Formula | None = None
     groups: dict[str, Formula] | None = None
     other_factors: tuple[Formula, ...] = ()
+    offset: float = 0.0
 
     def apply(self, sample: Sample, loss: Loss) -> Sample:
         """The rows as the search sees them. Their weights keep the loss as it was."""
@@ -43,7 +44,7 @@ class Frame:
             X = np.array(
                 [group(sample.X) for group in self.groups.values()] or [np.ones(len(factor))]
             ).T
-            y = sample.y / factor
+            y = (sample.y + self.offset) / factor
             usable = np.isfinite(X).all(axis=1) & np.isfinite(y) & np.isfinite(factor)
             if not usable.any():
                 raise ValueError(
@@ -53,13 +54,14 @@ class Frame:
         return Sample(X, y, weights, tuple(self.groups) or ("one",)).take(usable)
 
     def only(self, names: Sequence[str]) -> "Frame":
-        return Frame(self.factor, self.groups and {name: self.groups[name] for name in names})
+        return replace(self, groups=self.groups and {name: self.groups[name] for name in names})
 
     def restore(self, nodes: Sequence[Node]) -> list[Node]:
         if self.factor is None or self.groups is None:
             return list(nodes)
         inner = substitute(nodes, {name: group.nodes for name, group in self.groups.items()})
-        return [*self.factor.nodes, *inner, OPERATORS["mul"]]
+        ending: list[Node] = [self.offset, OPERATORS["sub"]] if self.offset else []
+        return [*self.factor.nodes, *inner, OPERATORS["mul"], *ending]
 
     def ranges(
         self, rows: Sample, low: np.ndarray, high: np.ndarray
@@ -91,17 +93,17 @@ def _quantities(dimensions: Dimensions, names: tuple[str, ...], box: Box) -> lis
 
     The theorem needs scales that keep their sign: x*f(y/x) can never be sqrt(x² + y²).
     """
-    found = [
-        _Quantity(
-            Formula((name,), names), vector, box[name][0] > 0 or box[name][1] < 0, box[name][0] >= 0
-        )
-        for name, vector in dimensions.columns.items()
-    ]
+    found = []
+    for name, vector in dimensions.columns.items():
+        offset = dimensions.offsets.get(name, 0.0)
+        formula = Formula((name, offset, OPERATORS["add"]) if offset else (name,), names)
+        low, high = (end + offset for end in box[name])
+        found.append(_Quantity(formula, vector, low > 0 or high < 0, low >= 0))
     for quantity in list(found):
-        scales = [np.zeros(len(dimensions.bases)), *(q.dimensions for q in found if q.can_divide)]
-        if dimensions.bases and matrix_rank([*scales, quantity.dimensions]) > matrix_rank(scales):
+        scales = [np.zeros_like(dimensions.target), *(q.dimensions for q in found if q.can_divide)]
+        if len(scales[0]) and matrix_rank([*scales, quantity.dimensions]) > matrix_rank(scales):
             alike = [q for q in found if (q.dimensions == quantity.dimensions).all()]
-            norm = Formula.parse(f"sqrt({' + '.join(f'{q.formula}**2' for q in alike)})", names)
+            norm = Formula.parse(f"sqrt({' + '.join(f'({q.formula})**2' for q in alike)})", names)
             found.append(_Quantity(norm, quantity.dimensions, True, True))
     return found
 
@@ -151,8 +153,9 @@ def dimensionless_frame(dimensions: Dimensions, sample: Sample, box: Box) -> Fra
     steps = _combinations(np.array(groups[: len(basis)]).reshape(basis.shape))
     factors = particular + np.concatenate([[0 * particular], steps, steps / 2, 2 * steps])
     factors = factors[np.argsort(price(factors), kind="stable")[:200]]
+    X, y = sample.X[:500], sample.y[:500] + dimensions.target_offset
     with np.errstate(all="ignore"):
-        logs = np.log(np.abs([*(q.formula(sample.X[:500]) for q in quantities), sample.y[:500]])).T
+        logs = np.log(np.abs([*(q.formula(X) for q in quantities), y])).T
     logs = logs[np.isfinite(logs).all(axis=1)]
     # Of the simple factors, the one that follows the target most closely leaves least to find.
     misfit = (logs[:, -1:] - logs[:, :-1] @ factors.T).std(axis=0) if len(logs) > 1 else 0.0
@@ -163,7 +166,7 @@ def dimensionless_frame(dimensions: Dimensions, sample: Sample, box: Box) -> Fra
     factor = factors[np.argmin(0.25 * (as_divisor + needless) + np.log(misfit + 1e-3))]
     others = [product(f) for f in factors[:_OTHER_FACTORS] if price(f) < _UNDEFINED]
     named = {f"g{number}": product(group) for number, group in enumerate(groups)}
-    return Frame(product(factor), named, tuple(others))
+    return Frame(product(factor), named, tuple(others), dimensions.target_offset)
 
 
 def _whole(exponents: np.ndarray) -> np.ndarray:

@@ -44,7 +44,10 @@ class Space:
         self._pairs = rising_pairs if self.has_users_columns else None
         excluded = shape.excluded if self.has_users_columns else ()
         low, high = frame.ranges(sample, *ranges)
-        self.scaling = Scaling.of(self.sample, low, high, excluded, {*self.required, *shape.trends})
+        kept, offsets = {*self.required, *shape.trends}, settings.offsets
+        self.scaling = Scaling.of(
+            self.sample, low, high, excluded, kept, offsets if self.has_users_columns else None
+        )
         if constant := set(self.required) - set(self.scaling.names):
             raise ValueError(f"constraints: {sorted(constant)} never vary, so cannot be required.")
 
