@@ -210,7 +210,7 @@ def test_bad_parameters_are_named(bad, table):
         (quick(), ([[1], [2]], [1, np.inf]), "infinity"),
         (quick(), ([[1]], [1]), "1 sample"),
         (quick(), ([[1], [2]], ["a", "b"]), "needs numbers"),
-        (quick(), ([[1], [2]], [1, 2], [[1]]), "both X_val and y_val"),
+        (quick(), ([[1], [2]], [1, 2], None, [1]), "both X_val and y_val"),
         (quick(), ([[1], [2]], [1, 2], [[1, 2]], [1]), "2 features"),
         (quick(loss="relative"), ([[1], [2]], [0, 2]), "zeros"),
         (quick(operators="+ sine"), ([[1], [2]], [1, 2]), "Unknown operator 'sine'"),

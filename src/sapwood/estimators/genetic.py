@@ -2,14 +2,16 @@
 
 import dataclasses
 import math
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
+from sklearn.base import RegressorMixin, is_regressor
 
 from sapwood.estimators.base import FormulaEstimator, check_relative
 from sapwood.estimators.labels import AnyLabels, find_classes, number_labels
+from sapwood.estimators.samples import check_weights
 from sapwood.formula import Formula
 from sapwood.kernels.threads import Threads, count_threads
 from sapwood.kernels.trees.forest import Evaluator
@@ -29,12 +31,13 @@ from sapwood.operators import (
     find_loss,
     find_operators,
 )
-from sapwood.operators.custom_loss import check_on_rows
-from sapwood.search.classic import ClassicSearch, Settings
+from sapwood.operators.custom_loss import check_on_rows, takes_weights
+from sapwood.search.classic import ClassicSearch, Settings, WeightedRows
 from sapwood.search.rows import Rows
 
 _LAYERED = Layered()
 _MOST_INITIAL_NODES = 150_000_000
+_MOST_COPIES = 5  # the mean of whole weights, up to which their rows are written out
 
 # The two papers' methods by name, as parameters of either estimator.
 METHODS: dict[str, dict[str, Any]] = {
@@ -47,13 +50,20 @@ _SHARED_DOC = """
 
     Parameters
     ----------
-    population_size, n_generations, tournament_size, n_elites : int
-        Generation 0 is the random one; `n_generations` more are bred.
+    population_size : int
+        The number of trees in each generation.
+    n_generations : int
+        Generation 0 is the random one; this many more are bred.
+    tournament_size : int
+        The number of trees that compete to be each parent.
     crossover_probability, mutation_probability : float
         The shares of children made by subtree crossover and subtree mutation. The rest are copies.
+    n_elites : int
+        The number of fittest trees that pass unchanged into the next generation.
     init_depth : (int, int)
         The range of depths for ramped half-and-half. A lone variable has depth 0.
     max_depth : int
+        A child that is deeper is replaced by its parent.
     operators : str or sequence of str
         Names or symbols. `/`, `log` and `sqrt` become their protected forms.
     constants : (float, float) or None
@@ -66,12 +76,15 @@ _SHARED_DOC = """
     n_replicates : int
         Bootstrap replicates for each individual in each generation.
     sampling : Layered or None
+        Train on a growing sample of the rows, or with None on all of them from the start.
     callback : callable or None
         Called with each `Generation`. Returning True stops the run.
     verbose : bool
+        Show the progress of the run.
     n_jobs : int or None
         Threads. They never change the result.
     random_state : int, Generator, RandomState or None
+        The same integer gives the same formula.
 
     Attributes
     ----------
@@ -81,6 +94,44 @@ _SHARED_DOC = """
         The generation in which it first led the population.
     history_ : DataFrame
         One row each time the population was scored.
+    n_features_in_ : int
+        The number of columns that `fit` was given.
+    feature_names_in_ : ndarray of str
+        Their names, if they had any.
+"""
+
+_REGRESSOR_DOC = """
+    See Also
+    --------
+    SymbolicRegressor : The default search, which finds better formulas.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sapwood import GeneticRegressor
+    >>> X = np.random.default_rng(0).uniform(1, 2, (50, 2))
+    >>> model = GeneticRegressor(n_generations=10, random_state=0).fit(X, X[:, 0] * X[:, 1])
+    >>> model.predict([[3, 4]])
+    array([12.])
+    """
+
+_CLASSIFIER_DOC = """\
+    classes_ : ndarray of shape (2,)
+        The labels, in order.
+
+    See Also
+    --------
+    SymbolicClassifier : The default search, for any number of classes.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sapwood import GeneticClassifier
+    >>> X = np.random.default_rng(0).uniform(1, 2, (50, 2))
+    >>> y = np.where(X[:, 0] > X[:, 1], "wide", "tall")
+    >>> model = GeneticClassifier(n_generations=10, random_state=0).fit(X, y)
+    >>> model.predict([[2, 1], [1, 2]]).tolist()
+    ['wide', 'tall']
     """
 
 
@@ -88,7 +139,17 @@ class _Genetic(FormulaEstimator):
     _losses: ClassVar[dict[str, Loss]]
 
     def set_params(self, **parameters: Any) -> Self:
-        """As in scikit-learn. `sampling__patience` and the like make a new `Layered`."""
+        """As in scikit-learn. `sampling__patience` and the like make a new `Layered`.
+
+        Parameters
+        ----------
+        **parameters
+            New values, by name.
+
+        Returns
+        -------
+        self
+        """
         prefix = "sampling__"
         nested = {k: parameters.pop(k) for k in list(parameters) if k.startswith(prefix)}
         super().set_params(**parameters)
@@ -126,7 +187,7 @@ class _Genetic(FormulaEstimator):
         if not isinstance(self.sampling, Layered | None):
             raise ValueError(f"sampling must be Layered(...) or None, not {self.sampling!r}.")
 
-    def _settings(self, train: Rows) -> Settings:
+    def _settings(self, train: WeightedRows) -> Settings:
         operators = tuple(
             dict.fromkeys(PROTECTED.get(op.name, op) for op in find_operators(self.operators))
         )
@@ -160,12 +221,57 @@ class _Genetic(FormulaEstimator):
             sampling=self.sampling,
         )
 
-    def _evolve(self, train: Rows, validation: Rows | None, stratify: bool) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, y_val: Any = None, *, X_val: Any = None
+    ) -> Self:
+        """Evolve a formula. With layers and no validation rows, some are split off from `X`.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_rows, n_columns)
+        y : array of shape (n_rows,)
+            Numbers to regress, or two labels to classify.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts in the loss. Rows with a weight of 0 are left out.
+        y_val, X_val : optional
+            Validation rows, each with a weight of 1. Without `sample_weight`, they may also be
+            given by position, as `fit(X, y, X_val, y_val)`.
+
+        Returns
+        -------
+        self
+        """
+        if X_val is None and y_val is not None and np.ndim(sample_weight) == 2:
+            X_val, sample_weight = sample_weight, None
+        self.check_parameters()
+        numeric = is_regressor(self)
+        train = WeightedRows(*self._check_rows(X, y, first=True, numeric=numeric))
+        if sample_weight is not None:
+            train = self._weighted(train, check_weights(sample_weight, len(train.y)))
+        given = self._check_validation_rows(X_val, y_val, numeric=numeric)
+        return self._fit(train, WeightedRows(*given) if given else None)
+
+    @abstractmethod
+    def _fit(self, train: WeightedRows, validation: WeightedRows | None) -> Self: ...
+
+    def _weighted(self, rows: WeightedRows, weights: np.ndarray) -> WeightedRows:
+        """Small whole weights become copies, so that layers and replicates count them too."""
+        kept = np.flatnonzero(weights)
+        if len(kept) < 2:
+            raise ValueError("sample_weight must be above 0 for at least two rows.")
+        are_counts = weights[kept].mean() <= _MOST_COPIES and not (weights % 1).any()
+        if are_counts and not takes_weights(find_loss(self.loss, self._losses)):
+            return rows.take(np.repeat(kept, weights[kept].astype(np.intp)))
+        return rows._replace(weights=weights).take(kept)
+
+    def _evolve(self, train: WeightedRows, validation: WeightedRows | None, stratify: bool) -> Self:
         # Apart, so that runs with and without layers start from the same population.
         sampling_rng, search_rng = self._generator().spawn(2)
         settings = self._settings(train)
-        check_on_rows(settings.loss, train.y, train.y.mean(), must_hit=not stratify)
+        weights = 1.0 if train.weights is None else train.weights
+        check_on_rows(settings.loss, train.y, train.y.mean(), weights, must_hit=not stratify)
         if self.sampling is not None:
+            train = _sorted_if_repeated(train)
             order = shuffled(len(train.y), sampling_rng, train.y if stratify else None)
             if validation is None:
                 order, held_out = split_off(order, self.sampling.validation_fraction)
@@ -191,17 +297,45 @@ class _Genetic(FormulaEstimator):
         return outputs
 
     def predict(self, X: Any) -> np.ndarray:
+        """Predict with `formula_`.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Numbers for the regressor, and labels for the classifier.
+        """
         X = self._check_new_rows(X)
         return self._from_outputs(self.formula_(X))
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """For each row of `history_`, the predictions of that generation's best tree."""
+        """For each row of `history_`, the predictions of that generation's best tree.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_rows, n_columns)
+
+        Yields
+        ------
+        ndarray of shape (n_rows,)
+        """
         evaluator = Evaluator(self._check_new_rows(X), self._operators, np.float64)
         previous = None
         for tree in self._champions:
             if tree is not previous:
                 predictions, previous = self._from_outputs(evaluator.outputs(tree)[0]), tree
             yield predictions
+
+
+def _sorted_if_repeated(rows: WeightedRows) -> WeightedRows:
+    """Repeated rows must get the layers that whole weights get, in whichever order those came."""
+    alike = np.flatnonzero(rows.y[1:] == rows.y[:-1])
+    for column in rows.X.T:
+        alike = alike[column[alike] == column[alike + 1]]
+    return rows.take(np.lexsort((rows.y, *rows.X.T))) if len(alike) else rows
 
 
 def _pair(name: str, value: Any) -> tuple[Any, Any]:
@@ -211,7 +345,11 @@ def _pair(name: str, value: Any) -> tuple[Any, Any]:
 
 
 class GeneticRegressor(RegressorMixin, _Genetic):
-    __doc__ = "Tree GP for regression, by default with the GPLL paper's settings." + _SHARED_DOC
+    __doc__ = (
+        "Tree GP for regression, by default with the GPLL paper's settings."
+        + _SHARED_DOC
+        + _REGRESSOR_DOC
+    )
     _losses = REGRESSION_LOSSES
 
     def __init__(
@@ -238,12 +376,8 @@ class GeneticRegressor(RegressorMixin, _Genetic):
     ) -> None:
         self._store(locals())
 
-    def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None) -> Self:
-        """Evolve a formula. With layers and no validation rows, some are split off from `X`."""
-        self.check_parameters()
-        train = self._check_rows(X, y, first=True, numeric=True)
-        validation = self._check_validation_rows(X_val, y_val, numeric=True)
-        check_relative(self.loss, train, validation)
+    def _fit(self, train: WeightedRows, validation: WeightedRows | None) -> Self:
+        check_relative(self.loss, *(Rows(rows.X, rows.y) for rows in (train, validation) if rows))
         self._evolve(train, validation, stratify=False)
         if train.y.min() == train.y.max():  # trees with no constants could only approach it
             self.formula_ = Formula((train.y[0],), self._columns())
@@ -251,7 +385,11 @@ class GeneticRegressor(RegressorMixin, _Genetic):
 
 
 class GeneticClassifier(AnyLabels, _Genetic):
-    __doc__ = "Tree GP for two classes: `classes_[1]` where the formula is above 0." + _SHARED_DOC
+    __doc__ = (
+        "Tree GP for two classes: `classes_[1]` where the formula is above 0."
+        + _SHARED_DOC
+        + _CLASSIFIER_DOC
+    )
     _losses = CLASSIFICATION_LOSSES
 
     def __init__(
@@ -283,27 +421,33 @@ class GeneticClassifier(AnyLabels, _Genetic):
         tags.classifier_tags.multi_class = False
         return tags
 
-    def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None) -> Self:
-        """Evolve a formula. With layers and no validation rows, some are split off from `X`."""
-        self.check_parameters()
-        train = self._check_rows(X, y, first=True, numeric=False)
+    def _fit(self, train: WeightedRows, validation: WeightedRows | None) -> Self:
         self.classes_ = find_classes(train.y)
         if len(self.classes_) > 2:
             raise ValueError(
                 f"Only binary classification is supported. The target has {len(self.classes_)} "
                 "classes; wrap the estimator in OneVsRestClassifier."
             )
-        validation = self._check_validation_rows(X_val, y_val, numeric=False)
         signed = self._signed(validation) if validation else None
         return self._evolve(self._signed(train), signed, stratify=True)
 
-    def _signed(self, rows: Rows) -> Rows:
-        return Rows(rows.X, 2.0 * number_labels(rows.y, self.classes_) - 1)
+    def _signed(self, rows: WeightedRows) -> WeightedRows:
+        return rows._replace(y=2.0 * number_labels(rows.y, self.classes_) - 1)
 
     def _from_outputs(self, outputs: np.ndarray) -> np.ndarray:
         return self.classes_[(outputs > 0).astype(np.intp)]
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """The formula's value."""
+        """The formula's value.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Above 0 where the prediction is `classes_[1]`.
+        """
         X = self._check_new_rows(X)
         return self.formula_(X)

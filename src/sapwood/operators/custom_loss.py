@@ -36,6 +36,10 @@ class CustomLoss:
         return {"name": self.name, "expression": self.expression.to_data()}
 
 
+def takes_weights(loss: Callable[..., Any]) -> bool:
+    return isinstance(loss, CustomLoss) and loss.takes_weights
+
+
 def loss(function: Callable[..., Any]) -> CustomLoss:
     """Make a loss of a NumPy function `(y, prediction)` or `(y, prediction, weight)`.
 

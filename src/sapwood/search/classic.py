@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,8 @@ from sapwood.learning import Generation, Layered
 from sapwood.learning.bootstrap import Fitness
 from sapwood.learning.overfitting import OverfittingMeasure
 from sapwood.operators import Loss, Operator
+from sapwood.operators.custom_loss import takes_weights
 from sapwood.operators.losses import zero_one
-from sapwood.search.rows import Rows
 
 _AGREEMENT = 1e-3  # how closely a float32 loss must match the float64 one, relatively
 _MOST_CHECKS = 4  # float64 checks in one generation
@@ -40,6 +40,16 @@ class Settings:
     needs_finite_validation: bool = False  # for rows split off from the user's own
 
 
+class WeightedRows(NamedTuple):
+    X: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray | None = None  # None runs the faster loops
+
+    def take(self, indices: np.ndarray) -> "WeightedRows":
+        weights = None if self.weights is None else self.weights[indices]
+        return WeightedRows(self.X[indices], self.y[indices], weights)
+
+
 class Champion(NamedTuple):
     """A generation's best tree on the training rows, with its losses in float64."""
 
@@ -56,8 +66,8 @@ class ClassicSearch:
     def __init__(
         self,
         settings: Settings,
-        train: Rows,
-        validation: Rows | None,
+        train: WeightedRows,
+        validation: WeightedRows | None,
         columns: Sequence[str],
         rng: np.random.Generator,
         threads: Threads,
@@ -68,15 +78,15 @@ class ClassicSearch:
         self.champions: list[Forest] = []  # one for each row of the history
         self.best: Champion | None = None
 
-        def evaluator(rows: Rows, dtype: type) -> Evaluator:
-            return Evaluator(rows.X, settings.operators, dtype, rows.y, settings.loss)
+        def evaluator(rows: WeightedRows, dtype: type) -> Evaluator:
+            return Evaluator(rows.X, settings.operators, dtype, rows.y, settings.loss, rows.weights)
 
         self._exact = evaluator(train, np.float64)
         self._fast = evaluator(train, np.float32) if _suits_float32(train) else self._exact
         self._validation = evaluator(validation, np.float64) if validation else None
         self._stream = new_stream(rng)
         counts_errors = settings.loss is zero_one
-        self._chance = 0.5 if counts_errors else _loss_of_a_constant(settings.loss, train.y)
+        self._chance = 0.5 if counts_errors else _loss_of_a_constant(settings.loss, train)
         self._fitness = Fitness(
             settings.fitness, settings.n_replicates, self._chance, counts_errors, rng
         )
@@ -178,15 +188,26 @@ class ClassicSearch:
             self.best = champion
 
 
-def _suits_float32(rows: Rows) -> bool:
+def _suits_float32(rows: WeightedRows) -> bool:
     """Whether float32 has the range for every column, and the digits for how it varies."""
-    low = np.append(rows.X.min(axis=0), rows.y.min())
-    high = np.append(rows.X.max(axis=0), rows.y.max())
+    vectors = [rows.y] if rows.weights is None else [rows.y, rows.weights]
+    low = np.append(rows.X.min(axis=0), [vector.min() for vector in vectors])
+    high = np.append(rows.X.max(axis=0), [vector.max() for vector in vectors])
     size = np.maximum(-low, high)
     in_range = (size == 0) | ((size > 1e-12) & (size < 1e12))
     return bool(np.all(in_range & ((low == high) | (high - low > 1e-3 * size))))
 
 
-def _loss_of_a_constant(loss: Loss, y: np.ndarray) -> float:
+def _loss_of_a_constant(loss: Loss, rows: WeightedRows) -> float:
+    _, y, weights = rows
+    given: tuple[Any, ...] = ()
+    if weights is not None and takes_weights(loss):
+        given, weights = (weights,), None
+    if weights is None:
+        median = np.median(y)
+    else:
+        order = y.argsort()
+        median = y[order[np.cumsum(weights[order]).searchsorted(weights.sum() / 2)]]
     with np.errstate(all="ignore"):
-        return float(np.fmin(np.mean(loss(y, y.mean())), np.mean(loss(y, np.median(y)))))
+        costs = (loss(y, constant, *given) for constant in (np.average(y, 0, weights), median))
+        return float(np.fmin(*(np.average(cost, 0, weights) for cost in costs)))

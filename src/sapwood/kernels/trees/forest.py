@@ -16,6 +16,7 @@ from sapwood.kernels.lanewise import padded
 from sapwood.kernels.threads import Threads
 from sapwood.kernels.trees import graph, program, variation
 from sapwood.operators import Loss, Operator
+from sapwood.operators.custom_loss import takes_weights
 
 _BLOCK_BYTES = 4096
 _STRIPE_ROWS = 2048  # the share of rows that a thread takes; fixed, so sums never depend on threads
@@ -92,7 +93,7 @@ class Forest:
 class Evaluator:
     """Runs forests on one table, in one precision.
 
-    With a `loss` and targets it gives `moments`; without them, `outputs`.
+    With a `loss`, targets and any `weights` it gives `moments`; without them, `outputs`.
     """
 
     def __init__(
@@ -102,13 +103,21 @@ class Evaluator:
         dtype: Any,
         y: np.ndarray | None = None,
         loss: Loss | None = None,
+        weights: np.ndarray | None = None,
     ) -> None:
-        self.n_rows = len(X)
-        self._columns = padded(X.shape[1] + 1, len(X), dtype)
-        self._columns[:-1, : len(X)] = X.T
-        self._columns[-1, : len(X)] = 0 if y is None else y
+        self.n_rows, self._target = X.shape
+        self._columns = padded(self._target + 1 + (weights is not None), len(X), dtype)
+        self._columns[: self._target, : len(X)] = X.T
+        self._columns[self._target, : len(X)] = 0 if y is None else y
+        self._total_weights = None  # of the first rows
+        if loss and weights is not None:
+            if not takes_weights(loss):
+                weights = weights / weights.max()
+                self._total_weights = np.cumsum(weights)
+            self._columns[-1, : len(X)] = weights
         self._columns[:, len(X) :] = self._columns[:, :1]  # zeros could take slow, rare paths
-        finish = loops.loss_loop(loss, dtype) if loss else loops.copy_loop(dtype)
+        loss_loop = loops.loss_loop if weights is None else loops.weighted_loss_loop
+        finish = loss_loop(loss, dtype) if loss else loops.copy_loop(dtype)
         by_code = [
             finish,
             loops.fill_loop(dtype),
@@ -123,9 +132,7 @@ class Evaluator:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each tree's mean loss and mean squared loss on the first rows; NaN becomes infinity."""
         n_rows = n_rows or self.n_rows
-        steps, n_slots, results = program.schedule(
-            forest.nodes, forest.roots, len(self._columns) - 1
-        )
+        steps, n_slots, results = program.schedule(forest.nodes, forest.roots, self._target)
         length = _STRIPE_ROWS * -(-n_rows // (_STRIPE_ROWS * _MAX_STRIPES))
         stripes = range(-(-n_rows // length))
         sums = np.zeros((len(stripes), len(results), 2))
@@ -139,8 +146,9 @@ class Evaluator:
         else:
             for stripe in stripes:
                 add_up(stripe)
+        total = n_rows if self._total_weights is None else self._total_weights[n_rows - 1]
         with np.errstate(over="ignore"):
-            means = np.fmin(sums.sum(axis=0).T / n_rows, np.inf)
+            means = np.fmin(sums.sum(axis=0).T / total, np.inf)
         return means[0, results], means[1, results]
 
     def outputs(self, forest: Forest) -> np.ndarray:

@@ -88,9 +88,11 @@ def run(
 ) -> None:
     """Run the steps on `rows`: a start, a stop and the length of a block."""
     start, stop, block = rows
+    next_column = regions[COLUMNS, BYTES_PER_INDEX]
     for row in range(start, stop, block):
         n_rows = min(block, stop - row)
         for step in steps:
             out = _address(regions, step.out, row)
             a, b = _address(regions, step.a, row), _address(regions, step.b, row)
-            call_loop(loops[np.uint64(step.code)], n_rows, step.value, out, a, b)
+            weights = b + next_column  # for a loss: they follow the target
+            call_loop(loops[np.uint64(step.code)], n_rows, step.value, out, a, b, weights)
