@@ -6,8 +6,8 @@ from strategies import formulas
 
 from sapwood import Formula
 from sapwood.formula.algebra import Simplifier
-from sapwood.formula.calculus import derivatives
 from sapwood.formula.domain import bounds, gaps_in_domain
+from sapwood.formula.evaluation import derivatives
 from sapwood.formula.writing import Writer
 from sapwood.operators import OPERATORS, PROTECTED
 

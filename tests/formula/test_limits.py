@@ -10,7 +10,7 @@ from strategies import CUSTOM, formulas
 from sapwood import Formula
 from sapwood.formula.algebra import Simplifier
 from sapwood.formula.export import LANGUAGES
-from sapwood.formula.limits import MAX_DEPTH
+from sapwood.formula.postfix import MAX_DEPTH
 from sapwood.formula.writing import Writer
 from sapwood.operators import OPERATORS
 

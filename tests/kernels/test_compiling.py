@@ -1,12 +1,13 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
 
-from sapwood.kernels import cache
+from sapwood.kernels import _numba
 from sapwood.kernels.compiling import helper, kernel
 
 SCRIPT = """
@@ -48,10 +49,51 @@ def test_a_fit_needs_no_writable_home(tmp_path, monkeypatch):
     assert "x0" in formula and errors.endswith("No cache folder is writable to keep them.\n")
 
 
+NO_INTERNAL_IMPORTS = """
+import builtins
+def refusing(name, scope=None, *rest, usual=builtins.__import__, **options):
+    if name.startswith("numba.core") and (scope or {}).get("__name__", "").startswith("sapwood"):
+        raise ImportError(name)
+    return usual(name, scope, *rest, **options)
+builtins.__import__ = refusing
+"""
+SMALL_KERNELS = """
+import numpy as np
+from sapwood.kernels import loops, randomness
+rates = np.array([0.0, 0.5])
+print((randomness.error_rate_spread(rates, 100, 50, np.ones(1, np.uint64)) > 0).tolist())
+out = np.zeros(16)
+loops.fill_loop(np.float64).ctypes(16, 7.0, *[out.ctypes.data] * 6)
+print(out.sum())
+"""
+
+
+@once_is_enough
+@pytest.mark.parametrize(
+    "rename",
+    [NO_INTERNAL_IMPORTS, "from numba.core.caching import Cache; del Cache._index_key"],
+    ids=["imports", "while compiling"],
+)
+def test_kernels_run_and_say_why_they_compile_when_numba_renames_its_internals(rename, tmp_path):
+    script = rename + SMALL_KERNELS
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=environment, capture_output=True, text=True
+    )
+    assert done.stdout == "[False, True]\n112.0\n", done.stderr
+    assert done.stderr.count("may compile their kernels again") == 1
+    assert "happens once" not in done.stderr
+
+
+def test_only_one_module_imports_numbas_internals():
+    sources = Path(_numba.__file__).parent.parent.rglob("*.py")
+    assert [p.name for p in sources if "numba.core" in p.read_text("utf-8")] == ["_numba.py"]
+
+
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr(cache, "cache_folder", cache.cache_folder.__wrapped__)
+    monkeypatch.setattr(_numba, "cache_folder", _numba.cache_folder.__wrapped__)
     return tmp_path / "cache"
 
 

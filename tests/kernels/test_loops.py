@@ -54,7 +54,7 @@ def test_zero_nan_and_overflow_are_as_in_numpy(operator, dtype):
 
 @every_operator
 def test_every_operator_is_vector_code(operator, monkeypatch):
-    monkeypatch.setattr("sapwood.kernels.cache.cache_folder", lambda: None)
+    monkeypatch.setattr("sapwood.kernels._numba.cache_folder", lambda: None)
     loops.operator_loop(operator, np.float32)
     code = loops._compile.__wrapped__(f"operator_{operator.name}", 32).inspect_llvm()
     assert "store <16 x" in code

@@ -15,7 +15,7 @@ from sapwood.estimators.knowledge import constraints_on_variables, units_of_vari
 from sapwood.estimators.progress import show_progress
 from sapwood.estimators.saving import save
 from sapwood.formula import Formula
-from sapwood.kernels.interrupts import plain_interrupts
+from sapwood.kernels.threads import plain_interrupts
 from sapwood.learning import Constraints, Generation, Units
 from sapwood.learning.checks import check_integer
 from sapwood.learning.constraints import Shape

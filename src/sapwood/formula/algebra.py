@@ -13,9 +13,8 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from sapwood.formula.limits import MAX_TERMS, check_for_algebra
 from sapwood.formula.numbers import as_exact
-from sapwood.formula.postfix import Node, fold
+from sapwood.formula.postfix import MAX_TERMS, Node, check_for_algebra, fold
 from sapwood.operators import OPERATORS, Operator
 from sapwood.operators.expression import Expression
 from sapwood.operators.symmetry import degree, parity

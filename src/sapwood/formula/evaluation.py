@@ -1,4 +1,4 @@
-"""A formula's values on a table, in NumPy."""
+"""A formula's values and derivatives on a table, in NumPy."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from sapwood.formula.columns import names_of, positions_of
+from sapwood.formula.postfix import Node
 from sapwood.operators import Operator
+from sapwood.operators.derivatives import Dual
 
 _BLOCK_ROWS = 16_384  # intermediate results stay in the processor's cache
 POSITION = re.compile(r"x(0|[1-9][0-9]{0,8})")
@@ -88,3 +90,19 @@ def apply(nodes: Sequence[Any], variables: Mapping[str, Any]) -> Any:
         else:  # a NumPy scalar overflows to infinity where a Python float would raise
             stack.append(np.float64(node) if kind is float else node)
     return stack[0]
+
+
+def derivatives(
+    nodes: Sequence[Node], by: Sequence[int], columns: Mapping[str, np.ndarray], n_rows: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The formula's values, and a column of derivatives by each of the leaves at positions `by`."""
+    leaves: list[Any] = list(nodes)
+    values, slopes = np.empty(n_rows), np.zeros((len(by), n_rows))
+    with np.errstate(all="ignore"):
+        for key, position in enumerate(by):
+            leaves[position] = Dual(apply([nodes[position]], columns), {key: 1.0})
+        result = apply(leaves, columns)
+    values[:] = result.value if by else result
+    for key, slope in result.slopes.items() if by else ():
+        slopes[key] = slope
+    return values, slopes.T

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sapwood.formula import evaluation, limits, parsing, printing, tensors
+from sapwood.formula import evaluation, parsing, printing, tensors
 from sapwood.formula.columns import positions_of
-from sapwood.formula.postfix import Node
+from sapwood.formula.postfix import Node, check_tree
 from sapwood.operators import Operator, Operators, find_operators
 from sapwood.operators.custom import by_name
 
@@ -41,7 +41,7 @@ class Formula:
             for n in self.nodes
         )
         object.__setattr__(self, "nodes", nodes)
-        limits.check_tree(nodes)
+        check_tree(nodes)
         if not all(math.isfinite(node) for node in nodes if isinstance(node, float)):
             raise ValueError("The constants of a formula must be finite.")
         by_name(self.custom_operators)  # namesakes would print alike

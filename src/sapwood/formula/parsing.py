@@ -5,8 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-from sapwood.formula.limits import MAX_CHARACTERS
-from sapwood.formula.postfix import Node
+from sapwood.formula.postfix import MAX_CHARACTERS, Node
 from sapwood.operators import OPERATORS, Operator, Precedence
 from sapwood.operators.catalogue import INFIX
 from sapwood.operators.record import NAME

@@ -8,9 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 import sympy
 
-from sapwood.formula.limits import MAX_NESTING, MAX_TERMS, check_for_algebra
 from sapwood.formula.piecewise import Piecewise
-from sapwood.formula.postfix import Node, fold
+from sapwood.formula.postfix import MAX_NESTING, MAX_TERMS, Node, check_for_algebra, fold
 from sapwood.operators import Operator
 from sapwood.operators.tracing import Tracer
 

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 from sapwood.formula.algebra import Base, Call, Product, Sum
 from sapwood.formula.columns import positions_of
-from sapwood.formula.limits import MAX_ALGEBRA_NODES
 from sapwood.formula.numbers import as_exact
-from sapwood.formula.postfix import Node
+from sapwood.formula.postfix import MAX_ALGEBRA_NODES, Node
 from sapwood.operators import OPERATORS
 
 _ADD, _SUB, _MUL, _DIV, _POW, _NEG, _SQRT = (

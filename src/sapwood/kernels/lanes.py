@@ -11,7 +11,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
 
 from sapwood.operators.tracing import Tracer
 
@@ -70,7 +69,8 @@ class Lanes(Tracer):
         values = [self.value, *(self.lift(other).value for other in others)]
         signature = ir.FunctionType(self.value.type, [value.type for value in values])
         name = f"llvm.{name}.v{WIDTH}f{self.precision}"
-        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        module = self.builder.module
+        function = module.globals.get(name) or ir.Function(module, signature, name)
         return self.holding(self.builder.call(function, values))
 
     def fma(self, factor: Any, addend: Any) -> Lanes:

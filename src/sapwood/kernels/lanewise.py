@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba import types
 from numba.extending import intrinsic
 
 import sapwood.kernels.vector_maths  # noqa: F401  (gives Lanes its elementary functions)
@@ -57,6 +57,10 @@ class Column(Lanes):
         return self.holding(self.builder.icmp_signed("<", numbers, remaining))
 
 
+def unpack(builder: ir.IRBuilder, values: ir.Value) -> list[ir.Value]:
+    return [builder.extract_value(values, position) for position in range(len(values.type))]
+
+
 def _broadcast(builder: ir.IRBuilder, scalar: ir.Value) -> ir.Value:
     vector = ir.Constant(ir.VectorType(scalar.type, WIDTH), ir.Undefined)
     first = builder.insert_element(vector, scalar, INDEX(0))
@@ -65,7 +69,8 @@ def _broadcast(builder: ir.IRBuilder, scalar: ir.Value) -> ir.Value:
 
 def _accumulate(term: Lanes) -> ir.Value:
     """The rule for `np.sum`: a running sum for each lane."""
-    running = cgutils.alloca_once(term.builder, term.value.type)
+    with term.builder.goto_entry_block():
+        running = term.builder.alloca(term.value.type)
     with term.builder.goto_block(term.builder.loop_entry):
         term.builder.store(ir.Constant(term.value.type, 0.0), running)
     total = term.holding(term.builder.load(running))
@@ -101,15 +106,24 @@ def write_loop(
 ) -> list[ir.Value]:
     """Emit the loop, and return its sums. An argument is an address, or a float64 for all rows."""
     builder.loop_entry = builder.block
-    with cgutils.for_range_slice(builder, INDEX(0), n_rows, INDEX(WIDTH)) as (row, _):
-        sums = function(
-            *(
-                Column(builder, precision, argument, row, n_rows)
-                if argument.type == INDEX
-                else Lanes(builder, _broadcast(builder, argument), 64).to_float(precision)
-                for argument in arguments
-            )
+    test, body, end = map(builder.append_basic_block, ("test", "body", "end"))
+    builder.branch(test)
+    builder.position_at_end(test)
+    row = builder.phi(INDEX)
+    row.add_incoming(INDEX(0), builder.loop_entry)
+    builder.cbranch(builder.icmp_signed("<", row, n_rows), body, end)
+    builder.position_at_end(body)
+    sums = function(
+        *(
+            Column(builder, precision, argument, row, n_rows)
+            if argument.type == INDEX
+            else Lanes(builder, _broadcast(builder, argument), 64).to_float(precision)
+            for argument in arguments
         )
+    )
+    row.add_incoming(builder.add(row, INDEX(WIDTH)), builder.block)
+    builder.branch(test)
+    builder.position_at_end(end)
     return [_add_lanes(builder, builder.load(running)) for running in sums or ()]
 
 
@@ -127,7 +141,7 @@ def lanewise(function: Callable[..., Any]) -> Any:
                 builder.ptrtoint(context.make_array(kind)(context, builder, value).data, INDEX)
                 if isinstance(kind, types.Array)
                 else value
-                for kind, value in zip(kinds, cgutils.unpack_tuple(builder, values[1]), strict=True)
+                for kind, value in zip(kinds, unpack(builder, values[1]), strict=True)
             ]
             sums = write_loop(builder, 32, function, values[0], unpacked)
             return context.make_tuple(builder, result, sums) if sums else context.get_dummy_value()

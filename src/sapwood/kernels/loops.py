@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba import types
 from numba.extending import intrinsic
 
-from sapwood.kernels.compiling import callback
+from sapwood.kernels._numba import callback
 from sapwood.kernels.lanes import FLOATS
-from sapwood.kernels.lanewise import INDEX, write_loop
+from sapwood.kernels.lanewise import INDEX, unpack, write_loop
 from sapwood.operators import Loss, Operator
 from sapwood.operators.custom_loss import takes_weights
 
@@ -27,7 +27,7 @@ _BODIES: dict[str, Callable[..., Any]] = {}
 @intrinsic(prefer_literal=True)
 def _write_body(typing: Any, name: Any, precision: Any, *arguments: Any) -> Any:
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
-        n_rows, *given = cgutils.unpack_tuple(builder, values[2])
+        n_rows, *given = unpack(builder, values[2])
         body = _BODIES[name.literal_value]
         used = given[: len(inspect.signature(body).parameters)]
         sums = write_loop(builder, precision.literal_value, body, n_rows, used)
@@ -61,7 +61,7 @@ def call_loop(typing: Any, loop: Any, n_rows: Any, constant: Any, *addresses: An
     """Call the loop at this address, from a kernel."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
-        given = cgutils.unpack_tuple(builder, values[3])
+        given = unpack(builder, values[3])
         arguments = [values[1], values[2], *given, *given[:1] * (_N_ADDRESSES - len(given))]
         pointer = ir.FunctionType(ir.VoidType(), [a.type for a in arguments]).as_pointer()
         builder.call(builder.inttoptr(values[0], pointer), arguments)

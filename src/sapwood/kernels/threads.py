@@ -1,9 +1,9 @@
-"""Running kernels on several threads. Numba's own pools are unsafe after a fork or in threads."""
+"""Running kernels on threads, and stopping them. Numba's own pools are unsafe after a fork."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, Self, TypeVar
 
@@ -74,3 +74,16 @@ class Threads:
 
     def __exit__(self, *error: object) -> None:
         self._pool.shutdown()
+
+
+@contextmanager
+def plain_interrupts() -> Iterator[None]:
+    """Numba reports Ctrl-C as the cause of a SystemError, which callers would take for a fault."""
+    try:
+        yield
+    except SystemError as error:
+        cause: BaseException | None = error
+        while cause := cause and cause.__cause__:
+            if isinstance(cause, KeyboardInterrupt):
+                raise cause from None
+        raise

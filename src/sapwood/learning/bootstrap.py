@@ -6,8 +6,7 @@ the sampling noise of a few fresh replicates, so each individual gets its own, e
 
 import numpy as np
 
-from sapwood.kernels.randomness import new_stream
-from sapwood.kernels.resampling import error_rate_spread
+from sapwood.kernels.randomness import error_rate_spread, new_stream
 
 FITNESS_KINDS = ("error", "bs", "bsr", "bsrt")
 _RANDOM_LOW, _RANDOM_HIGH = 0.01, 0.061  # the paper's range for its two random controls

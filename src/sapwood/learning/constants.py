@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.formula import Node
-from sapwood.formula.calculus import derivatives
-from sapwood.formula.evaluation import apply
+from sapwood.formula.evaluation import apply, derivatives
 from sapwood.formula.numbers import ABSOLUTE_ZEROS, as_exact
 from sapwood.learning.objective import Objective, Sample
 from sapwood.operators import OPERATORS

@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from sapwood.estimators import SymbolicClassifier
 from sapwood.estimators.base import FormulaEstimator
-from sapwood.kernels.interrupts import plain_interrupts
+from sapwood.kernels.threads import plain_interrupts
 from sapwood.studies.descriptions import describe
 from sapwood.studies.methods import seeded
 from sapwood.studies.metrics import Metric, metric_for
