@@ -1,22 +1,42 @@
-from xml.etree import ElementTree
-
+import numpy as np
 import pytest
+from bs4 import BeautifulSoup
 
 from sapwood import Formula
-from sapwood.report.mathml import to_mathml
+from sapwood.operators import OPERATORS
+from sapwood.report.mathml import LINES, to_mathml
 
 SHAPES = {"mfrac": "{{{}}}/{{{}}}", "msup": "{}^{{{}}}", "msqrt": "√{{{}}}", "msub": "{}_{}"}
+SOURCE = {"mfrac": "(({})/({}))", "msup": "(({})**({}))", "msqrt": "sqrt({})", "msub": "{}_{}"}
 
 
-def flat(element):
-    parts = [flat(child) for child in element]
-    shape = SHAPES.get(element.tag)
-    return shape.format(*parts) if shape else (element.text or "") + "".join(parts)
+def flat(element, shapes=SHAPES):
+    parts = [flat(child, shapes) for child in element.find_all(recursive=False)]
+    if element.name == "msqrt":
+        parts = ["".join(parts)]
+    shape = shapes.get(element.name)
+    return shape.format(*parts) if shape else "".join(parts) or element.text
 
 
-def terms(text, lettered=()):
-    markup = to_mathml("y", Formula.parse(text), lettered)
-    return [flat(term) for term in ElementTree.fromstring(f"<p>{markup}</p>")][1:]
+def typeset(formula, constants=(), layout="narrow"):
+    soup = BeautifulSoup(to_mathml([("y", formula)], constants), "html.parser")
+    return soup.select(f".{layout} .equation")
+
+
+def terms(text, constants=()):
+    (equation,) = typeset(Formula.parse(text), constants)
+    return [flat(piece) for piece in equation.select("math")][1:]
+
+
+def random_tree(rng, depth, names):
+    if depth == 0 or rng.random() < 0.1:
+        return [str(rng.choice(names)) if rng.random() < 0.7 else round(rng.normal(), 3)]
+    operator = OPERATORS[
+        rng.choice(["add", "sub", "mul", "div", "div", "neg", "sin", "max", "square"])
+    ]
+    return [n for _ in range(operator.arity) for n in random_tree(rng, depth - 1, names)] + [
+        operator
+    ]
 
 
 @pytest.mark.parametrize(
@@ -40,5 +60,33 @@ def test_it_reads_as_the_same_tree_and_breaks_between_terms(text, expected):
     assert terms(text) == expected
 
 
-def test_constants_can_be_lettered():
-    assert terms("2*a**3 + 4", lettered=[0, 5]) == ["c_1·a^{3}", "+c_2"]
+def test_constants_can_go_by_name():
+    assert terms("2*a**3 + 4", [{0: "c1", 5: "Km"}]) == ["c_1·a^{3}", "+Km"]
+
+
+def test_a_long_part_gets_a_letter_that_is_no_columns_name():
+    formula = Formula.parse("u/(temperature + pressure + humidity + altitude)")
+    assert list(map(flat, typeset(formula))) == [
+        "y={u}/{v}",
+        "v=temperature+pressure+humidity+altitude",
+    ]
+    assert len(typeset(formula, layout="wide")) == 1
+
+
+@pytest.mark.parametrize("layout", LINES)
+@pytest.mark.parametrize("seed", range(12))
+def test_the_named_parts_add_up_to_the_formula(layout, seed):
+    rng, names = np.random.default_rng(seed), ["a", "superplasticizer", "long_name_" * 8]
+    formula = Formula(tuple(random_tree(rng, 8, names)), names)
+    X = rng.uniform(1, 2, (5, 3))
+    signs = str.maketrans("−·", "-*")
+    lines = dict(flat(e, SOURCE).translate(signs).split("=") for e in typeset(formula, (), layout))
+
+    def value(name):
+        if name in names:
+            return X[:, names.index(name)]
+        variables = Formula.parse(lines[name]).variables
+        table = np.transpose([*map(value, variables), np.zeros(5)])
+        return Formula.parse(lines[name], [*variables, "unused"])(table)
+
+    assert value("y") == pytest.approx(formula(X), rel=1e-6, nan_ok=True)

@@ -82,6 +82,24 @@ def test_tables_show_the_runs_figures(results):
     assert all(name in terminal.getvalue() for name in NAMES)
 
 
+def test_the_best_method_stands_out_in_every_format(results):
+    medians = results.runs.groupby("method")["test_error"].median()
+    table = next(table for table in study_tables(results) if table.title == "Errors")
+    ((_, name, *_, verdict),) = (table.rows[at] for at in table.bold)
+    assert (name, verdict) == (medians.idxmin(), "best")
+    assert "| **best** |" in table.markdown() and r"\textbf{best}" in table.latex()
+    tied = dataclasses.replace(results, runs=results.runs.assign(test_error=0.5))
+    assert not any(table.bold for table in study_tables(tied))
+
+
+def test_the_page_counts_the_rows_that_a_table_is_split_into(tmp_path):
+    X = np.random.default_rng(0).uniform(size=(103, 2))
+    problem = DataProblem("p", X, X.sum(axis=1), test_fraction=0.3, validation_fraction=0.15)
+    page = write_study_report(run(Study([problem], [Method("m", Ridge())], 1), tmp_path))
+    counts = [len(rows.y) for rows in problem.load().sample(0)]
+    assert "{} training, {} validation, {} test".format(*counts) in page.read_text(encoding="utf-8")
+
+
 def test_a_narrow_terminal_cuts_no_figure(results):
     table = next(table for table in study_tables(results) if table.title == "Size and cost")
     terminal = io.StringIO()

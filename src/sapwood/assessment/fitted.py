@@ -8,10 +8,16 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from sapwood.formula import Formula
+from sapwood.models.inputs import Input
 
 
 def formulas_of(model: Any) -> list[Formula]:
     return model._formulas()
+
+
+def inputs_of(model: Any) -> tuple[Input, ...]:
+    """The columns that it was fitted on. A text column is one, whatever its indicators."""
+    return model._schema.inputs
 
 
 def has_front(model: Any) -> bool:

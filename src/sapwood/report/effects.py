@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.base import is_classifier
 
-from sapwood.assessment.fitted import formulas_of
+from sapwood.assessment.fitted import formulas_of, inputs_of
 from sapwood.formula.evaluation import evaluate
 from sapwood.models.outputs import chances
 from sapwood.report.figures import (
@@ -16,30 +16,63 @@ from sapwood.report.figures import (
     GREY,
     add_dots,
     add_legend,
+    finished,
     labelled,
     limits,
     line_style,
+    new_axes,
     scale_for,
+    set_title,
     shortened,
     thinned,
+    told_apart,
 )
-from sapwood.report.model_plots import name_of
+from sapwood.report.model_plots import chance_of_second, name_of
 
 _N_STEPS = 60
-_MOST_ROWS_TO_AVERAGE = 100
+_MOST_PREDICTIONS = 18_000  # for one curve
+_MOST_ROWS_TO_AVERAGE = 5000
 _MOST_CLASSES = 7
 
 
 def plot_effect(model: Any, X: Any, y: Any, column: str | int, *, ax: Axes | None = None) -> Figure:
-    """One column's effect, over the data. The column goes by name, or by position from 0."""
-    effects = Effects(model, X, y)
-    names = list(effects.columns)
-    if column not in names and column not in range(len(names)):
+    """One column's effect, over the data. A text column gets a point for each of its labels.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted regressor or classifier.
+    X, y : array-like
+        The rows to average over, and to draw.
+    column : str or int
+        Its name, or its position in `X` from 0. An indicator stands for its text column.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Figure
+    """
+    owners = _owners(model)
+    names = list(getattr(model, "feature_names_in_", [one.name for one in inputs_of(model)]))
+    name = names[column] if not isinstance(column, str) and 0 <= column < len(names) else column
+    if name not in owners:
         raise ValueError(f"The model has no column {column!r}.")
-    return effects.plot(column if isinstance(column, str) else names[column], {None: model}, ax)
+    return Effects(model, X, y).plot(owners[name], {None: model}, ax)
 
 
 def columns_used(model: Any) -> list[str]:
+    """The columns in the model's formulas, with each text column in the place of its indicators."""
+    owners = _owners(model)
+    return list(dict.fromkeys(owners[name] for name in variables_used(model)))
+
+
+def _owners(model: Any) -> dict[Any, str]:
+    return {name: one.name for one in inputs_of(model) for name in (one.name, *one.variables)}
+
+
+def variables_used(model: Any) -> list[str]:
+    """The names in the model's formulas."""
     return list(dict.fromkeys(name for formula in formulas_of(model) for name in formula.variables))
 
 
@@ -48,26 +81,33 @@ class Effects:
 
     def __init__(self, model: Any, X: Any, y: Any) -> None:
         self._target, self._model = name_of(y), model
+        self._inputs = {one.name: one for one in inputs_of(model)}
         labels, counts = np.unique(np.ravel(y), return_counts=True)
         self._commonest = labels[np.argsort(-counts, kind="stable")[:_MOST_CLASSES]]
-        X, self._y = thinned(X, y)
-        self.columns = {name: values.to_numpy() for name, values in model.encode(X).items()}
+        X, self._y = thinned(X, y, _MOST_ROWS_TO_AVERAGE)
+        self._variables = {name: values.to_numpy() for name, values in model.encode(X).items()}
+
+    def _values(self, column: str) -> np.ndarray:
+        """Numbers as they are, and text as the position of each row's label."""
+        if not (one := self._inputs[column]).labels:
+            return self._variables[column]
+        held = one.indicators.items()
+        return np.sum([self._variables[name] * one.labels.index(label) for name, label in held], 0)
 
     def curves(self, model: Any, column: str) -> tuple[np.ndarray, np.ndarray]:
         """Values of the column, and at each the mean prediction or the chance of each class."""
-        values = self.columns[column]
-        steps = np.unique(values)
-        if len(steps) > 2:
+        one, values = self._inputs[column], self._values(column)
+        steps = np.arange(len(one.labels)) if one.labels else np.unique(values)
+        if len(steps) > 2 and not one.labels:
             spaced = np.geomspace if scale_for(values) == "log" else np.linspace
             steps = spaced(steps[0], steps[-1], _N_STEPS)
-        rows = np.arange(0, len(values), 1 + (len(values) - 1) // _MOST_ROWS_TO_AVERAGE)
+        rows, _ = thinned(np.arange(len(values)), values, _MOST_PREDICTIONS // len(steps))
         table = {
-            name: np.tile(self.columns[name][rows], len(steps)) for name in columns_used(model)
+            name: np.tile(self._variables[name][rows], len(steps)) for name in variables_used(model)
         }
-        table[column] = steps.repeat(len(rows))
-        outputs = np.array(
-            [evaluate(f.nodes, table, len(table[column])) for f in formulas_of(model)]
-        )
+        varied = steps.repeat(len(rows))
+        table |= one.indicate(varied) if one.labels else {column: varied}
+        outputs = np.array([evaluate(f.nodes, table, len(varied)) for f in formulas_of(model)])
         with np.errstate(all="ignore"):
             if hasattr(model, "predict_proba"):
                 outputs = chances(outputs)[-len(outputs) :]
@@ -76,43 +116,57 @@ class Effects:
             return steps, outputs.reshape(len(outputs), len(steps), len(rows)).mean(axis=2)
 
     def strength(self, model: Any, column: str) -> float:
+        """How far the column moves the mean prediction."""
         return float(np.ptp(self.curves(model, column)[1], axis=1).max())
 
     def plot(self, column: str, members: Mapping[Any, Any], ax: Axes | None = None) -> Figure:
         """The curves of each member carry its key as their `gid`."""
-        classes, values = getattr(self._model, "classes_", []), self.columns[column]
+        classes, labels = getattr(self._model, "classes_", np.empty(0)), self._inputs[column].labels
+        values, y = thinned(self._values(column), self._y)
         if len(classes) == 2:
-            label, heights = f"chance of {classes[1]}", 1.0 * (self._y == classes[1])
+            label, heights = chance_of_second(classes), 1.0 * (y == classes[1])
         elif len(classes):
             label, heights = "chance of each class", np.full(len(values), -0.05)
         else:
-            label, heights = self._target, self._y.astype(float)
-        ax = labelled(ax, f"Effect of {column}", column, label)
-        add_dots(ax, values, heights, GREY if len(values) > 40 else "#333333")
+            label, heights = self._target, y.astype(float)
+        title, name = (shortened(column, length, self._inputs) for length in (20, 40))
+        ax = ax or (new_axes(3.2, "tight") if len(classes) > 2 else new_axes())
+        labelled(ax, f"Effect of {title}", name, label)
+        jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(values)) if labels else 0
+        add_dots(ax, values + jitter, heights, GREY if len(values) > 40 else "#333333")
         shown = np.flatnonzero(np.isin(classes, self._commonest)) if len(classes) > 2 else [0]
         reach = [np.array([0, 1]) if len(classes) else heights]
         for gid, member in members.items():
             steps, curves = self.curves(member, column)
-            style = {"gid": gid, "linewidth": 1.8, "marker": "o" if len(steps) <= 2 else ""}
+            style: dict[str, Any] = {"linewidth": 1.8, "marker": "o" if len(steps) <= 2 else ""}
+            if labels:  # nothing lies between two labels
+                style = {"linestyle": "none", "marker": "D"}
             colours = (line_style(i + 1)[0] if len(curves) > 1 else BLUE for i in range(len(shown)))
             lines = [
-                ax.plot(steps, curve, color=colour, **style)[0]
+                ax.plot(steps, curve, color=colour, gid=gid, **style)[0]
                 for curve, colour in zip(curves[shown], colours, strict=True)
             ]
             if member is self._model:
                 reach.append(curves.ravel())
         if len(classes) > 2:
-            names = [shortened(classes[index], 14) for index in shown]
-            add_legend(ax, lines, names, ncols=min(len(names), 4), loc="upper center", fontsize=7)
-            ax.set(ylim=(-0.1, 1.2 if len(names) <= 4 else 1.35), yticks=[0, 0.5, 1])
+            names = told_apart(list(classes[shown]), 24)
+            n_columns = 2 if max(map(len, names)) > 9 else 4
+            place = {"loc": "lower center", "bbox_to_anchor": (0.42, 1), "ncols": n_columns}
+            add_legend(ax, lines, names, fontsize=7, columnspacing=0.8, **place)
+            ax.set(ylim=(-0.1, 1.05), yticks=[0, 0.5, 1])
+            set_title(ax, f"Effect of {title}", lines_above=-(-len(names) // n_columns))
         elif scale_for(heights) == "log":
             ax.set(yscale="log", ylim=limits(heights, "log"))
         else:  # a curve that runs wild must not flatten the data
             low, high = limits(reach[0])
             ax.set_ylim(limits(np.concatenate(reach).clip(2 * low - high, 2 * high - low)))
-        if scale_for(values) == "log":
+        if labels:
+            names = ["(gap)" if label is None else label for label in labels]
+            names = told_apart(names, 16, 2 if len(labels) < 6 else 1)
+            ax.set_xticks(steps, names, parse_math=False, fontsize=min(8, 130 / len(labels)))
+            ax.set_xlim(-0.5, len(labels) - 0.5)
+        elif scale_for(self._values(column)) == "log":
             ax.set_xscale("log")
-        ax.minorticks_off()
-        if len(steps) <= 2:
+        elif len(steps) <= 2:
             ax.set_xticks(steps)
-        return ax.figure
+        return finished(ax)

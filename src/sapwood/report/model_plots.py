@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 from sklearn.base import is_classifier
 
 from sapwood.assessment.fitted import as_errors, error_name, has_front
@@ -17,12 +17,15 @@ from sapwood.report.figures import (
     ORANGE,
     add_dots,
     add_legend,
+    finished,
     labelled,
     limits,
     new_axes,
+    scale_errors,
     scale_for,
     shortened,
     thinned,
+    told_apart,
 )
 
 _MOST_EPOCHS = 400
@@ -31,8 +34,14 @@ _DIAGONAL: dict[str, Any] = {"color": "#333333", "linewidth": 0.8, "zorder": 1}
 
 
 def name_of(y: Any) -> str:
+    """The target's name."""
     name = getattr(y, "name", None)
     return "y" if name is None else str(name)
+
+
+def chance_of_second(classes: np.ndarray) -> str:
+    """The label of an axis, for two classes."""
+    return f"chance of {shortened(classes[1], 22, classes)}"
 
 
 class Outcomes(NamedTuple):
@@ -57,13 +66,25 @@ class Outcomes(NamedTuple):
 
 
 def plot_front(model: Any, *, ax: Axes | None = None) -> Figure:
-    """The error of the best formula of each size, with a ring round the choice."""
+    """The error of the best formula of each size, with a ring round the choice.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted `SymbolicRegressor` or `SymbolicClassifier`.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Figure
+    """
     if not has_front(model):
         raise ValueError("Only a fitted SymbolicRegressor or SymbolicClassifier has a front.")
     ax = labelled(ax, "Error against size", "size", error_name(model))
     sizes = model.front_["size"].to_numpy()
     train, expected = (as_errors(model, model.front_[n]) for n in ("train_loss", "estimated_loss"))
-    train, expected = _set_error_scale(ax, train, expected)
+    scale_errors(ax, "y", np.append(train, expected))
     lines = ax.plot(sizes, train, ".-", color=GREY, linewidth=1, markersize=4)
     lines += ax.plot(sizes, expected, color=BLUE, linewidth=1.2)
     for row, point in enumerate(zip(sizes, expected, strict=True)):
@@ -72,19 +93,31 @@ def plot_front(model: Any, *, ax: Axes | None = None) -> Figure:
     lines += ax.plot(*ring, "o", color=ORANGE, markerfacecolor="none", markersize=10)
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     add_legend(ax, lines, ["on training rows", "expected on new rows", "the choice"])
-    return ax.figure
+    return finished(ax)
 
 
 def plot_learning(model: Any, *, ax: Axes | None = None) -> Figure:
-    """The leader's error as the search went on. Each band is a layer, under its number of rows."""
+    """The leader's error as the search went on. Each band is a layer, under its number of rows.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted regressor or classifier.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Figure
+    """
     history = model.history_
     step = "round" if has_front(model) else "generation"
     ax = labelled(ax, "Error as the search went on", step, error_name(model))
     if history.empty:
-        return ax.figure
+        return finished(ax)
     shown = history.iloc[np.unique(np.linspace(0, len(history) - 1, _MOST_EPOCHS, dtype=int))]
-    errors = (as_errors(model, shown[name]) for name in ("train_loss", "validation_loss"))
-    train, validation = _set_error_scale(ax, *errors)
+    train, validation = (as_errors(model, shown[n]) for n in ("train_loss", "validation_loss"))
+    scale_errors(ax, "y", np.append(train, validation))
     marker = "." if len(shown) < 40 else ""
     lines = ax.plot(shown["generation"], train, color=BLUE, marker=marker)
     if np.isfinite(validation).any():
@@ -100,45 +133,64 @@ def plot_learning(model: Any, *, ax: Axes | None = None) -> Figure:
         turn = {"rotation": 90 * is_narrow, "ha": "center", "va": "top"}
         ax.text((start + end) / 2, 0.98, f"{n_rows:,} rows", **turn, **style)
     ax.set_xlim(edges[0], edges[-1])
-    ax.set_ymargin(0.15)
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    return ax.figure
-
-
-def _set_error_scale(ax: Axes, *errors: np.ndarray) -> list[np.ndarray]:
-    """Logarithmic if they span decades. Those of an exact fit are raised to where they show."""
-    values = np.concatenate(errors)
-    values = values[np.isfinite(values) & (values > 0)]
-    if not len(values) or values.max() < 20 * values.min():
-        return list(errors)
-    ax.set_yscale("log")
-    ax.minorticks_off()
-    if values.max() < 1000 * values.min():  # there may be only one power of ten to label
-        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        ax.yaxis.set_major_formatter("{x:g}")
-    return [np.maximum(series, values.min() / 10) for series in errors]
+    return finished(ax)
 
 
 def plot_predictions(
     model: Any, X: Any, y: Any, X_test: Any = None, y_test: Any = None, *, ax: Axes | None = None
 ) -> Figure:
-    """Predicted against observed, for up to 300 rows of each set."""
+    """Predicted against observed, for up to 300 rows of each set.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted regressor.
+    X, y : array-like
+        The training rows.
+    X_test, y_test : array-like, optional
+        Held-out rows, which are drawn over them.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Figure
+    """
     return draw_predictions(outcomes_by_set(model, X, y, X_test, y_test), name_of(y), ax)
 
 
 def plot_residuals(
     model: Any, X: Any, y: Any, X_test: Any = None, y_test: Any = None, *, ax: Axes | None = None
 ) -> Figure:
-    """What the formula misses, against what it predicts, for up to 300 rows of each set."""
+    """What the formula misses, against what it predicts, for up to 300 rows of each set.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted regressor.
+    X, y : array-like
+        The training rows.
+    X_test, y_test : array-like, optional
+        Held-out rows, which are drawn over them.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Figure
+    """
     return draw_residuals(outcomes_by_set(model, X, y, X_test, y_test), name_of(y), ax)
 
 
 def outcomes_by_set(model: Any, X: Any, y: Any, X_test: Any, y_test: Any) -> dict[str, Outcomes]:
+    """Those of the training rows, and of any held-out ones."""
     sets = {"training": (X, y), "held out": (X_test, y_test)}
     return {name: Outcomes.of(model, *rows) for name, rows in sets.items() if rows[1] is not None}
 
 
 def draw_predictions(sets: Mapping[str, Outcomes], target: str, ax: Axes | None = None) -> Figure:
+    """As `plot_predictions`, from predictions that are already made."""
     ax = labelled(ax, "Predicted against observed", f"observed {target}", "predicted")
     observed, predicted = _scatter(ax, sets, lambda y, p: (y, p))
     scale = scale_for(observed) if (predicted > 0).all() else "linear"
@@ -146,17 +198,17 @@ def draw_predictions(sets: Mapping[str, Outcomes], target: str, ax: Axes | None 
     ax.plot(ends, ends, **_DIAGONAL)
     if scale == "log":
         ax.set(xscale=scale, yscale=scale)
-        ax.minorticks_off()
     ax.set(xlim=limits(observed, scale), ylim=ends)
-    return ax.figure
+    return finished(ax)
 
 
 def draw_residuals(sets: Mapping[str, Outcomes], target: str, ax: Axes | None = None) -> Figure:
+    """As `plot_residuals`, from predictions that are already made."""
     ax = labelled(ax, "Residuals", f"predicted {target}", "observed − predicted")
     _, residuals = _scatter(ax, sets, lambda y, p: (p, y - p))
     ax.axhline(0, **_DIAGONAL)
     ax.set_ylim(limits(np.append(residuals, -residuals)))
-    return ax.figure
+    return finished(ax)
 
 
 def _scatter(ax: Axes, sets: Mapping[str, Outcomes], place: Callable) -> np.ndarray:
@@ -171,43 +223,73 @@ def _scatter(ax: Axes, sets: Mapping[str, Outcomes], place: Callable) -> np.ndar
 
 
 def plot_confusion(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
-    """How many rows of each class were taken for each. Shades are shares of the true class."""
+    """How many rows of each class were taken for each. Shades are shares of the true class.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted classifier.
+    X, y : array-like
+        The rows to draw.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Figure
+    """
     return draw_confusion(Outcomes.of(model, X, y), model.classes_, ax)
 
 
 def draw_confusion(rows: Outcomes, known: np.ndarray, ax: Axes | None = None) -> Figure:
+    """As `plot_confusion`, from predictions that are already made."""
     classes = pd.Index(known).union(pd.unique(rows.observed))
     counts = np.zeros((len(classes), len(classes)), int)
     np.add.at(counts, (classes.get_indexer(rows.observed), classes.get_indexer(rows.predicted)), 1)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    ax = labelled(ax or new_axes(layout="tight"), "Confusion matrix", "predicted", "observed")
+    size, n_lines = min(8, 110 / len(classes)), 2 if len(classes) < 6 else 1
+    names = told_apart(list(classes), int(min(130 / size, 30)), n_lines)
+    ax = ax or new_axes(2.7 + 0.8 * (max(map(len, names)) > 12), layout="tight")
+    labelled(ax, "Confusion matrix", "predicted", "observed")
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
     ax.grid(False)
-    names, size = [shortened(label, 14) for label in classes], min(8, 110 / len(classes))
-    is_crowded = len(names) * max(map(len, names)) > 30
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    ax.set_xticks(range(len(names)), names, parse_math=False, fontsize=size, **slant)
+    ax.set_xticks(range(len(names)), names, parse_math=False, fontsize=size)
     ax.set_yticks(range(len(names)), names, parse_math=False, fontsize=size)
     if len(classes) <= _MOST_CLASSES_WITH_COUNTS:
         for row, column in np.argwhere((counts > 0) | (len(classes) < 5)):
             colour = "white" if shares[row, column] > 0.55 else "#222222"
             text = f"{counts[row, column]:,}"
             ax.text(column, row, text, ha="center", va="center", fontsize=size, color=colour)
-    return ax.figure
+    return finished(ax)
 
 
 def plot_calibration(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
-    """Whether the chances given come true as often. Over two classes, all of them are pooled."""
+    """Whether the chances given come true as often. Over two classes, all of them are pooled.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted `SymbolicClassifier`.
+    X, y : array-like
+        The rows to draw.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Figure
+    """
     return draw_calibration(Outcomes.of(model, X, y), model.classes_, ax)
 
 
 def draw_calibration(rows: Outcomes, classes: np.ndarray, ax: Axes | None = None) -> Figure:
+    """As `plot_calibration`, from predictions that are already made."""
     if rows.chances is None:
         raise ValueError("Calibration needs probabilities, which only SymbolicClassifier gives.")
     chances, is_true = rows.chances, rows.observed[:, None] == classes
     label = "chance given to a class"
     if len(classes) == 2:
-        chances, is_true, label = chances[:, 1], is_true[:, 1], f"chance of {classes[1]}"
+        chances, is_true, label = chances[:, 1], is_true[:, 1], chance_of_second(classes)
     n_bins = 10 if chances.size > 500 else 5
     pairs = pd.DataFrame({"chance": chances.ravel(), "share": is_true.ravel()})
     bins = pairs.groupby(np.minimum(pairs["chance"] * n_bins // 1, n_bins - 1))
@@ -217,4 +299,4 @@ def draw_calibration(rows: Outcomes, classes: np.ndarray, ax: Axes | None = None
     ax.plot(means["chance"], means["share"], color=BLUE, linewidth=1)
     ax.scatter(means["chance"], means["share"], 8 + 70 * counts / counts.max(), BLUE, zorder=3)
     ax.set(xlim=(-0.05, 1.05), ylim=(-0.05, 1.05))
-    return ax.figure
+    return finished(ax)

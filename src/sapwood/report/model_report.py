@@ -1,12 +1,14 @@
 """A fitted model's report: one page that works offline."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from markupsafe import Markup
 from sklearn import config_context
 from sklearn.base import is_classifier
@@ -16,17 +18,17 @@ import sapwood
 from sapwood.assessment import Assessment, Baselines, Split, fitted
 from sapwood.assessment.recipes import python_for
 from sapwood.formula import Formula
+from sapwood.formula.export import export
 from sapwood.formula.numbers import as_exact
 from sapwood.kernels.threads import one_blas_thread
 from sapwood.models.atomic import write_text
 from sapwood.operators import OPERATORS
 from sapwood.report import model_plots as plots
-from sapwood.report.effects import Effects, columns_used
+from sapwood.report.effects import Effects, columns_used, variables_used
 from sapwood.report.figures import MOST_DOTS, thinned
-from sapwood.report.mathml import to_mathml
+from sapwood.report.mathml import LINES, to_mathml
 from sapwood.report.pages import inline_svg, render_page
 
-_MOST_NODES_TO_TYPESET = 250
 _MOST_EFFECTS = 18
 
 
@@ -52,14 +54,37 @@ def write_report(
 
     Parameters
     ----------
-    X_test, y_test
-        Rows that the fit never saw. Without them, scores are on the training rows, and say so.
-    sample_weight
+    model : estimator
+        A fitted regressor or classifier.
+    X, y : array-like
+        The rows of the fit.
+    path : str or path
+        The HTML file to write.
+    X_test, y_test : array-like, optional
+        Rows that the fit never saw. Without them or `assessment`, scores are on the training rows,
+        and say so.
+    sample_weight : array-like, optional
         The weights of the fit, for the intervals. Scores and plots count every row alike.
+    title : str, optional
+        The page's heading.
     notes : sequence of str
         What was read and left out.
-    command, python : str
+    command, python : str, optional
         What repeats the run. The Python is otherwise written from the model's parameters.
+    assessment : Assessment, optional
+        The score and held-out predictions to show for the chosen formula, such as those of a
+        cross-validation.
+    intervals : Intervals or ClassIntervals, optional
+        The result of `model.intervals`. It is otherwise worked out here.
+    stability : Stability, optional
+        The result of `model.stability`.
+    model_file : str or path, optional
+        Where the model is saved, for the commands that keep a member of its front.
+
+    Returns
+    -------
+    Path
+        The file that was written.
     """
     check_is_fitted(model)
     if (X_test is None) != (y_test is None):
@@ -70,17 +95,21 @@ def write_report(
     split, target = Split(X, y, X_test, y_test), plots.name_of(y)
     members, choice = fitted.members_of(model), getattr(model, "choice_", 0)
     baselines, has_front = Baselines(model, split), fitted.has_front(model)
-    effects = _effects(members, choice, split)
+    effects, templates = _effects(members, choice, split), _templates(model)
+    classes = model.classes_.tolist() if is_classifier(model) else []
+    indicators = {name for one in fitted.inputs_of(model) for name in one.indicators}
     with config_context(assume_finite=True):  # `Baselines` has checked the scored rows' cells
         shown = [
             {
-                "equations": [_typeset(*pair) for pair in fitted.equations(member, target)],
+                "equations": to_mathml(fitted.equations(member, target)),
                 "text": fitted.as_text(member),
+                "latex": export(fitted.formulas_of(member), "latex", classes or None, target),
+                "keeping": _keeping(row if has_front else None, model_file, command),
+                "templates": [t for t in templates if t["formula"] == member.formula_],
+                "indicator": next((v for v in variables_used(member) if v in indicators), None),
                 "size": fitted.size_of(member),
-                "remarks": fitted.remarks(model) if row == choice else _gaps(member),
-                "assessment": assessment
-                if assessment and row == choice
-                else baselines.assess(member),
+                "remarks": fitted.remarks(model) if row == choice else _remarks(member),
+                "assessment": (row == choice and assessment) or baselines.assess(member),
                 "plots": _fit_plots(member, split, row, assessment if row == choice else None),
                 "columns": columns_used(member),
                 "undrawn": [name for name in columns_used(member) if name not in effects],
@@ -91,7 +120,10 @@ def write_report(
         "model.html",
         title=title or f"A formula for {target}",
         how_to_read=fitted.how_to_read(model, target),
-        classes=list(getattr(model, "classes_", ())),
+        classes=classes,
+        lines=LINES,
+        templates=templates,
+        is_scored_apart=assessment is not None and assessment.is_held_out,
         has_chances=hasattr(model, "predict_proba"),
         members=shown,
         choice=choice,
@@ -101,7 +133,6 @@ def write_report(
         intervals=hasattr(model, "intervals")
         and _intervals(model, split, sample_weight, intervals),
         stability=stability,
-        model_file=model_file,
         effects=effects.values(),
         most_dots=MOST_DOTS if len(y) > MOST_DOTS else None,
         learning=len(model.history_) and inline_svg(plots.plot_learning(model), "Learning curve"),
@@ -116,14 +147,38 @@ def write_report(
     return Path(path)
 
 
-def _typeset(left: str, formula: Formula) -> Markup:
-    if formula.size > _MOST_NODES_TO_TYPESET:
-        return Markup("<code>{} = {}</code>").format(left, str(formula))
-    return to_mathml(left, formula)
+def _remarks(member: Any) -> list[str]:
+    """The model's `notes_` are about its choice, so another member has only these."""
+    definitions = [line for line in fitted.remarks(member) if line not in member.notes_]
+    gaps = getattr(member, "undefined_where_", ())
+    return [*definitions, *(f"It is undefined where {gap}." for gap in gaps)]
 
 
-def _gaps(member: Any) -> list[str]:
-    return [f"It is undefined where {gap}." for gap in getattr(member, "undefined_where_", ())]
+def _keeping(row: int | None, model_file: Any, command: str | None) -> dict[str, Any]:
+    """The commands and the Python that keep a row of the front, or the only formula."""
+    file = "model.json" if model_file is None else fspath(model_file)
+    argument = shlex.quote(f"./{file}" if file.startswith("-") else file)
+    member = "" if row is None else f" --member {row}"
+    commands = [
+        *([f"{command} --out {argument}"] if command and model_file is None else []),
+        f"sapwood export {argument}{member} --to python --out formula.py",
+        f"sapwood predict {argument} new_rows.csv{member}",
+    ]
+    python = [f"model.save({file!r})"]
+    if model_file is not None:
+        python = ["import sapwood", "", f"model = sapwood.load({file!r})"]
+    if row is not None:
+        python += [f"model.choose({row}).save('member-{row}.json')"]
+    return {"commands": commands, "python": python, "is_saved": model_file is not None}
+
+
+def _templates(model: Any) -> list[dict[str, Any]]:
+    if not len(table := getattr(model, "templates_", ())):
+        return []
+    errors = {
+        name: fitted.as_errors(model, table[name]) for name in ("train_loss", "estimated_loss")
+    }
+    return table.assign(**errors).to_dict("records")
 
 
 def _extent(split: Split) -> str:
@@ -133,8 +188,8 @@ def _extent(split: Split) -> str:
 
 def _fit_plots(member: Any, split: Split, row: int, given: Assessment | None) -> list[Markup]:
     sets, target = plots.outcomes_by_set(member, *split), plots.name_of(split.y)
-    if (predictions := getattr(given, "predictions", None)) is not None:
-        sets["held out"] = plots.Outcomes.read(predictions)
+    if given and given.predictions is not None:
+        sets["held out"] = plots.Outcomes.read(given.predictions)
     if is_classifier(member):
         scored = sets.get("held out", sets["training"])
         figures = {"Confusion matrix": plots.draw_confusion(scored, member.classes_)}
@@ -153,10 +208,11 @@ def _effects(members: list[Any], choice: int, split: Split) -> dict[str, tuple[l
     chosen = members[choice]
     effects = Effects(chosen, split.X, split.y)
     strongest = sorted(columns_used(chosen), key=lambda name: -effects.strength(chosen, name))
-    names = dict.fromkeys([*strongest, *(name for m in members for name in columns_used(m))])
+    used = list(map(columns_used, members))
+    names = dict.fromkeys([*strongest, *(name for columns in used for name in columns)])
     drawn = {}
     for name in list(names)[:_MOST_EFFECTS]:
-        rows = [row for row, member in enumerate(members) if name in columns_used(member)]
+        rows = [row for row, columns in enumerate(used) if name in columns]
         figure = effects.plot(name, {f"member of-{row}": members[row] for row in rows})
         drawn[name] = rows, inline_svg(figure, f"Effect of {name}")
     return drawn
@@ -178,21 +234,35 @@ def _intervals(model: Any, split: Split, sample_weight: Any, found: Any) -> dict
             )
     except ValueError as error:
         return {"failure": str(error)}
-    constants, equations, first = found.constants(), [], 1
+    constants, equations, names = _named(found.constants(), model), [], []
     lefts = [left for left, _ in fitted.equations(model, plots.name_of(split.y))]
     for index, formula in enumerate(fitted.formulas_with_intervals(model, found)):
         own = constants
         if len(lefts) > 1:
             own = constants[constants["class"] == model.classes_[index]]
         positions = _positions(formula, own["value"]) if is_classifier(model) else found.positions
-        equations.append(to_mathml(lefts[index], formula, positions, first))
-        first += len(positions)
+        equations.append((lefts[index], formula))
+        names.append(dict(zip(positions, own["name"], strict=True)))
+    table = fitted.constants_table(constants)
     return {
         "failure": None,
-        "equations": equations,
-        "table": fitted.constants_table(constants),
+        "equations": to_mathml(equations, names),
+        # The equations show which class each constant belongs to.
+        "table": [
+            [name, *row[-4:]] for name, row in zip(["", *constants["name"]], table, strict=True)
+        ],
         "n_rows": f"{most_rows:,}" if most_rows < len(split.y) else None,
     }
+
+
+def _named(constants: pd.DataFrame, model: Any) -> pd.DataFrame:
+    """With a column `name`: the template's name for each constant, or else c1, c2, ..."""
+    if "name" in constants:
+        return constants
+    fits = (t["constants"] for t in _templates(model) if t["formula"] == model.formula_)
+    names = {value: name for fit in fits for name, value in fit.items()}
+    values = enumerate(constants["value"], 1)
+    return constants.assign(name=[names.get(value, f"c{number}") for number, value in values])
 
 
 def _positions(formula: Formula, values: Iterable[float]) -> list[int]:

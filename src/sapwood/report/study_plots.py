@@ -6,9 +6,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
-from sapwood.report.figures import line_style, new_axes, set_title, shortened
+from sapwood.report.figures import (
+    finished,
+    line_style,
+    new_axes,
+    scale_errors,
+    set_title,
+    told_apart,
+)
 from sapwood.studies import Results
 
 _MOST_POINTS = 200
@@ -28,8 +35,23 @@ def plot_curves(
     """A measure by generation: the median and quartiles of the runs of each method.
 
     Dots mark the median generation at which a new layer begins, among the runs that reach it.
+
+    Parameters
+    ----------
+    results : Results
+        The study's runs.
+    problem : str
+        The problem's name.
+    measure : str
+        "train_error", "test_error", "mean_size", "best_size" or "layer".
+    legend : bool
+        Whether to name the methods.
+
+    Returns
+    -------
+    Figure
     """
-    figure, axes = _figure(CURVES[measure])
+    axes = _axes(CURVES[measure])
     lines, names = [], []
     for index, method in enumerate(results.methods):
         curves = results.curves(problem, method, measure).dropna(how="all")
@@ -62,18 +84,32 @@ def plot_curves(
     if legend:
         for text in axes.legend(lines, names, frameon=False, fontsize=8).get_texts():
             text.set_parse_math(False)
-    return figure
+    return finished(axes)
 
 
 def plot_test_errors(results: Results, problem: str) -> Figure:
-    """A box plot of each method's final test errors. Runs far off the scale are counted."""
-    figure, axes = _figure("Final test error", height=max(2.7, 0.9 + 0.25 * len(results.methods)))
+    """A box plot of each method's final test errors. Runs far off the scale are counted.
+
+    Parameters
+    ----------
+    results : Results
+        The study's runs.
+    problem : str
+        The problem's name.
+
+    Returns
+    -------
+    Figure
+    """
+    axes = _axes("Final test error", height=max(2.7, 0.9 + 0.25 * len(results.methods)))
     runs = results.runs[results.runs["problem"] == problem]
     errors = [runs.loc[runs["method"] == m, "test_error"].to_numpy() for m in results.methods]
     quartiles = [np.quantile(e, 0.75, method="lower") for e in errors if len(e)]
     limit = 10 * max(filter(np.isfinite, [*quartiles, runs["naive_error"].median() / 10, 0]))
     labels = []
-    for index, (method, values) in enumerate(zip(results.methods, errors, strict=True)):
+    for index, (name, values) in enumerate(
+        zip(told_apart(results.methods, 20), errors, strict=True)
+    ):
         shown = values <= limit
         colour = line_style(index)[0]
         parts = axes.boxplot(
@@ -86,20 +122,19 @@ def plot_test_errors(results: Results, problem: str) -> Figure:
         for kind in ("boxes", "whiskers", "caps", "medians"):
             for artist in parts[kind]:
                 artist.set(color=colour, linewidth=2 if kind == "medians" else 1)
-        name = shortened(method, 20)
         labels.append(name if shown.all() else f"{name}\n({(~shown).sum()} off scale)")
     axes.set_yticks(range(len(labels)), labels, parse_math=False)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.xaxis.set_major_locator(MaxNLocator(4))
     values = runs["test_error"].to_numpy()
     _scale_errors(axes, "x", values[values <= limit], results, problem)
-    return figure
+    return finished(axes)
 
 
-def _figure(title: str, height: float = 2.7) -> tuple[Figure, Axes]:
+def _axes(title: str, height: float = 2.7) -> Axes:
     axes = new_axes(height, layout="tight")
     set_title(axes, title)
-    return axes.figure, axes
+    return axes
 
 
 def _quantiles(table: pd.DataFrame, shares: list[float]) -> np.ndarray:
@@ -117,20 +152,7 @@ def _layer_starts(layers: pd.DataFrame) -> list[float]:
 def _scale_errors(
     axes: Axes, axis: str, values: np.ndarray, results: Results, problem: str
 ) -> None:
-    """Fit an axis to these errors: on a log scale if they span decades, with a place for 0."""
-    values = values[np.isfinite(values)]
-    if not values.any():
-        return
+    """Rounding errors count as exact, and error rates stay on a linear scale."""
     naive = results.runs.loc[results.runs["problem"] == problem, "naive_error"].median()
-    inexact = values[values > 1e-9 * naive]
-    low, high = values.min(), values.max()
-    if results.task(problem) == "regression" and len(inexact) and high > 10 * inexact.min():
-        floor = 10 ** np.floor(np.log10(inexact.min()))
-        getattr(axes, f"set_{axis}scale")("symlog", linthresh=floor, linscale=0.5)
-        ticks = LogLocator(numticks=6).tick_values(floor, high)
-        axes.set(**{f"{axis}ticks": [0, *ticks[ticks >= floor]]})
-        limits = (-floor / 3 if len(inexact) < len(values) else floor, 1.5 * high)
-    else:
-        margin = 0.15 * (high - low or high)
-        limits = (max(low - margin, -margin / 5), high + margin)
-    axes.set(**{f"{axis}lim": limits})
+    exact = 1e-9 * naive if results.task(problem) == "regression" else np.inf
+    scale_errors(axes, axis, values, exact)

@@ -1,6 +1,7 @@
 """A study's report: in the terminal, and as files in its folder."""
 
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +12,24 @@ from sapwood.models.atomic import write_text
 from sapwood.report.figures import line_style
 from sapwood.report.pages import inline_svg, render_page
 from sapwood.report.study_plots import CURVES, plot_curves, plot_test_errors
-from sapwood.report.study_tables import figure, study_tables
+from sapwood.report.study_tables import best_methods, figure, study_tables
 from sapwood.report.text_table import markdown_text
 from sapwood.studies import Results, beside_published
 from sapwood.studies.files import write_csv
+from sapwood.studies.formula_problems import count_rows
 from sapwood.studies.run import CURVE_ROWS
 
 
 def print_study(results: Results, console: Console | None = None) -> None:
-    """Print the tables, the most telling last, where it stays on the screen."""
+    """Print the tables, the most telling last, where it stays on the screen.
+
+    Parameters
+    ----------
+    results : Results
+        The study's runs.
+    console : rich.console.Console, optional
+        Where to print. By default, on standard output.
+    """
     console = console or Console()
     if not console.is_terminal:
         console.width = 160
@@ -29,7 +39,18 @@ def print_study(results: Results, console: Console | None = None) -> None:
 
 
 def write_study_report(results: Results) -> Path:
-    """Write the CSV, Markdown, LaTeX and HTML files into the study's folder; return the page."""
+    """Write the CSV, Markdown, LaTeX and HTML files into the study's folder.
+
+    Parameters
+    ----------
+    results : Results
+        The study's runs.
+
+    Returns
+    -------
+    Path
+        The page, `report.html`.
+    """
     folder, tables, extent = results.folder, study_tables(results), _extent(results)
     results.write_runs()
     write_csv(folder / "summary.csv", results.summary().reset_index())
@@ -85,11 +106,16 @@ def _section(results: Results, problem: str) -> dict[str, Any]:
         group.sort_values("test_error", kind="stable").iloc[(len(group) - 1) // 2]
         for _, group in runs.dropna(subset="formula").groupby("method", sort=False)
     ]
-    definition = results.cells[problem, results.baseline].problem
+    definition = _with_rows(results.cells[problem, results.baseline].problem)
+    sets = {"training": "train_rows", "validation": "validation_rows", "test": "test_rows"}
     return {
         "name": problem,
         "about": definition.get("formula")
         or f"{definition['rows']:,} rows, {len(definition['columns'])} features",
+        "rows": ", ".join(
+            f"{definition[key]:,} {name}" for name, key in sets.items() if definition[key]
+        ),
+        "best": best_methods(results, problem),
         "plots": plots,
         "formulas": [
             (run["method"], run["seed"], figure(run["test_error"]), run["formula"])
@@ -98,12 +124,28 @@ def _section(results: Results, problem: str) -> dict[str, Any]:
     }
 
 
+def _with_rows(problem: dict[str, Any]) -> dict[str, Any]:
+    """A problem's definition, with the numbers of rows that each run had."""
+    if "ranges" in problem:  # a grid ignores the number that it was asked for
+        return problem | {
+            "train_rows": count_rows(problem["ranges"], problem["train_rows"]),
+            "test_rows": count_rows(
+                problem["test_ranges"] or problem["ranges"], problem["test_rows"]
+            ),
+        }
+    # scikit-learn rounds the part that it splits off up.
+    kept = problem["rows"] - math.ceil(problem["test_fraction"] * problem["rows"])
+    validation = math.ceil(problem["validation_fraction"] / (1 - problem["test_fraction"]) * kept)
+    rows = {"train_rows": kept - validation, "validation_rows": validation}
+    return problem | rows | {"test_rows": problem["rows"] - kept}
+
+
 def _settings(results: Results) -> list[tuple[str, str]]:
     """Each distinct definition of a method, a problem or the software, under its name."""
     cells = results.cells.items()
     definitions = [
         *((method, cell.method) for (_, method), cell in cells),
-        *((problem, cell.problem) for (problem, _), cell in cells),
+        *((problem, _with_rows(cell.problem)) for (problem, _), cell in cells),
         *(("Software", cell.software) for _, cell in cells),
     ]
     texts = ((name, json.dumps(value, ensure_ascii=False)) for name, value in definitions)

@@ -1,14 +1,14 @@
 """The tables that sum up a study."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import pandas as pd
 
 from sapwood.report.text_table import TextTable
 from sapwood.studies import PAPERS, Results, beside_published
 from sapwood.studies.metrics import metric_for
-from sapwood.studies.statistics import BLOWN_UP, SIGNIFICANCE
+from sapwood.studies.statistics import BLOWN_UP, SIGNIFICANCE, rank
 
 ABSENT = "–"
 _BLOWN_UP_NOTE = (
@@ -17,7 +17,17 @@ _BLOWN_UP_NOTE = (
 
 
 def study_tables(results: Results) -> list[TextTable]:
-    """The tables that have something to show, the most telling first."""
+    """The tables that have something to show, the most telling first.
+
+    Parameters
+    ----------
+    results : Results
+        The study's runs.
+
+    Returns
+    -------
+    list of TextTable
+    """
     summary, errors = results.summary(), results.compare()
     tables = [
         _failures(results),
@@ -29,6 +39,18 @@ def study_tables(results: Results) -> list[TextTable]:
         _tests("Size", results, results.compare("size")),
     ]
     return [table for table in tables if table.rows]
+
+
+def best_methods(results: Results, problem: str) -> list[str]:
+    """Those with the lowest median test error. There are none unless some method did worse."""
+    runs = results.runs[results.runs["problem"] == problem]
+    ranks = rank(runs).min()
+    return [m for m in results.methods if ranks.get(m, math.inf) == ranks.min() < ranks.max()]
+
+
+def _best(results: Results) -> set[tuple[str, str]]:
+    problems = results.runs["problem"].unique()
+    return {(problem, method) for problem in problems for method in best_methods(results, problem)}
 
 
 def figure(value: float) -> str:
@@ -53,14 +75,18 @@ def _mean_and_sd(table: pd.DataFrame, measure: str, suffix: str = "") -> pd.Seri
     return mean.where(sd == ABSENT, mean + " ± " + sd)
 
 
-def _table(title: str, note: str, columns: Mapping[str, pd.Series]) -> TextTable:
+def _table(
+    title: str, note: str, columns: Mapping[str, pd.Series], best: Collection[tuple[str, str]] = ()
+) -> TextTable:
     """Columns that share an index, less those with nothing in them."""
     cells = pd.DataFrame(columns).astype(str)
     cells = cells.loc[:, (cells != ABSENT).any()]
     cells = cells[(cells != ABSENT).any(axis=1)]
     labels = [name.capitalize() for name in cells.index.names]
     rows = cells.reset_index().to_numpy().tolist()
-    return TextTable(title, note, [*labels, *cells.columns], rows, len(labels))
+    bold = [row for row, key in enumerate(cells.index) if key in best]
+    note += " Bold rows have the lowest median test error on their problem." * bool(bold)
+    return TextTable(title, note, [*labels, *cells.columns], rows, len(labels), bold)
 
 
 def _failures(results: Results) -> TextTable:
@@ -105,10 +131,12 @@ def _errors(results: Results, summary: pd.DataFrame) -> TextTable:
         "Test mean ± sd": _mean_and_sd(summary, "test_error"),
         "Test median": summary["test_error_median"].map(figure),
     }
-    if "regression" not in tasks:
-        return _table("Errors", " ".join(meanings), columns)
-    note = " ".join([*meanings, _BLOWN_UP_NOTE])
-    return _table("Errors", note, columns | {"Blown up": summary["blown_up"]})
+    note, best = " ".join(meanings), _best(results)
+    if "regression" in tasks:
+        note += f" {_BLOWN_UP_NOTE}"
+        columns["Blown up"] = summary["blown_up"]
+    marks = ["best" if key in best else ABSENT for key in summary.index]
+    return _table("Errors", note, columns | {"Verdict": pd.Series(marks, summary.index)}, best)
 
 
 def _costs(results: Results, summary: pd.DataFrame) -> TextTable:
@@ -188,7 +216,7 @@ def _published(results: Results) -> TextTable:
     for label, column, form in shown:
         columns[label] = table[column].map(form)
         columns[f"{label} (paper)"] = table[f"{column}_published"].map(form)
-    return _table("Ours beside the published figures", note, columns)
+    return _table("Ours beside the published figures", note, columns, _best(results))
 
 
 def _percentage(value: float) -> str:

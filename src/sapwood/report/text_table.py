@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -40,13 +40,28 @@ def markdown_text(text: str) -> str:
 
 @dataclass(frozen=True)
 class TextTable:
-    """The first `n_labels` columns name the row; the rest hold its figures."""
+    """A table whose first columns name the row, and whose others hold its figures.
+
+    Parameters
+    ----------
+    title, note : str
+        Its heading, and the sentences that explain it.
+    header : list of str
+        The names of the columns.
+    rows : list of list of str
+        The cells.
+    n_labels : int
+        How many columns name the row.
+    bold : collection of int
+        The positions of the rows that stand out.
+    """
 
     title: str
     note: str
     header: list[str]
     rows: list[list[str]]
     n_labels: int
+    bold: Collection[int] = ()
 
     def grouped_rows(self) -> Iterator[tuple[bool, list[str]]]:
         """Each row, after whether it is the first of several that share their first cell."""
@@ -56,13 +71,26 @@ class TextTable:
             previous = row[0]
 
     def markdown(self) -> str:
+        """Write the table for a Markdown file.
+
+        Returns
+        -------
+        str
+        """
         rule = ["---" if i < self.n_labels else "---:" for i in range(len(self.header))]
         header, *rows = (list(map(markdown_text, row)) for row in [self.header, *self.rows])
+        for at in self.bold:
+            rows[at] = [f"**{cell}**" for cell in rows[at]]
         lines = "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
         return f"## {markdown_text(self.title)}\n\n{markdown_text(self.note)}\n\n{lines}"
 
     def latex(self) -> str:
-        """Needs the packages booktabs and longtable."""
+        """Write the table for LaTeX, which needs the packages booktabs and longtable.
+
+        Returns
+        -------
+        str
+        """
         alignment = "l" * self.n_labels + "r" * (len(self.header) - self.n_labels)
         stacked = (
             rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}"
@@ -77,8 +105,12 @@ class TextTable:
             rf"\caption{{{latex_text(self.title)}. {latex_text(self.note)}}} \\",
             *[*head, r"\endfirsthead", *head, r"\endhead"],
             *(
-                "\\addlinespace\n" * starts_group + " & ".join(map(latex_text, row)) + r" \\"
-                for starts_group, row in self.grouped_rows()
+                "\\addlinespace\n" * starts_group
+                + " & ".join(
+                    rf"\textbf{{{c}}}" if at in self.bold else c for c in map(latex_text, row)
+                )
+                + r" \\"
+                for at, (starts_group, row) in enumerate(self.grouped_rows())
             ),
             r"\bottomrule",
             r"\end{longtable}}",
@@ -86,12 +118,16 @@ class TextTable:
         return "\n".join(lines) + "\n"
 
     def print(self, console: Console) -> None:
+        """Print the table, in several parts if it is too wide.
+
+        Parameters
+        ----------
+        console : rich.console.Console
+            Where to print.
+        """
         console.print(Text(f"\n{self.title}", style="bold"))
         console.print(Text(self.note, style="dim"))
-        widths = [
-            max(map(cell_len, [*name.split(), *cells]))
-            for name, *cells in zip(self.header, *self.rows, strict=True)
-        ]
+        widths = self._widths()
         for part in self._parts(widths, console.width):
             columns = (
                 Column(
@@ -102,9 +138,23 @@ class TextTable:
                 for i in part
             )
             table = Table(*columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False)
-            for row in self.rows:
-                table.add_row(*(Text(row[i]) for i in part))
+            for at, row in enumerate(self.rows):
+                table.add_row(
+                    *(Text(row[i]) for i in part), style="bold" if at in self.bold else ""
+                )
             console.print(table)
+
+    def _widths(self) -> list[int]:
+        """Of each column, in characters, if its heading wraps."""
+        return [
+            max(map(cell_len, [*name.split(), *cells]))
+            for name, *cells in zip(self.header, *self.rows, strict=True)
+        ]
+
+    @property
+    def width(self) -> int:
+        """About how many characters a row takes, if labels wrap at 24."""
+        return sum(min(width, 24) + 1 for width in self._widths())
 
     def _parts(self, widths: list[int], room: int) -> list[list[int]]:
         """Columns in groups that fit, each led by the labels. "X (paper)" stays beside "X"."""

@@ -93,6 +93,13 @@ class FormulaProblem:
         return Rows(X, y)
 
 
+def count_rows(ranges: Ranges, rows: int) -> int:
+    """The number of points in a grid, or else the `rows` that are drawn at random."""
+    if any(len(bounds) == 2 for bounds in ranges.values()):
+        return rows
+    return math.prod(_steps(*bounds) for bounds in ranges.values())
+
+
 def _steps(low: float, high: float, step: float) -> int:
     return math.floor(min((high - low) / step + 1e-9, MAX_DRAWN_VALUES)) + 1
 
@@ -107,7 +114,5 @@ def _check_ranges(ranges: Ranges, rows: int) -> None:
     lengths = {len(bounds) for bounds in ranges.values()}
     if len(lengths) > 1:
         raise ValueError("give a step for every variable (a grid) or for none (random points)")
-    if lengths == {3}:
-        rows = math.prod(_steps(*bounds) for bounds in ranges.values())
-    if rows * len(ranges) > MAX_DRAWN_VALUES:
+    if count_rows(ranges, rows) * len(ranges) > MAX_DRAWN_VALUES:
         raise ValueError(f"rows times variables must be at most {MAX_DRAWN_VALUES:,}")
