@@ -1,10 +1,12 @@
 """Each export is run, and compared with the formula."""
 
 import ctypes
+import platform
 import re
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import openpyxl
@@ -124,6 +126,13 @@ def test_numpy_reads_a_frame_by_name_and_refuses_the_wrong_width():
         predict(np.ones((1, 3)))
 
 
+@pytest.mark.parametrize("columns", [None, ["x0", "x1"]])
+def test_numpy_reads_a_frame_by_name_when_the_names_are_those_of_an_array(columns):
+    predict = run(Formula.parse("x0 - x1", columns).export("numpy"))["predict"]
+    assert predict(pd.DataFrame({"x1": [1], "x0": [3]})) == [2]
+    assert predict(pd.DataFrame({"b": [1], "a": [3]})) == [-2]
+
+
 def test_python_and_numpy_give_classes():
     for model, classes, labels, probabilities in class_cases():
         scalar, vector = (run(export(model, to, classes, "*/\n")) for to in ("python", "numpy"))
@@ -160,7 +169,7 @@ def tool(name):
     return shutil.which(name) or pytest.skip(f"{name} is not installed")
 
 
-def compile_together(sources, folder):
+def compile_together(sources, folder, compiler="cc -std=c99"):
     """One library, in which the functions of source k end in k."""
     own = "predict predict_proba scores best square minimum maximum CLASSES N_CLASSES"
     with (folder / "all.c").open("w") as whole:
@@ -168,8 +177,9 @@ def compile_together(sources, folder):
             names = {*own.split(), *re.findall(r"\bop_\w+", source)}
             whole.writelines(f"#undef {name}\n#define {name} {name}{k}\n" for name in names)
             whole.write(source)
-    flags = "-std=c99 -pedantic -Wall -Wextra -Werror -shared -fPIC all.c -o all.so -lm"
-    subprocess.run([tool("cc"), *flags.split()], cwd=folder, check=True)
+    flags = "-pedantic -Wall -Wextra -Werror -shared -fPIC all.c -o all.so -lm"
+    program, *options = compiler.split()
+    subprocess.run([tool(program), *options, *flags.split()], cwd=folder, check=True)
     return ctypes.CDLL(str(folder / "all.so"))
 
 
@@ -180,6 +190,20 @@ def test_c_agrees_even_in_nan_and_infinity(cases, tmp_path):
         predict = library[f"predict{k}"]
         predict.restype = ctypes.c_double
         check([predict(row.ctypes) for row in table], formula, table)
+
+
+@pytest.mark.parametrize("compiler", ["gcc -O2", "gcc -O3 -flto", "clang -O2", "clang -O3"])
+def test_c_agrees_when_the_compiler_may_fuse_products_and_sums(compiler, tmp_path, rng):
+    if platform.machine() in ("x86_64", "AMD64"):
+        compiler += " -march=native"  # includes -mfma, if this processor can run it
+    texts = ["sqrt(x0*x0 - x1*x1)", "sqrt(x0**2 - x1**2)", "sqrt(square(x0) - square(x1))"]
+    texts += ["1/(3*x0 - 3*x1)", "guarded(1, band(x0*x0, x1*x1))", "log(-(x0*0.1) + 0.1*x1)"]
+    table = np.repeat(rng.uniform(0.5, 3, (100, 1)), 2, axis=1)
+    library = compile_together([parse(text).export("c") for text in texts], tmp_path, compiler)
+    for k, text in enumerate(texts):
+        predict = library[f"predict{k}"]
+        predict.restype = ctypes.c_double
+        np.testing.assert_array_equal([predict(row.ctypes) for row in table], parse(text)(table))
 
 
 def test_c_gives_classes(tmp_path):
@@ -309,42 +333,19 @@ def test_exports_need_only_numpy():
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
-def check_gradient(gradient, formula):
-    """Finite wherever protection keeps the value so, and equal to differences off the corners."""
-    assert np.isfinite(gradient(X)).all()
-    points = np.random.default_rng(0).uniform(-2, 2, X.shape)
-    slopes = [(formula(points + h) - formula(points - h)) / 2e-6 for h in 1e-6 * np.eye(2)]
-    np.testing.assert_allclose(gradient(points), np.transpose(slopes), rtol=1e-5, atol=1e-7)
+@pytest.mark.parametrize("library", ["torch", "jax"])
+def test_tensors_agree(cases, library):
+    module = pytest.importorskip(library)
+    assert str(getattr(parse("x0/3"), library)("float32")(X).dtype).endswith("float32")
+    with module.enable_x64() if library == "jax" else nullcontext():
+        for formula in cases:
+            check(np.asarray(getattr(formula, library)()(X)), formula)
 
 
-PROTECTED = ["3", "pdiv(x0, x1) + plog(x0)*psqrt(x1) + psqrt(x0 - x0)", "root(x0)*hyp(x0, x1)"]
-
-
-def test_torch_agrees_and_has_gradients(cases):
-    torch = pytest.importorskip("torch")
-    for formula in cases:
-        check(formula.torch()(torch.tensor(X)).numpy(), formula)
-    for formula in map(parse, PROTECTED):
-
-        def gradient(points, function=formula.torch()):  # noqa: B008
-            points = torch.tensor(points, requires_grad=True)
-            return torch.autograd.grad(function(points).sum(), points)[0].numpy()
-
-        check_gradient(gradient, formula)
-    assert parse("x0/3").torch("float32")(X).dtype == torch.float32
-
-
-def test_jax_agrees_and_has_gradients(cases):
-    jax = pytest.importorskip("jax")
+def test_jax_does_not_round_to_float32_unasked():
+    pytest.importorskip("jax")
     with pytest.raises(ValueError, match="jax_enable_x64"):
         parse("x0/3").jax()(X)
-    assert parse("x0/3").jax("float32")(X).dtype == np.float32
-    with jax.enable_x64():
-        for formula in cases:
-            check(formula.jax()(X), formula)
-        for formula in map(parse, PROTECTED):
-            gradient = jax.grad(lambda points, f=formula: f.jax()(points).sum())
-            check_gradient(jax.jit(gradient), formula)
 
 
 @pytest.mark.parametrize("library", ["torch", "jax"])

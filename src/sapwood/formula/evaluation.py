@@ -31,22 +31,22 @@ def select(
             raise ValueError(f"The table lacks the columns {missing}.")
 
     X = np.asarray(X, dtype=np.float64)
-    return by_position(X, variables, columns), len(X)
+    positions = locate(X, variables, columns)
+    return {name: X[:, k] for name, k in zip(variables, positions, strict=True)}, len(X)
 
 
-def by_position(X: Any, variables: Sequence[str], columns: Sequence[str] | None) -> dict[str, Any]:
-    """The column of an array or a tensor for each variable."""
+def locate(X: Any, variables: Sequence[str], columns: Sequence[str] | None) -> list[int]:
+    """The position of each variable among the columns of an array or a tensor."""
     if X.ndim != 2:
         raise ValueError(
             f"Expected a 2-D table of rows and columns, got {X.ndim} dimensions. "
             "For a single column, use X.reshape(-1, 1)."
         )
     if columns is None:
-        return {name: X[:, _position(name, X.shape[1])] for name in variables}
+        return [_position(name, X.shape[1]) for name in variables]
     if X.shape[1] != len(columns):
         raise ValueError(f"Expected {len(columns)} columns, got {X.shape[1]}.")
-    positions = positions_of(columns)
-    return {name: X[:, positions[name]] for name in variables}
+    return list(map(positions_of(columns).__getitem__, variables))
 
 
 def _position(name: str, width: int) -> int:

@@ -115,11 +115,11 @@ class Formula:
 
     def torch(self, dtype: str = "float64") -> Callable[[Any], Any]:
         """A differentiable PyTorch function of a 2-D tensor, with one value for each row."""
-        return tensors.to_torch(self.nodes, self.columns, dtype)
+        return tensors.to_torch(self, dtype)
 
     def jax(self, dtype: str = "float64") -> Callable[[Any], Any]:
         """The same for JAX, where float64 needs the setting `jax_enable_x64`."""
-        return tensors.to_jax(self.nodes, self.columns, dtype)
+        return tensors.to_jax(self, dtype)
 
     def __str__(self) -> str:
         return printing.to_text(self.nodes)

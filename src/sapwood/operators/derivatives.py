@@ -14,7 +14,7 @@ _PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "multiply": lambda r, a, b: (b, a),
     "divide": lambda r, a, b: (1 / b, -r / b),
     "power": lambda r, a, b: (
-        b * np.where(a == 0, 0.0, r / a),
+        b * np.where(a == 0, np.where(b == 1, 1.0, 0.0), r / a),
         np.where(a == 0, 0.0, r * np.log(np.abs(a))),
     ),
     "negative": lambda r, a: (-1.0,),

@@ -29,6 +29,18 @@ _C = Dialect(
     parameter="double {}",
     helpers=_HELPERS,
 )
+_HEAD = """\
+#include <math.h>
+
+// Fused multiply-adds round differently, and can make a*a - a*a negative.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC optimize("fp-contract=off")
+#elif defined(_MSC_VER) && !defined(__clang__)
+#pragma fp_contract(off)
+#else
+#pragma STDC FP_CONTRACT OFF
+#endif
+"""
 _CLASSES = """\
 static int best(const double found[N_CLASSES]) {
     int leader = 0;
@@ -64,7 +76,7 @@ def _string(label: object) -> str:
 
 def write(model: Model) -> str:
     program = Program(model, _C)
-    parts = [f"// {model.title}\n#include <math.h>\n", *program.definitions]
+    parts = [f"// {model.title}\n{_HEAD}", *program.definitions]
     lines = program.lines if model.positions else ["(void)row;", *program.lines]
     if not model.several:
         body = block([*lines, f"return {program.results[0]};"])

@@ -118,11 +118,14 @@ def write_scalar(model: Model) -> str:
 
 def write_numpy(model: Model) -> str:
     program = Program(model, _NUMPY)
-    has_names = not all(map(POSITION.fullmatch, model.columns or ()))
-    table = 'X[COLUMNS] if hasattr(X, "columns") else X' if has_names else "X"
+    names, is_frame = "COLUMNS", 'hasattr(X, "columns")'
+    if not model.columns:
+        names = f'[f"x{{k}}" for k in range({1 + max(model.positions.values(), default=0)})]'
+    if all(map(POSITION.fullmatch, model.columns or ())):  # other names then go by position
+        is_frame += f" and set({names}) <= set(map(str, X.columns))"
     lines = [
         '"""For each row of a 2-D array or a DataFrame."""',
-        f"X = np.asarray({table}, dtype=np.float64)",
+        f"X = np.asarray(X[{names}] if {is_frame} else X, dtype=np.float64)",
         *_check_width(model, "X.shape[1]"),
         *program.lines,
     ]
