@@ -47,4 +47,4 @@ def test_a_wide_table_is_split_by_all_its_columns_into_one_array_each(rng):
     split = hold_out(X, pd.Series(np.zeros(80)))
     assert len(split.X_test) == 20 and split.X.attrs == X.attrs
     pd.testing.assert_frame_equal(split.X, X.loc[split.y.index])
-    assert np.shares_memory(split.X.to_numpy(), split.X.to_numpy())
+    assert np.shares_memory(split.X.to_numpy(), split.X[29].to_numpy())  # one block needs no copy

@@ -1,8 +1,8 @@
-"""Whatever the text, each job gives a result or a ValueError."""
+"""Whatever the text, each job gives a sound result, or a ValueError that names a limit."""
 
-from contextlib import suppress
-
+import numpy as np
 import pytest
+import sympy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from strategies import CUSTOM, formulas
@@ -14,49 +14,55 @@ from sapwood.formula.postfix import MAX_DEPTH
 from sapwood.formula.writing import Writer
 from sapwood.operators import OPERATORS
 
-_TOKENS = [
-    *[
-        "x0",
-        "pi",
-        "0",
-        "2",
-        ".5",
-        "1e308",
-        "1e-320",
-        "9",
-        "(",
-        ")",
-        ",",
-        "+",
-        "-",
-        "*",
-        "/",
-        "**",
-        "^",
-        "`",
-        "``",
-        "e",
-        "µ",
-        "²",
-    ],
-    " ",
-    "\n",
-    "\0",
-]
+_TOKENS = [*"x0 pi 0 2 .5 1e308 1e-320 9 ** ``".split(), *"(),+-*/^`eµ² \n\0"]  # noqa: SIM905
 _TOKENS += [f"{name}(" for name in ("sin", "log", "max", "pdiv", "hyp", "eval")]
 _EXTREMES = st.sampled_from([0.0, 1.0, -1.0, 2.0, 9.0, 1000.0, 0.5, 1e308, -1e-320])
 
 
+def unless_refused(job, *limits):
+    """The job's result, or None if it names one of these limits."""
+    try:
+        return job()
+    except ValueError as error:
+        assert any(limit in str(error) for limit in limits), error
+        return None
+
+
+def run(source):
+    namespace = {}
+    exec(source, namespace)
+    return namespace
+
+
 def try_everything(formula):
+    """Returns the names of the jobs that were refused."""
     assert Formula.parse(str(formula), operators=CUSTOM.values()) == formula
-    compile(formula.export("python"), "exported", "exec")
-    for to in LANGUAGES:
-        with suppress(ValueError):
-            assert formula.export(to)
-    with suppress(ValueError):
-        assert repr([formula.sympy()])
-    with suppress(ValueError, ArithmeticError):
-        assert Writer(operators=["mul", "div"])(Simplifier()(formula.nodes))
+    names = formula.variables
+    formula, row = Formula(formula.nodes, names or ["x0"]), [0.5] * max(1, len(names))
+    sources = {to: formula.export(to) for to in LANGUAGES if to != "excel"}
+    found = run(sources["python"])["predict"](row), *run(sources["numpy"])["predict"]([row])
+    np.testing.assert_allclose(found, formula([row])[0], rtol=1e-6)
+    assert "formula" in compile(sources["sympy"], "exported", "exec").co_names
+    for to in ("c", "latex") if all(map(str.isidentifier, names)) else ():
+        assert all(sources[to].count(a) == sources[to].count(b) for a, b in ("()", "{}"))
+
+    sheet = unless_refused(lambda: formula.export("excel"), "A spreadsheet allows at most")
+    assert sheet is None or sheet.splitlines()[-1].startswith("=")
+    expression = unless_refused(formula.sympy, "For SymPy, a formula")
+    if expression is not None:
+        assert expression.free_symbols <= set(map(sympy.Symbol, names))
+        assert all(symbol.name in str(expression) for symbol in expression.free_symbols)
+    nodes = simplified(formula)
+    assert nodes is None or {node for node in nodes if isinstance(node, str)} <= set(names)
+    results = {"excel": sheet, "sympy": expression, "simplify": nodes}
+    return {job for job, result in results.items() if result is None}
+
+
+def simplified(formula):
+    def job():
+        return Writer(operators=["mul", "div"])(Simplifier()(formula.nodes))
+
+    return unless_refused(job, "For simplification", "To be simplified", "too long to write out")
 
 
 @settings(max_examples=400)
@@ -86,12 +92,14 @@ def nested(pattern, depth):
 )
 @pytest.mark.parametrize("depth", [33, 49, 99, 500])
 def test_deep_nesting(pattern, depth):
-    try_everything(nested(pattern, depth))
+    refused = try_everything(nested(pattern, depth))
+    assert depth > 33 or not refused & {"excel", "sympy"}
+    assert depth < 500 or refused >= {"sympy", "simplify"}
 
 
 @pytest.mark.parametrize("text", ["(1/9)**9**9", "(2*x0)**9**9", "(x0 - x0 + 9)**9**9**2"])
 def test_sympy_works_out_no_huge_integers(text):
-    try_everything(Formula.parse(text))
+    assert "sympy" not in try_everything(Formula.parse(text))
 
 
 def test_sympy_takes_a_deep_constant_as_one_number():
