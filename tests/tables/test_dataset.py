@@ -175,7 +175,7 @@ def test_short_labels_are_one_but_for_their_case_which_is_pointed_out(load):
 @pytest.mark.parametrize(
     ("cells", "reason"),
     [
-        ([f"{k} {'mg' if k % 2 else 'g'}" for k in range(ROWS)], "different units"),
+        ([f"{k} {'apples' if k % 2 else 'g'}" for k in range(ROWS)], "different units"),
         (["checked"] + [""] * (ROWS - 1), "filled in only 1 of 24 rows"),
     ],
 )

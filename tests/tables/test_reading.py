@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sapwood.tables import ReadOptions, TableError, limits, load_dataset, read_table
+from sapwood.tables import ReadOptions, TableError, load_dataset, raw, read_table
 
 CLEAN = "dose,mass,yield\n1,1200.5,0.25\n2,980.25,-1.5\n3,2100.75,3.125\n4,15.5,7.0\n"
 HEADER, BODY = CLEAN.split("\n", 1)
@@ -281,9 +281,9 @@ def test_a_table_that_is_too_wide_is_refused(read, text, limit):
 def test_a_table_that_is_too_long_is_refused(tmp_path, monkeypatch, limit, what, name):
     frame, path = pd.DataFrame({"a": range(101)}), tmp_path / name
     (frame.to_csv if name.endswith("csv") else frame.to_parquet)(path, index=False)
-    monkeypatch.setattr(limits, limit, 101)
+    monkeypatch.setattr(raw, limit, 101)
     assert len(read_table(path).frame) == 101
-    monkeypatch.setattr(limits, limit, 100)
+    monkeypatch.setattr(raw, limit, 100)
     with pytest.raises(TableError, match=f"limit is 100 {what}"):
         read_table(path)
 

@@ -20,7 +20,7 @@ def saved(sheet, folder):
 
 
 @pytest.mark.parametrize("stray", ["oops", 3, " "])
-@pytest.mark.parametrize("place", ["XFD1048576", "XFD5", "XFD1", "A1048576"])
+@pytest.mark.parametrize("place", ["XFD5", "XFD1", "A1048576"])
 def test_a_stray_cell_far_out_changes_nothing(sheet, tmp_path, place, stray):
     sheet[place] = stray
     path = saved(sheet, tmp_path)
@@ -28,6 +28,12 @@ def test_a_stray_cell_far_out_changes_nothing(sheet, tmp_path, place, stray):
     data = load_dataset(path, "y")
     assert data.X.join(data.y).to_numpy().tolist() == ROWS and list(data.X) == ["dose"]
     assert list(data.y.index) == list(range(2, 14))
+
+
+def test_a_stray_cell_in_the_far_corner_is_explained(sheet, tmp_path):
+    sheet["XFD1048576"] = "oops"
+    with pytest.raises(TableError, match="Delete any stray cell"):
+        read_table(saved(sheet, tmp_path))
 
 
 def test_a_merged_cell_holds_for_each_of_its_rows(sheet, tmp_path):

@@ -1,7 +1,7 @@
-"""Reading users' files: CSV, TSV, whitespace tables, xlsx and Parquet."""
+"""Reading users' files: text tables, workbooks and Parquet."""
 
 from sapwood.tables.dataset import Dataset, load_dataset
-from sapwood.tables.options import ReadOptions, TableError
+from sapwood.tables.raw import ReadOptions, TableError
 from sapwood.tables.table import Table, read_table
 
 __all__ = ["Dataset", "ReadOptions", "Table", "TableError", "load_dataset", "read_table"]

@@ -12,8 +12,7 @@ from sapwood.models.inputs import ORIGIN, Input
 from sapwood.models.labels import holds_dates, tidy, why_not_labels
 from sapwood.tables.cells import is_number, split_unit
 from sapwood.tables.names import counted, find_columns, find_name, listed
-from sapwood.tables.options import DEFAULT_OPTIONS, ReadOptions, TableError
-from sapwood.tables.raw import HEAD_ROWS
+from sapwood.tables.raw import DEFAULT_OPTIONS, HEAD_ROWS, ReadOptions, TableError
 from sapwood.tables.table import read_table
 
 _IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?id|id[ _.-].*)|.*[a-z]I[dD]")
@@ -25,10 +24,18 @@ _COUNTER = re.compile(r"(?i)#|index|idx|(row|record|obs|sample)([ _]?(no\.?|numb
 class Dataset:
     """Finite float64 features and a target, both indexed by row number in the file.
 
-    `indicators` maps each 0/1 column of `X` to the text column and label that it stands
-    for. The label is None where it marks that column's gaps. `X.attrs` tells an estimator how
-    the file was read, so that the saved model can read new files in the same way. `y.attrs`
-    keeps the spelling of truth values, which `hold_out` makes the classes.
+    Attributes
+    ----------
+    X : DataFrame
+        The features. Its `attrs` tell an estimator how the file was read, so that the saved
+        model can read new files in the same way.
+    y : Series
+        The target, as float64 or text. Its `attrs` keep the spelling of truth values.
+    notes : list of str
+        What was read, used and left out, and why.
+    indicators : dict
+        For each 0/1 column of `X`, the text column and the label that it stands for. The label
+        is None where it marks that column's gaps.
     """
 
     X: pd.DataFrame
@@ -45,7 +52,26 @@ def load_dataset(
     ignore: Sequence[str | int] = (),
     options: ReadOptions = DEFAULT_OPTIONS,
 ) -> Dataset:
-    """Read a file for fitting. Columns are given by name in any case, or by position from 1."""
+    """Read a file for fitting. Columns are given by name in any case, or by position from 1.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file. Its ending tells the format, and any compression.
+    target : str or int
+        The column to predict.
+    features : sequence of str or int, optional
+        The columns to predict from. By default, all that can be used.
+    ignore : sequence of str or int
+        Columns to leave out.
+    options : ReadOptions
+        What to assume where the file could be read in two ways.
+
+    Returns
+    -------
+    Dataset
+        The rows that have no gaps, with notes on all that was left out.
+    """
     table = read_table(path, options)
     frame, notes, names = table.frame, list(table.notes), list(table.frame.columns)
     target = find_name(target, names, "column", "--target")

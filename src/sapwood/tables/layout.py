@@ -6,16 +6,12 @@ from collections.abc import Callable
 from itertools import zip_longest
 
 from sapwood.models.labels import tidy
-from sapwood.tables.cells import NUMERIC_GAPS, is_number, readings
-from sapwood.tables.options import ReadOptions, TableError
+from sapwood.tables.cells import NUMERIC_GAPS, is_number, is_unit, readings
+from sapwood.tables.raw import ReadOptions, TableError
 
 Rows = list[list[str]]
 
 _SAMPLED = 200
-_UNIT = re.compile(
-    r"[\[(].*[\])]|.*[/%°^²³].*|-|[kMGcdmµμun]?(m|g|s|l|L|N|J|W|V|A|K|Pa|Hz|Ω|mol|bar|eV|Wh)[23]?"
-    r"|C|F|h|min|sec|deg[CF]?|rad|rpm|pp[mb]|psi|dB|days|years|units?"
-)
 
 
 def some_cells(row: list[str]) -> list[str]:
@@ -106,7 +102,7 @@ def find_header(rows: Rows, options: ReadOptions) -> tuple[int | None, int]:
     mostly_numbers = numbers and count(header)[0] >= count(header)[1]
     if mostly_numbers and not options.header and not _rise_like_names(numbers):
         raise _unclear_header(header)
-    has_units = header + 1 < first and _are_units(rows[header + 1]) and not count(header + 1)[0]
+    has_units = header + 1 < first and _are_units(rows[header + 1])
     return header, header + 1 + has_units
 
 
@@ -124,7 +120,7 @@ def _rise_like_names(numbers: list[str]) -> bool:
 
 def _are_units(row: list[str]) -> bool:
     cells = [cell for cell in row if cell]
-    return sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells) / 2
+    return sum(map(is_unit, cells)) > len(cells) / 2
 
 
 def _unclear_header(at: int) -> TableError:

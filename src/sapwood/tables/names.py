@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from sapwood.models.labels import tidy
-from sapwood.tables.options import TableError
+from sapwood.tables.raw import TableError
 
 
 def find_name(wanted: str | int, names: list[str], kind: str, option: str) -> str:

@@ -1,98 +1,259 @@
-"""A last row that has no label, and holds the totals or the means of those above."""
+"""Rows that hold sums, means or other statistics of the data, known by their arithmetic.
 
+A run of such rows is left out if real rows would agree with the statistics so well less than once
+in 100,000 tables. A label only adds to the evidence, so its language does not matter.
+"""
+
+import re
 from collections.abc import Iterator
-from decimal import Decimal
+from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from sapwood.models.labels import tidy
-from sapwood.tables.cells import NUMERIC_GAPS
-from sapwood.tables.raw import HEAD_ROWS
+from sapwood.tables.names import listed
 
-_FEWEST_ROWS_TO_AVERAGE = 4
-_MOST_WITNESSES = 10
-_NO_CHANCE = 1e-5
-
-
-class _Column(NamedTuple):
-    above: np.ndarray
-    last: float
-
-    @property
-    def leeway(self) -> float:
-        """How far from a mean it may be. The cells above may have been rounded too."""
-        return max(0.75 * _last_digit(self.last), 1e-12 * np.nanmax(np.abs(self.above)))
+SUMMARY_LABEL = re.compile(
+    r"(?i)((grand |sub-?)?totals?|sum|means?|averages?|avg|median|std|sd|min|max):?"
+)
+_SIGNIFICANCE = 1e-5
+# These bound the work.
+_LONGEST_RUN, _LONGEST_GROUP, _MOST_COLUMNS, _MOST_TRIES = 12, 20_000, 16, 100
+# Real rows often repeat a value or count up, so these need other evidence.
+_WEAK = ("counts", "minima", "maxima", "medians", "quartiles", "quartiles")
+_SPREADS = (*["standard deviations", "variances"] * 2, "standard errors", "ranges")
+_STATISTICS = ("totals", "means", *_WEAK, *_SPREADS)
 
 
 @np.errstate(all="ignore")
-def without_summary(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    # Under text, a spreadsheet's AVERAGE gives an error.
-    cells = {k: v for k, v in frame.iloc[-1].items() if tidy(v).casefold() not in NUMERIC_GAPS}
-    if len(cells) < 2 or not all(isinstance(cell, float) for cell in cells.values()):
-        return frame
+def find_summaries(frame: pd.DataFrame, strays: list[pd.Series], notes: list[str]) -> list[int]:
+    """Find the summary rows, and name them in a note.
 
-    def columns() -> Iterator[_Column]:  # the first one nearly always settles it
-        return (_Column(frame[name].to_numpy()[:-1], float(cell)) for name, cell in cells.items())
+    Parameters
+    ----------
+    frame : DataFrame
+        Columns of floats or of text, indexed by row number.
+    strays : list of Series
+        The words that stand in columns of numbers, by row number.
+    notes : list of str
+        Gets the note.
 
-    row = frame.index[-1]
-    if _are_totals(columns()):
-        notes.append(f"Left out row {row}: it holds the totals of the rows above.")
-        return frame.iloc[:-1]
-    if all(map(_is_at_mean, columns())):
-        if _is_no_accident(columns()):
-            notes.append(f"Left out row {row}: it holds the means of the rows above.")
-            return frame.iloc[:-1]
-        if not any(last in above for above, last in columns()):
-            notes.append(f"Kept row {row}, though it may hold the means of the rows above.")
-    return frame
-
-
-def _are_totals(columns: Iterator[_Column]) -> bool:
-    n_towering = 0
-    for above, last in columns:
-        if not np.isclose(np.nansum(above), last, rtol=1e-3, atol=0):  # cells may be rounded
-            return False
-        # A series that doubles adds up to its next value too.
-        n_towering += abs(last) > 3 * np.abs(np.nan_to_num(above)).max(initial=0)
-    return n_towering > 1
-
-
-def _is_at_mean(column: _Column) -> bool:
-    filled = column.above[~np.isnan(column.above)]
-    is_long = len(filled) >= _FEWEST_ROWS_TO_AVERAGE
-    return is_long and abs(filled.mean() - column.last) <= column.leeway
+    Returns
+    -------
+    list of int
+        The numbers of the summary rows.
+    """
+    if len(frame) < 3 or not (frame.dtypes == "float64").any():
+        return []
+    words = {row: word for some in strays for row, word in some.items() if word[0].isalpha()}
+    search = _Search(frame, words)
+    found = search.rows()
+    if not found and 3 < len(frame) <= _LONGEST_GROUP:  # Some tables put their summaries first.
+        found = _Search(frame.iloc[::-1], words).rows()
+    for statistic in dict.fromkeys(found.values()):
+        rows = sorted(row for row in found if found[row] == statistic)
+        subject = "rows {}: they hold" if len(rows) > 1 else "row {}: it holds"
+        notes.append(f"Left out {subject.format(listed(rows))} the {statistic} of other rows.")
+    if not found and 4 < len(frame) <= _LONGEST_GROUP and len(search.columns) > 1:
+        above, last = search.values[:-1], search.values[-1]
+        means = np.nansum(above, axis=0) / np.isfinite(above).sum(axis=0)
+        if (np.abs(means - last) <= _last_digit(last) / 2).all() and not (above == last).any():
+            notes.append(f"Kept row {frame.index[-1]}, though it may hold the means of the others.")
+    return list(found)
 
 
-def _is_no_accident(columns: Iterator[_Column]) -> bool:
-    """Whether a real row would hardly lie so near all the means."""
-    witnesses = list(islice(filter(_is_witness, columns), _MOST_WITNESSES))
-    if not witnesses:
-        return False
-    if any(map(_has_new_digits, witnesses)):
-        return True
-    # The chance under a normal distribution, in which columns that move together count as one.
-    offsets = np.nan_to_num([(c.above - c.last) / (2 * c.leeway) for c in witnesses])
-    spreads = np.linalg.svd(offsets, compute_uv=False) ** 2 / offsets.shape[1]
-    return np.prod(1 + 2 * np.pi * spreads) ** -0.5 < _NO_CHANCE
+class _Search:
+    """Goes down the table. Each run of summaries ends a group, and may sum up several groups."""
+
+    def __init__(self, frame: pd.DataFrame, words: dict[int, str]) -> None:
+        self.frame, self.words, self.n = frame, words, len(frame)
+        is_numeric = (frame.dtypes == "float64").to_numpy()
+        places = np.flatnonzero(is_numeric)[:: (is_numeric.sum() - 1) // _MOST_COLUMNS + 1]
+        self.columns = [frame.iloc[:, at].to_numpy() for at in places]
+        self.texts = [frame.iloc[:, at] for at in np.flatnonzero(~is_numeric)[:_MOST_COLUMNS]]
+        self.found: dict[int, str] = {}
+        self.starts = [0]  # of the groups
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return np.array(self.columns).T
+
+    @cached_property
+    def rarity(self) -> np.ndarray:
+        """For each row, the share of rows with a label or a missing value as rare as its own."""
+        is_missing = np.isnan(self.values)
+        shares = np.where(is_missing, is_missing.mean(axis=0), 1).min(axis=1)
+        for column in self.texts:
+            codes, _ = pd.factorize(column, use_na_sentinel=False)
+            counts = np.bincount(codes)[codes]
+            ranks = np.cumsum(np.bincount(counts))[counts] / self.n
+            shares = np.minimum(shares, np.where(counts < counts.mean() / 2, ranks, 1))
+        return shares
+
+    def rows(self) -> dict[int, str]:
+        """The statistic in each summary row, by row number."""
+        while first := next(filter(None, map(self._run, self._candidates())), None):
+            # A real row just above the run may pass for a part of it, or a part for data.
+            near = range(max(self.starts[-1] + 1, first[1] - 3), first[1] + len(first[2]))
+            _, start, statistics = min(filter(None, map(self._run, near)))
+            self.found |= dict(enumerate(statistics, start))
+            self.starts.append(start + len(statistics))
+        return {int(self.frame.index[at]): statistic for at, statistic in self.found.items()}
+
+    def _candidates(self) -> Iterator[int]:
+        start = done = self.starts[-1]
+        for length in (64, 1024, _LONGEST_GROUP):  # The next run is usually near.
+            yield from islice(self._screened(done, min(start + length, self.n)), _MOST_TRIES)
+            done = start + length - 3
+        foot = range(max(start + 1, self.n - _LONGEST_RUN), self.n)
+        if self.n <= _LONGEST_GROUP / 10 or self.words.keys() & self.frame.index[foot]:
+            yield from foot
+        else:
+            yield from self._screened(foot.start, self.n)
+
+    def _screened(self, first: int, end: int) -> Iterator[int]:
+        """Rows at which, or just after which, come the sums or means of the group so far."""
+        start, columns = self.starts[-1], self.columns[:: len(self.columns) // 6 + 1]
+        if first >= end:
+            return
+        values = np.array([column[first:end] for column in columns])
+        is_filled, digit = ~np.isnan(values), _last_digit(values)
+        earlier = [column[start:first] for column in columns]
+        earlier = [one[~np.isnan(one)] if np.isnan(one.sum()) else one for one in earlier]
+        sums = np.c_[[one.sum() for one in earlier], np.nan_to_num(values)].cumsum(axis=1)
+        counts = np.c_[[len(one) for one in earlier], is_filled].cumsum(axis=1)
+        head = np.array([column[:50] for column in columns]).T
+        blur = _rounding(_usual_digit(head)[:, None], counts, sums)
+        low, middle, high = _quantiles(head, [0.25, 0.5, 0.75])[..., None]
+        closeness = np.fmin(digit / np.fmax(high - low, np.abs(values - middle)), 1)
+        is_start = np.zeros(end - first, dtype=bool)
+        for lag in range(min(3, end - first)):
+            here, leeway = values[:, lag:], digit[:, lag:] / 2
+            total, count, error = (one[:, : -lag - 1] for one in (sums, counts, blur))
+            agrees = np.abs(here - total) <= leeway + error
+            agrees |= np.abs(here - total / count) <= leeway + error / count
+            is_most = 2 * agrees.sum(axis=0) >= is_filled[:, lag:].sum(axis=0)
+            is_close = closeness[:, lag:].prod(axis=0, where=agrees) < 1 / min(self.n, 10_000)
+            is_start[: len(is_most)] |= is_most & is_close
+        yield from (int(at) for at in first + np.flatnonzero(is_start) if at > start)
+
+    def _oddness(self, at: int) -> float:
+        """The probability that a real row has such a label, or such a missing value."""
+        word = self.words.get(self.frame.index[at], "")
+        labels = " ".join([word, *(tidy(column.iloc[at]) for column in self.texts)])
+        is_named = any(map(SUMMARY_LABEL.fullmatch, labels.split()))
+        return self.rarity[at] * (1e-3 if is_named else 1e-2 if word else 1)
+
+    def _run(self, start: int) -> tuple[float, int, list[str]] | None:
+        """If summaries begin at a row: their probability as data, that row, their statistics."""
+        rows = np.delete(np.arange(start), list(self.found))
+        firsts = {0, *self.starts[-8:]}
+        blocks = [_Block(self.values[rows[rows >= first]]) for first in firsts]
+        matches: list[tuple[float, str, tuple]] = []
+        for at in range(start, min(start + _LONGEST_RUN, self.n)):
+            taken, oddness = [match[2] for match in matches], self._oddness(at)
+            fits = (match for block in blocks for match in block.matches(self.values[at], oddness))
+            if best := min((match for match in fits if match[2] not in taken), default=None):
+                matches.append(best)
+            elif matches and self.frame.index[at] in self.words:  # such as the skewness
+                matches.append((0.01, "statistics", ()))
+            else:
+                break
+        is_at_foot = start + len(matches) == self.n
+        while matches and not is_at_foot and matches[-1][0] > 0.02:
+            matches.pop()  # The data may go on with a row that fits by accident.
+        # Each further row is another try, and so is each place inside the table.
+        n_tries = 3 ** (len(matches) - 1) * (1 if is_at_foot or self.found else self.n)
+        probability = n_tries * np.prod([match[0] for match in matches])
+        statistics = [match[1] for match in matches]
+        return (probability, start, statistics) if probability < _SIGNIFICANCE else None
 
 
-def _is_witness(column: _Column) -> bool:
-    """Real rows often lie at zero, at a common value, or at the centre of a design."""
-    above, last = column
-    is_centre = np.isclose(last, (np.nanmin(above) + np.nanmax(above)) / 2, rtol=1e-12, atol=0)
-    return last != 0 and np.mean(above == last) < 0.1 and not is_centre
+class _Block:
+    """Some rows, with their statistics in the order of `_STATISTICS`."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.values, count, total = values, np.isfinite(values).sum(0), np.nansum(values, axis=0)
+        self.low, self.high, *quartiles = _quantiles(values, [0, 1, 0.5, 0.25, 0.75])
+        squares = np.nansum((values - total / count) ** 2, axis=0)
+        sd, whole_sd = np.sqrt(squares / (count - 1)), np.sqrt(squares / count)
+        spreads = [sd, sd**2, whole_sd, whole_sd**2, sd / np.sqrt(count), self.high - self.low]
+        self.table = np.array(
+            [total, total / count, count, self.low, self.high, *quartiles, *spreads]
+        )
+        # The statistics may come from more digits than the cells show.
+        digit = _usual_digit(values)
+        of_sum, of_sd = _rounding(digit, count, total), digit / np.sqrt(count)
+        blur = [0 * digit, *[digit / 2] * 5, *[of_sd, 2 * sd * of_sd] * 2, digit / count, digit]
+        blur = np.fmin(blur, np.abs(self.table[2:]) / 100)
+        self.blur = np.vstack([of_sum, of_sum / count, blur]) + 1e-12 * np.abs(self.table)
+
+    def matches(self, row: np.ndarray, oddness: float) -> Iterator[tuple[float, str, tuple]]:
+        """Each statistic that the row may hold, after the probability that a real row would."""
+        n_filled, n, errors = np.isfinite(row).sum(), len(self.values), np.abs(self.table - row)
+        fits, is_odd = errors <= _last_digit(row) / 2 + self.blur, oddness < 0.3
+        for number in np.flatnonzero(fits.any(axis=1) & (n >= 3 - is_odd - (oddness <= 1e-3))):
+            statistic, agrees = _STATISTICS[number], fits[number]
+            # A row of totals may also hold a year, or a ratio that does not add up.
+            is_whole = agrees.sum() == n_filled
+            if not (is_whole or (number < 2 and 2 * agrees.sum() >= n_filled)):
+                continue
+            probability = oddness * (1 if is_whole else 100)
+            if is_odd or (agrees.sum() > 1 and statistic not in _WEAK):
+                probability *= self._probability(row, statistic, agrees, errors[number], is_odd)
+            yield min(probability, 1), statistic, (n, int(number))
+
+    def _probability(
+        self, row: np.ndarray, statistic: str, agrees: np.ndarray, error: np.ndarray, is_odd: bool
+    ) -> float:
+        """That a real row would be so close to a statistic, in the columns where it `agrees`."""
+        above, n, digit = self.values, len(self.values), _last_digit(row)
+        size, largest = np.abs(row), np.fmax(-self.low, self.high)
+        # Real rows often lie at zero or at a common value.
+        is_evidence = agrees & (size > 1e-9 * largest) & ((above == row).sum(0) <= max(1, n / 10))
+        is_finer = digit < np.fmin.reduce(_last_digit(above[:200]), axis=0) / 2
+        if statistic == "totals" and not is_odd:  # A series that doubles adds up to its next value.
+            is_evidence &= (np.abs(above[-1]) < largest) | (size > 2.05 * largest)
+        elif statistic == "means" and not is_odd:  # The centre of a design lies at its means.
+            is_centre = agrees & np.isclose(row, (self.low + self.high) / 2, 1e-9, 0)
+            is_evidence &= ~is_centre & (is_finer | (2 * is_centre.sum() < agrees.sum()))
+        if not is_evidence.any() or (above == row)[:, agrees].all(axis=1).any():
+            return 1.0
+        # Under a normal distribution, in which columns that move together count as one. Its width
+        # is that of the bulk of the rows, so that a long tail does not make the middle look rare.
+        offsets = np.nan_to_num((above[:1000] - row) / np.maximum(2 * error, digit))[:, is_evidence]
+        bulk = 1.5 * np.median(np.abs(offsets), axis=0) / np.sqrt(np.mean(offsets**2, axis=0))
+        variances = np.linalg.svd(offsets * np.fmin(bulk, 1), compute_uv=False) ** 2 / len(offsets)
+        # Only one row in n lies farther out, or has more digits, than all before it.
+        n_records = (is_evidence & (is_finer | (size > 2 * largest))).sum()
+        return float(np.prod(1 + 2 * np.pi * variances) ** -0.5 / n ** min(int(n_records), 2))
 
 
-def _has_new_digits(column: _Column) -> bool:
-    """As a mean of measurements has, unless it is rounded."""
-    values = pd.unique(column.above[~np.isnan(column.above)])[:HEAD_ROWS].tolist()
-    is_varied = len(values) >= _FEWEST_ROWS_TO_AVERAGE
-    return is_varied and _last_digit(column.last) < min(map(_last_digit, values))
+def _quantiles(values: np.ndarray, shares: list[float]) -> np.ndarray:
+    """Of each column. `nanquantile` is far slower on small tables, and warns of empty columns."""
+    ordered, at = np.sort(values, axis=0), np.outer(shares, np.isfinite(values).sum(axis=0) - 1)
+    low, high = (np.take_along_axis(ordered, f(at).astype(int), 0) for f in (np.floor, np.ceil))
+    return low + (high - low) * (at % 1)
 
 
-def _last_digit(value: float) -> float:
-    """Its place: 0.01 for 2.25, and 1 for 200."""
-    return 10.0 ** min(int(Decimal(repr(value)).normalize().as_tuple().exponent), 0)
+def _rounding(digit: np.ndarray, count: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """How far rounding may have moved a sum. Small whole numbers are more likely to be exact."""
+    blur = digit * np.sqrt(count)
+    return np.where(digit >= 1, np.fmin(blur, np.abs(total) / 100), blur)
+
+
+def _usual_digit(values: np.ndarray) -> np.ndarray:
+    """Where a column is rounded to significant digits, its large cells are the coarse ones."""
+    digits = np.where(values[:50] == 0, np.nan, _last_digit(values[:50]))
+    return np.nan_to_num(_quantiles(digits, [0.6])[0])
+
+
+def _last_digit(values: np.ndarray) -> np.ndarray:
+    """Each value's last place, of the first nine: 0.01 for 2.25, 1 for 200, 100 for 12,300."""
+    first = 10.0 ** np.floor(np.log10(np.abs(np.where(values == 0, 1, values))))
+    digits, n_zeros = np.round(np.nan_to_num(values / first) * 1e8).astype(np.int32), 0
+    for power in range(1, 9):
+        n_zeros = n_zeros + (digits % 10**power == 0)
+    return np.minimum(first * 10.0 ** (n_zeros - 8), np.maximum(1, first / 100))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 
@@ -10,66 +10,152 @@ import numpy as np
 import pandas as pd
 
 from sapwood.models.labels import tidy
-from sapwood.tables.cells import Spelling
+from sapwood.tables.cells import PLAIN, Spelling, is_number
 from sapwood.tables.formats import read_raw
-from sapwood.tables.names import counted, made_unique
-from sapwood.tables.options import DEFAULT_OPTIONS, ReadOptions, TableError
-from sapwood.tables.raw import HEAD_ROWS
-from sapwood.tables.rows import data_rows
-from sapwood.tables.summaries import without_summary
+from sapwood.tables.names import counted, listed, made_unique
+from sapwood.tables.raw import DEFAULT_OPTIONS, HEAD_ROWS, RawTable, ReadOptions, TableError
+from sapwood.tables.summaries import SUMMARY_LABEL, find_summaries
+
+_SCALES = {"%": "as fractions: 50% is 0.5", PLAIN: "with its multipliers: 2.2k is 2,200"}
 
 
 @dataclass(frozen=True)
 class Table:
     """A file's table, indexed by row number in the file, with NaN in its gaps.
 
-    Columns are float64 or text. A word among numbers is a gap in `frame`, and `problems`
-    holds a message about it under the column's name, to raise if that column is used.
+    Attributes
+    ----------
+    frame : DataFrame
+        The columns, each float64 or text. A word among numbers is a gap here.
+    notes : list of str
+        What was read and left out.
+    problems : dict
+        A message for each column that has a word among its numbers, to raise if it is used.
+    units : dict
+        The unit of each column whose cells have one, as in "12 kg".
+    has_header : bool
+        Whether a row of the file names the columns.
+    truths : dict
+        What 0 and 1 stand for in each column of truth values.
     """
 
     frame: pd.DataFrame
     notes: list[str]
     problems: dict[str, str]
-    units: dict[str, str]  # of the columns whose cells have one, as in "12 kg"
+    units: dict[str, str]
     has_header: bool
-    truths: dict[str, tuple] = field(default_factory=dict)  # what a column's 0 and 1 stand for
+    truths: dict[str, tuple] = field(default_factory=dict)
 
 
 def read_table(path: str | PathLike[str], options: ReadOptions = DEFAULT_OPTIONS) -> Table:
-    """Read the table in a text, xlsx or Parquet file."""
+    """Read the table in a text file, a workbook or a Parquet file.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file. Its ending tells the format, and any compression.
+    options : ReadOptions
+        What to assume where the file could be read in two ways.
+
+    Returns
+    -------
+    Table
+        The rows of data, without titles, remarks and summaries.
+    """
     path = Path(path).expanduser()
     raw = read_raw(path, options)
     notes: list[str] = []
-    frame = data_rows(raw, notes)
-    if frame.empty:
+    cells = _data_rows(raw, notes)
+    if cells.empty:
         raise TableError(f"{path} has no rows of data.")
+    table, strays = _parsed(cells, raw, options)
+    if summaries := find_summaries(table.frame, strays, notes):
+        # Their labels and numbers must have no say in what a column holds.
+        cells = _data_rows(replace(raw, cells=cells.drop(index=summaries)), notes)
+        table, _ = _parsed(cells, raw, options)
     if raw.separator == " ":
-        _require_full_rows(frame, raw.names)
-    places = name_columns(frame, raw.names, notes)
-    frame = frame[list(places.values())].set_axis(list(places), axis=1)
+        _require_full_rows(cells, raw.names)
+    shape = f"{counted(len(cells), 'row')} and {counted(table.frame.shape[1], 'column')}"
+    read = f"Read {shape} from {path.name} ({raw.description})."
+    return replace(table, notes=[read, *table.notes, *notes])
 
+
+def _parsed(
+    cells: pd.DataFrame, raw: RawTable, options: ReadOptions
+) -> tuple[Table, list[pd.Series]]:
+    """The table, and the stray words of each column that has some."""
+    notes: list[str] = []
+    places = name_columns(cells, raw.names, notes)
+    frame = cells[list(places.values())].set_axis(list(places), axis=1)
     spelling = Spelling.of(frame.head(HEAD_ROWS), options, raw.decimal)
-    columns, problems, units, truths = {}, {}, {}, {}
+    columns, problems, units, truths, all_strays = {}, {}, {}, {}, []
     for name, column in frame.items():
         if column.dtype.kind not in "biuf":
             column, strays, unit = spelling.parse(column)
             if unit:
                 units[name] = unit
-                scale = "as fractions: 50% is 0.5" if unit == "%" else f"in {unit}"
-                notes.append(f"Read {name!r} {scale}.")
+                notes.append(f"Read {name!r} {_SCALES.get(unit, f'in {unit}')}.")
             if len(strays):
+                all_strays.append(strays)
+                scale = f" in {unit}" if unit not in ("", PLAIN) else ""
                 problems[name] = (
-                    f"Column {name!r} holds numbers, but row {strays.index[0]} has "
+                    f"Column {name!r} holds numbers{scale}, but row {strays.index[0]} has "
                     f"{strays.iloc[0]!r} ({counted(len(strays), 'such cell')} in all). "
                     "Correct it, name it with --missing, or --ignore the column."
                 )
         if column.dtype.kind == "b":
             truths[name] = _truths(raw.head, places[name])
         columns[name] = spelling.finite(column) if column.dtype.kind in "biuf" else column.array
-    frame = without_summary(pd.DataFrame(columns, frame.index.rename("row"), copy=False), notes)
-    shape = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
-    notes.insert(0, f"Read {shape} from {path.name} ({raw.description}).")
-    return Table(frame, notes, problems, units, raw.names is not None, truths)
+    frame = pd.DataFrame(columns, frame.index.rename("row"), copy=False)
+    return Table(frame, notes, problems, units, raw.names is not None, truths), all_strays
+
+
+def _data_rows(raw: RawTable, notes: list[str]) -> pd.DataFrame:
+    """Leave out empty rows, comments, repeated headers, and totals or remarks at the foot."""
+    frame, header = raw.cells, [name for name in raw.names or [] if name]
+    # Only a row with no number can be one of the first three kinds, and such rows are few.
+    doubtful = np.ones(len(frame), dtype=bool)
+    for _, column in frame.items():
+        if column.dtype.kind in "biuf":
+            doubtful &= column.isna().to_numpy()
+        if not doubtful.any():
+            break
+    empty, other = [], []
+    rest = frame[doubtful].to_numpy() if doubtful.any() else []
+    for row, values in zip(frame.index[doubtful], rest, strict=True):
+        texts = [text for text in map(tidy, values) if text]
+        if not texts:
+            empty.append(row)
+        elif _is_comment(texts, raw.separator) or texts == header:
+            other.append(row)
+    if empty or other:
+        frame = frame.drop(index=empty + other)
+    while len(frame) > 2 and _is_footer(frame):
+        other.append(frame.index[-1])
+        frame = frame.iloc[:-1]
+    if other:
+        rows = listed(sorted(map(int, other)), 10)
+        notes.append(f"Left out totals, remarks or repeated headers in row {rows}.")
+    return frame
+
+
+def _is_comment(texts: list[str], separator: str | None) -> bool:
+    """Beside cells with numbers, "# 1" or "#ff0000" is a label."""
+    has_numbers = separator != " " and any(map(is_number, texts[1:]))
+    return bool(re.match(r"#( |$|[a-z])", texts[0])) and not has_numbers
+
+
+def _is_footer(frame: pd.DataFrame) -> bool:
+    texts = {place: text for place, cell in frame.iloc[-1].items() if (text := tidy(cell))}
+    place, label = next(iter(texts.items()), (0, ""))
+    is_remark = len(texts) == 1 < frame.shape[1] and not is_number(label)
+    # Max is also a name, so it counts only below another summary.
+    is_summary = SUMMARY_LABEL.fullmatch(label) and (
+        label.lower() not in ("min", "max", "sd", "std")
+        or SUMMARY_LABEL.fullmatch(tidy(frame[place].iloc[-2]))
+    )
+    # A label that the rows above use too is a category.
+    return bool(is_remark or is_summary) and (frame[place] == frame[place].iloc[-1]).sum() == 1
 
 
 def _truths(head: Sequence[list[str]], place: int) -> tuple:

@@ -1,22 +1,31 @@
-"""Reading CSV, TSV and whitespace tables."""
+"""Reading CSV, TSV and whitespace tables, which may be compressed."""
 
+import codecs
+import csv
+import io
+import lzma
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+from zipfile import ZipFile
 
 import pandas as pd
+import pyarrow as pa
 from bs4 import UnicodeDammit
 
-from sapwood.tables import limits, raw
+from sapwood.models.labels import tidy
+from sapwood.tables import raw
 from sapwood.tables.cells import decimal_mark, is_ambiguous, is_number, split_unit
 from sapwood.tables.layout import find_header, find_separator, some_cells, split_lines
-from sapwood.tables.options import ReadOptions, TableError
-from sapwood.tables.raw import HEAD_ROWS, RawTable, header_clause
+from sapwood.tables.raw import HEAD_ROWS, RawTable, ReadOptions, TableError, header_clause
 
+_ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+COMPRESSED = (*_ARROW_CODECS, ".xz", ".zip")
 USUAL_GAPS = ["", "?", "NA", "N/A", "n/a", "NaN", "nan"]
 _FEWEST_HEAD_ROWS, _HEAD_CHARACTERS = 20, 100_000  # A very wide table shows its layout sooner.
 # Before 3.1, pandas' default parser can be wrong in a float's last digit.
@@ -24,11 +33,28 @@ _PANDAS_VERSION = tuple(map(int, pd.__version__.split(".")[:2]))
 _EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS_VERSION < (3, 1) else {}
 
 
-def _head(path: Path, options: ReadOptions) -> tuple[list[str], str]:
-    """The first lines of a text file, and its encoding."""
-    with path.open("rb") as stream:
+@contextmanager
+def _unpacked(path: Path) -> Iterator[IO[bytes]]:
+    """A stream of the bytes. pandas would unpack a zip in memory, before any limit is checked."""
+    suffix = path.suffix.lower()
+    with path.open("rb") as file:
+        if suffix in _ARROW_CODECS:
+            yield io.BufferedReader(pa.CompressedInputStream(file, _ARROW_CODECS[suffix]))
+        elif suffix == ".zip":
+            archive = ZipFile(file)
+            names = [n for n in archive.namelist() if not re.search(r"^__MACOSX/|/$", n)]
+            if len(names) != 1 or names[0].lower().endswith((".xlsx", ".xls", ".ods", ".parquet")):
+                raise TableError(f"{path} does not hold just one text file. Unpack it first.")
+            yield archive.open(names[0])
+        else:
+            yield lzma.open(file) if suffix == ".xz" else file
+
+
+def _head(path: Path, options: ReadOptions) -> tuple[list[str], str, bool]:
+    """The first lines of a text file, its encoding, and whether it has a byte-order mark."""
+    with _unpacked(path) as stream:
         # End at a line's end and on an even byte, so that no character is cut in two.
-        sample, rest = stream.read(1 << 22), stream.readline(4 * limits.LONGEST_LINE)
+        sample, rest = stream.read(1 << 22), stream.readline(4 * raw.LONGEST_LINE)
     sample += rest[: len(rest) // 2 * 2]
     if not sample.strip(b"\xef\xbb\xbf\xff\xfe"):
         raise TableError(f"{path} holds no table.")
@@ -38,22 +64,23 @@ def _head(path: Path, options: ReadOptions) -> tuple[list[str], str]:
     )
     lines: list[str] = []
     n_characters = 0
-    with path.open(encoding=encoding, newline="") as file:
-        while len(lines) < HEAD_ROWS and (line := file.readline(limits.LONGEST_LINE + 1)):
-            limits.require_at_most(path, len(line), limits.LONGEST_LINE, "characters in a line")
+    with _unpacked(path) as stream, io.TextIOWrapper(stream, encoding, newline="") as file:
+        while len(lines) < HEAD_ROWS and (line := file.readline(raw.LONGEST_LINE + 1)):
+            raw.require_at_most(path, len(line), raw.LONGEST_LINE, "characters in a line")
             most = max(map(line.count, options.separator or "\t;|,"))
-            limits.require_room(path, 0, most + 1 if most else len(line.split()))
+            raw.require_room(path, 0, most + 1 if most else len(line.split()))
             lines.append(line.lstrip("\ufeff"))
             n_characters += len(line)
             if len(lines) >= _FEWEST_HEAD_ROWS and n_characters > _HEAD_CHARACTERS:
                 break
     if len(re.findall(r"[\x00-\x08]", "".join(lines))) > len(lines):
         raise TableError(f"{path} is not text in {encoding}. Name its --encoding.")
-    return lines, encoding
+    marks = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    return lines, encoding, sample.startswith(marks)
 
 
 def read_text(path: Path, options: ReadOptions, *, whole: bool) -> Iterator[RawTable]:
-    lines, encoding = _head(path, options)
+    lines, encoding, has_bom = _head(path, options)
     separator = options.separator or find_separator(lines)
     rows = split_lines(lines, separator)
     lengths = [len(row) for row in rows]
@@ -87,15 +114,27 @@ def read_text(path: Path, options: ReadOptions, *, whole: bool) -> Iterator[RawT
     description += ", decimal commas" * (decimal == ",") + header_clause(header, start)
 
     layout = {"encoding": encoding, "names": range(width), "skiprows": start}
+    if whole:
+        _require_room(path, width)
+    has_quotes = _holds(path, b'"')
     # Skipping spaces slows pandas by a third, and changes what a cell means only before a quote.
-    is_spaced = any(f"{separator} " in line for line in lines[start:])
-    has_quotes = _has_quotes(path)
-    layout["skipinitialspace"] = has_quotes or is_spaced or not whole
+    if whole:
+        is_spaced = has_quotes or any(f"{separator} " in line for line in lines[start:])
+    else:  # These cells are written out again, so they keep their spaces if they can.
+        is_spaced = has_quotes and _holds(path, re.escape(separator).encode() + rb'\0?(?: \0?)+"')
+    layout["skipinitialspace"] = is_spaced or separator == " "
+    top = csv.reader(
+        lines if names and separator != " " else [], delimiter=separator, skipinitialspace=is_spaced
+    )
+    untidy = {
+        tidy(cell): cell for row in islice(top, header or 0, (header or 0) + 1) for cell in row
+    }
     # pandas skips a row too many after a lone CR, so Python translates such line ends.
     lone_returns = any(line.endswith("\r") for line in lines)
-    with path.open(encoding=encoding) if lone_returns else nullcontext(path) as source:
-        if whole:
-            limits.require_room_for_text(path, width)
+    with _unpacked(path) as stream:
+        source: Any = stream if path.suffix.lower() in COMPRESSED else path
+        if lone_returns:
+            source = io.TextIOWrapper(stream, encoding)
         for cells in _split(source, separator, plain_decimal, layout, whole):
             if not isinstance(cells.index, pd.RangeIndex):  # More cells than names.
                 raise TableError(
@@ -105,7 +144,15 @@ def read_text(path: Path, options: ReadOptions, *, whole: bool) -> Iterator[RawT
             if has_quotes:
                 _require_closed_quotes(cells, separator)
             yield RawTable(
-                cells, names, description, decimal, separator, plain_decimal, rows[start:]
+                cells,
+                names,
+                description,
+                decimal,
+                separator,
+                plain_decimal,
+                rows[start:],
+                untidy_names=untidy,
+                has_bom=has_bom,
             )
 
 
@@ -133,9 +180,28 @@ def _split(
         yield from parts
 
 
-def _has_quotes(path: Path) -> bool:
-    with path.open("rb") as file:
-        return any(b'"' in block for block in iter(partial(file.read, 1 << 18), b""))
+def _blocks(path: Path) -> Iterator[bytes]:
+    with _unpacked(path) as stream:
+        yield from iter(partial(stream.read, 1 << 18), b"")
+
+
+def _holds(path: Path, pattern: bytes) -> bool:
+    """Whether the file has a pattern that ends in a quote."""
+    return any(b'"' in block and re.search(pattern, block) for block in _blocks(path))
+
+
+def _require_room(path: Path, n_columns: int) -> None:
+    size = path.stat().st_size
+    raw.require_at_most(path, size, raw.MOST_TEXT_BYTES, "bytes")
+    is_small = size <= raw.MOST_ROWS and size * n_columns <= raw.MOST_CELLS  # A row takes a byte.
+    if is_small and path.suffix.lower() not in COMPRESSED:
+        return
+    n_lines = n_bytes = 0
+    for block in _blocks(path):
+        n_lines += block.count(b"\n") or block.count(b"\r")
+        n_bytes += len(block)
+        raw.require_at_most(path, n_bytes, raw.MOST_TEXT_BYTES, "bytes")
+        raw.require_room(path, n_lines - 1, n_columns)
 
 
 def _require_closed_quotes(cells: pd.DataFrame, separator: str) -> None:
