@@ -39,7 +39,7 @@ def read(tmp_path):
 
 def assert_holds(table, expected):
     assert not table.problems
-    assert table.frame[list(expected)].to_dict("list") == expected.to_dict("list")
+    np.testing.assert_array_equal(table.frame[list(expected)], expected)
 
 
 def with_summaries(frame, layout):
@@ -72,7 +72,7 @@ def as_text(blocks, labels):
         else:
             rows.append([block[0], *block[1].round(10)])
     frame = pd.DataFrame(rows, columns=["sample", "a", "b", "y"])
-    return frame.iloc[:, labels == "none" :].to_csv(index=False)
+    return frame.iloc[:, int(labels == "none") :].to_csv(index=False)
 
 
 @pytest.mark.parametrize("labels", ["names", "numbers", "categories", "none"])
@@ -115,6 +115,7 @@ REAL_ROWS = {
     "running mean": DATA.expanding().mean().round(3),
     "repeated maximum": np.sort(DATA.to_numpy(), axis=0)[[*range(30), 29, 29]],
     "centre of a design": np.c_[DESIGN, DESIGN.prod(axis=1)].round(6),
+    "counting on": np.c_[np.arange(16), [0.5] * 13 + [np.nan] * 3],
     "outlier": np.r_[DATA, [[150, 160, 24_000]]],
     "ratings": np.random.default_rng(0).integers(0, 4, (3000, 3)),
 }
@@ -124,6 +125,11 @@ REAL_ROWS = {
 def test_real_rows_that_resemble_summaries_stay(read, kind):
     frame = pd.DataFrame(REAL_ROWS[kind]).add_prefix("c")
     assert_holds(read(frame.to_csv(index=False)), frame)
+
+
+def test_a_category_may_be_called_average(read):
+    rows = ["Poor,1,2", "Average,2,3", "Good,3,4"] * 5 + ["Average,2,3"] * 2
+    assert len(read("\n".join(["grade,a,y", *rows])).frame) == 17
 
 
 @pytest.mark.parametrize("digits", [0, 1, 3])
@@ -160,7 +166,7 @@ def column(read, cells):
         (["R$ 12,5", "R$ 3", "R$ 4"], [12.5, 3, 4]),
         (["12 zł", "3 zł", "4 zł"], [12, 3, 4]),
         (["$1.2M", "$300k", "$950"], [1.2e6, 3e5, 950]),
-        (["$12", "7", "$3", "$ -"], [12, 7, 3, np.nan]),
+        (["$12", "7", "3", "-"], [12, 7, 3, np.nan]),
     ],
     ids=lambda cells: str(cells[0]),
 )

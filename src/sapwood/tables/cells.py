@@ -1,4 +1,4 @@
-"""What a cell means: a number however it is spelled, a gap, a date or a label."""
+"""What a cell means: a number however it is spelled, a missing value, a date or a label."""
 
 import re
 from collections import Counter
@@ -22,7 +22,7 @@ from sapwood.models.labels import (
 )
 from sapwood.tables.raw import ReadOptions, TableError
 
-# These may be labels in a text column, so they are gaps only among numbers.
+# These may be labels in a text column, so they are missing values only among numbers.
 NUMERIC_GAPS = GAPS | {"-", "--", "–", "—", ".", "none", "inf", "+inf", "-inf", "infinity"}
 NUMERIC_GAPS |= {"-infinity", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 
@@ -60,7 +60,7 @@ _SI_UNIT = r"[mgslLNJWVAKFHMΩΩ]|Pa|Hz|[oO]hms?|mol|bar|eV|Wh|Ah|Bq|Gy|Sv"
 # What Pint does not know: the words around units, and their names in other languages.
 _UNIT_WORD = re.compile(
     rf"(?:[kMGcdmµμun]?(?:{_SI_UNIT})|[CTdht]|{_CURRENCY})|(?i:per|pro|par|por|of|sq|square|cubic|cu"
-    r"|deg[cfk]?|wt|vol|pp[mbt]|pct|pcs|units?|unitless|none|ratio|fraction|dollars?|euros?|yrs?"
+    r"|deg[cfk]?|wt|vol|pp[mbt]|pct|pcs|bpm|arb|units?|unitless|none|ratio|fraction|dollars?|euros?|yrs?"
     r"|(?:[kc]h?ilo|mi[lck]+r?[io]|[cz]ent[ií])?(?:m[eè]te?r|gram|lite?r|se[ckg][ou]nd|minut|stund"
     r"|heur|hora|gra[du]|degré|p[eor]+[cz]ent|amp[eè]r|volt)[aeimnos]{0,3}"
     r"|[кмс]?[мгслнвач]|мин|[кМ]?(?:Па|Вт|Дж|Гц)|[千毫厘]?[米克秒升度])"
@@ -105,7 +105,7 @@ def is_unit(text: str) -> bool:
     """Whether text, such as 'kg', '[s]' or 'mol per litre', names a unit."""
     if is_number(text):
         return False
-    if re.fullmatch(rf"[\[(].*[\])]|.*[/%‰°℃^²³].*|-|{_CURRENCY}", text):
+    if re.fullmatch(rf"[\[(].*[\])]|.*[/%‰°℃^²³].*|-|a\.u\.|{_CURRENCY}", text):
         return True
     words = re.findall(r"[^\W\d_]+", text)
     return bool(words) and all(_UNIT_WORD.fullmatch(w) or _is_known_to_pint(w) for w in words)
@@ -122,10 +122,10 @@ def _is_known_to_pint(word: str) -> bool:
 @lru_cache(maxsize=256)
 def _multiples(unit: str) -> dict[str, int]:
     """The units of which this is a multiple, with the power of ten: V and -3 for mV."""
-    if money := re.fullmatch(rf"({_CURRENCY}|)({'|'.join(_OF_MONEY)})({_CURRENCY}|)", unit):
-        if bool(money[1]) != bool(money[3]) and not re.fullmatch(_CURRENCY, unit):
-            return {money[1] or money[3]: _OF_MONEY[money[2]]}
-    found = {} if unit == "k" else {unit or PLAIN: 0}
+    money = re.fullmatch(rf"({_CURRENCY}|)({'|'.join(_OF_MONEY)})({_CURRENCY}|)", unit)
+    if money and bool(money[1]) != bool(money[3]) and not re.fullmatch(_CURRENCY, unit):
+        return {money[1] or money[3]: _OF_MONEY[money[2]]}
+    found = {} if unit == "k" else {unit: 0}
     if unit in _MULTIPLIERS:
         found[PLAIN] = _MULTIPLIERS[unit]
     if unit[:1] in _PREFIXES and re.fullmatch(rf"(?:{_SI_UNIT})(?:/.+)?", unit[1:]):
@@ -135,8 +135,10 @@ def _multiples(unit: str) -> dict[str, int]:
 
 def _power_of_ten(unit: str, wanted: str) -> int | None:
     """What turns a number in one unit into the wanted one, or None if that is not certain."""
-    if unit == wanted or (not unit and re.fullmatch(_CURRENCY, wanted)):
+    if unit == wanted:
         return 0
+    if not unit:  # 470 beside 2 kHz may be in Hz, and beside 2K in kelvin.
+        return 0 if re.fullmatch(f"{PLAIN}|{_CURRENCY}", wanted) else None
     if not wanted:
         return 3 if unit == "k" else None
     own, theirs = _multiples(unit), _multiples(wanted)
@@ -155,7 +157,8 @@ def _column_unit(n_rows: Counter[str], fitted: str, column: pd.Series) -> str:
     if bases and (len(units) > 1 or units[0] not in bases):
         return bases[0]
     if len(units) == 1:
-        return commonest if n_rows[commonest] > n_rows.total() / 2 else ""
+        is_usual = n_rows[commonest] > n_rows.total() / 2 or re.fullmatch(_CURRENCY, commonest)
+        return commonest if is_usual else ""
     # 1st and 2nd are labels, but among measurements a cell in another unit is a mistake.
     are_measured = len(units) < 20 and why_not_labels(column) and all(map(is_unit, units))
     return commonest if are_measured else ""
@@ -179,7 +182,7 @@ def _is_long_free_text(column: pd.Series) -> bool:
 
 @dataclass(frozen=True)
 class Spelling:
-    """How one table writes its numbers and its gaps."""
+    """How one table writes its numbers and its missing values."""
 
     missing: tuple[str, ...]
     stated_mark: str | None
@@ -199,7 +202,7 @@ class Spelling:
         return replace(self, usual_mark=mark or self.usual_mark)
 
     def finite(self, column: pd.Series) -> np.ndarray:
-        """Return numbers as float64, with gaps in the place of infinities and sentinels."""
+        """Return numbers as float64, with NaN in the place of infinities and sentinels."""
         values = column.to_numpy(float, na_value=np.nan)
         absent = np.isinf(values)
         for sentinel in self.sentinels:
@@ -236,12 +239,11 @@ class Spelling:
             for code, (_, own) in split.items():
                 n_rows[own] += counts[code]
             unit = _column_unit(n_rows, fitted, column)
-        # Zero is zero in any unit. Another bare number may be in a smaller one, as 470 beside 2 kHz.
         powers = {own: _power_of_ten(own, unit) for own in {own for _, own in split.values()}}
         numbers = {
             code: text
             for code, (text, own) in split.items()
-            if powers[own] is not None or (not own and readings(text).get(".") == 0)
+            if powers[own] is not None or (not own and readings(text).get(".") == 0)  # in any unit
         }
         # A workbook's numbers are stored as such, and no decimal mark applies to them.
         values = {

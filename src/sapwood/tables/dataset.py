@@ -35,7 +35,7 @@ class Dataset:
         What was read, used and left out, and why.
     indicators : dict
         For each 0/1 column of `X`, the text column and the label that it stands for. The label
-        is None where it marks that column's gaps.
+        is None where it marks that column's missing values.
     """
 
     X: pd.DataFrame
@@ -70,7 +70,7 @@ def load_dataset(
     Returns
     -------
     Dataset
-        The rows that have no gaps, with notes on all that was left out.
+        The rows that have no missing values, with notes on all that was left out.
     """
     table = read_table(path, options)
     frame, notes, names = table.frame, list(table.notes), list(table.frame.columns)

@@ -157,12 +157,18 @@ def _read_workbook(path: Path, options: ReadOptions, *, whole: bool) -> Iterator
         if start <= first < last and column in cells and first + 1 in cells.index:
             rows = cells.loc[first + 1 : last + 1].dropna(how="all").index  # a remark stays one row
             cells.loc[rows, column] = cells.loc[first + 1, column]
+    cells = cells.loc[start + 1 :].set_axis(range(cells.shape[1]), axis=1)
     yield RawTable(
-        cells.loc[start + 1 :].set_axis(range(cells.shape[1]), axis=1),
+        cells.apply(_as_numbers) if whole else cells,
         None if header is None else head[header],
         f"sheet {sheet.name!r}{header_clause(header, start)}",
         untidy_names={tidy(cell): cell for cell in top[header or 0] if isinstance(cell, str)},
     )
+
+
+def _as_numbers(column: pd.Series) -> pd.Series:
+    """A column with nothing but numbers need not be parsed a cell at a time."""
+    return column.astype(float) if {*map(type, column)} <= {int, float} else column
 
 
 def _choose(book: CalamineWorkbook, options: ReadOptions) -> str:
@@ -190,7 +196,8 @@ def _filled_rows(sheet: CalamineSheet) -> Iterator[tuple[int, dict[int, Any]]]:
     if sheet.start is None:
         return
     # calamine gives the empty rows above the first cell, but not the empty columns before it.
-    for number, row in enumerate(sheet.iter_rows(preserve_errors=True), 1):
+    rows: Iterator[list] = sheet.iter_rows(preserve_errors=True)
+    for number, row in enumerate(rows, 1):
         if cells := {at: _cell(c) for at, c in enumerate(row, sheet.start[1]) if c != ""}:
             yield number, cells
 

@@ -23,7 +23,7 @@ _PLAIN_NUMBER = r"[+-]?(?:[0-9]+(?:{0}[0-9]*)?|{0}[0-9]+)(?:[eE][+-]?[0-9]+)?"
 class Parts:
     """Iterate once for the cells, whose columns are numbered. `places` has each name's number.
 
-    Unlike `read_table`, this keeps totals, remarks and rows of gaps: whoever adds a column to a
+    Unlike `read_table`, this keeps totals, remarks and empty rows: whoever adds a column to a
     table expects it to line up.
     """
 
@@ -149,7 +149,7 @@ def _by_position(model: Model, parts: Parts, notes: list[str]) -> dict[str, int]
         "as in training, without the target": [name for name in every if name != schema.target],
         "as the model's inputs": inputs,
     }
-    # An empty column among the others is either padding or a column of gaps.
+    # An empty column among the others is either padding or all missing.
     span = list(range(filled[0], filled[-1] + 1)) if filled else []
     for description, layout in layouts.items():
         for places in (filled, span):

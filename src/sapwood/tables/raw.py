@@ -41,7 +41,7 @@ class ReadOptions:
     sheet : str or int, optional
         The name of a workbook's sheet, or its position from 1.
     missing : tuple of str
-        Further values that mark a gap.
+        Further values that stand for a missing value.
     """
 
     separator: str | None = None

@@ -19,6 +19,7 @@ SUMMARY_LABEL = re.compile(
     r"(?i)((grand |sub-?)?totals?|sum|means?|averages?|avg|median|std|sd|min|max):?"
 )
 _SIGNIFICANCE = 1e-5
+_LABELLED = 1e-3  # the probability that a real row has a word among numbers, or is called Total
 # These bound the work.
 _LONGEST_RUN, _LONGEST_GROUP, _MOST_COLUMNS, _MOST_TRIES = 12, 20_000, 16, 100
 # Real rows often repeat a value or count up, so these need other evidence.
@@ -142,9 +143,12 @@ class _Search:
     def _oddness(self, at: int) -> float:
         """The probability that a real row has such a label, or such a missing value."""
         word = self.words.get(self.frame.index[at], "")
-        labels = " ".join([word, *(tidy(column.iloc[at]) for column in self.texts)])
-        is_named = any(map(SUMMARY_LABEL.fullmatch, labels.split()))
-        return self.rarity[at] * (1e-3 if is_named else 1e-2 if word else 1)
+        counts = [[*self.words.values()].count(word)] if word else []
+        for column in self.texts:
+            if any(map(SUMMARY_LABEL.fullmatch, tidy(column.iloc[at]).split())):
+                counts.append((column == column.iloc[at]).sum())
+        # A label that repeats may be a category, as Average is between Poor and Good.
+        return min([self.rarity[at], *(_LABELLED if n == 1 else n / self.n for n in counts)])
 
     def _run(self, start: int) -> tuple[float, int, list[str]] | None:
         """If summaries begin at a row: their probability as data, that row, their statistics."""
@@ -157,7 +161,7 @@ class _Search:
             fits = (match for block in blocks for match in block.matches(self.values[at], oddness))
             if best := min((match for match in fits if match[2] not in taken), default=None):
                 matches.append(best)
-            elif matches and self.frame.index[at] in self.words:  # such as the skewness
+            elif matches and oddness == _LABELLED:  # such as the skewness
                 matches.append((0.01, "statistics", ()))
             else:
                 break
@@ -168,7 +172,10 @@ class _Search:
         n_tries = 3 ** (len(matches) - 1) * (1 if is_at_foot or self.found else self.n)
         probability = n_tries * np.prod([match[0] for match in matches])
         statistics = [match[1] for match in matches]
-        return (probability, start, statistics) if probability < _SIGNIFICANCE else None
+        is_usual = {"totals", "means"} & {*statistics} or self._oddness(start) <= _LABELLED
+        return (
+            (probability, start, statistics) if is_usual and probability < _SIGNIFICANCE else None
+        )
 
 
 class _Block:
@@ -194,7 +201,7 @@ class _Block:
         """Each statistic that the row may hold, after the probability that a real row would."""
         n_filled, n, errors = np.isfinite(row).sum(), len(self.values), np.abs(self.table - row)
         fits, is_odd = errors <= _last_digit(row) / 2 + self.blur, oddness < 0.3
-        for number in np.flatnonzero(fits.any(axis=1) & (n >= 3 - is_odd - (oddness <= 1e-3))):
+        for number in np.flatnonzero(fits.any(axis=1) & (n >= 3 - is_odd - (oddness <= _LABELLED))):
             statistic, agrees = _STATISTICS[number], fits[number]
             # A row of totals may also hold a year, or a ratio that does not add up.
             is_whole = agrees.sum() == n_filled

@@ -21,12 +21,12 @@ _SCALES = {"%": "as fractions: 50% is 0.5", PLAIN: "with its multipliers: 2.2k i
 
 @dataclass(frozen=True)
 class Table:
-    """A file's table, indexed by row number in the file, with NaN in its gaps.
+    """A file's table, indexed by row number in the file, with NaN for missing values.
 
     Attributes
     ----------
     frame : DataFrame
-        The columns, each float64 or text. A word among numbers is a gap here.
+        The columns, each float64 or text. A word among numbers is NaN here.
     notes : list of str
         What was read and left out.
     problems : dict
@@ -173,7 +173,7 @@ def _require_full_rows(frame: pd.DataFrame, names: list[str] | None) -> None:
         row = (counts != expected).idxmax()
         raise TableError(
             f"Row {row} has {counts[row]} cells where {expected} are expected. Between spaces, "
-            "write NA in gaps and put quotes around names with spaces, or name a --separator."
+            "write NA for missing values and quote names with spaces, or name a --separator."
         )
 
 

@@ -47,7 +47,8 @@ def _unpacked(path: Path) -> Iterator[IO[bytes]]:
                 raise TableError(f"{path} does not hold just one text file. Unpack it first.")
             yield archive.open(names[0])
         else:
-            yield lzma.open(file) if suffix == ".xz" else file
+            with lzma.open(file) if suffix == ".xz" else file as stream:
+                yield stream
 
 
 def _head(path: Path, options: ReadOptions) -> tuple[list[str], str, bool]:
@@ -172,7 +173,7 @@ def _split(
             )
         yield cells
         return
-    # In a table of one column, a blank line is a gap.
+    # In a table of one column, a blank line is a missing value.
     n_rows = raw.PART_CELLS // width + 1
     with read(
         dtype="string[pyarrow]", na_values=[""], skip_blank_lines=width > 1, chunksize=n_rows

@@ -18,7 +18,7 @@ from sapwood.tables.text import COMPRESSED
 
 # With \s or \d in a pattern, pandas would match it in Python, a cell at a time.
 _FORMULA = "[ \t\n]*[=+@-]"
-# A signed number, perhaps with a unit, or a dash that marks a gap. Neither can compute anything.
+# A signed number, perhaps with a unit, or a dash for a missing value. Neither can compute.
 _HARMLESS = (
     " *(?:[+-]+|-inf|[+-][$¢-¥₠-₿]?[.,]?[0-9][0-9.,' ]*(?:[eEdD][+-]?[0-9]+)? ?[%°A-Za-z]*) *"
 )
