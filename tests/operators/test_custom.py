@@ -19,10 +19,10 @@ from sapwood.formula.algebra import Simplifier
 from sapwood.formula.writing import Writer
 from sapwood.operators import OPERATORS, find_operators, operator_from_data
 from sapwood.operators.derivatives import partials
+from sapwood.operators.expression import PRIMITIVES
 from sapwood.operators.intervals import Interval
 from sapwood.operators.recording import record
 from sapwood.operators.rewrites import REWRITES
-from sapwood.operators.tracing import PRIMITIVES
 
 every_custom = pytest.mark.parametrize("operator", CUSTOM.values(), ids=list(CUSTOM))
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -73,7 +73,7 @@ def evaluate(nodes: Sequence[Any], columns: dict[str, np.ndarray], n_rows: int) 
 
 
 def apply(nodes: Sequence[Any], variables: Mapping[str, Any]) -> Any:
-    """The tree's value, for variables that are arrays, or stand-ins for them.
+    """The tree's value, for variables that are arrays, or tracers for them.
 
     This is `fold` written out, since it is on the path of every prediction.
     """

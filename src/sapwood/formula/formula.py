@@ -24,12 +24,18 @@ if TYPE_CHECKING:
 class Formula:
     """An immutable formula, evaluated in float64. Make one with `Formula.parse` or an estimator.
 
-    Attributes
+    Parameters
     ----------
     nodes : tuple
         Operators, variable names and constants, each operator after its arguments.
-    columns : tuple of str or None
+    columns : tuple of str, optional
         The names of an array's columns, in order. Without them, they are `x0`, `x1`, ...
+
+    Examples
+    --------
+    >>> formula = Formula.parse("2*x0 + x1")
+    >>> formula([[1, 2], [3, 4]]).tolist()
+    [4.0, 10.0]
     """
 
     nodes: tuple[Node, ...]
@@ -57,7 +63,19 @@ class Formula:
     ) -> Formula:
         """Read a formula as `str` prints it. The text is never run as code.
 
-        It may call the built-in operators, and any of your own that are among `operators`.
+        Parameters
+        ----------
+        text : str
+            The formula. A name that is no identifier goes in backticks.
+        columns : iterable of str, optional
+            The names of an array's columns, in order.
+        operators : iterable of Operator or callable, optional
+            Your own operators that the text may call, beside the built-in ones.
+
+        Returns
+        -------
+        Formula
+            The formula, with its nodes as they were written.
         """
         names = None if columns is None else tuple(columns)
         own = find_operators(operators) if operators else ()
@@ -89,36 +107,91 @@ class Formula:
         return tuple(np.array(node) if isinstance(node, float) else node for node in self.nodes)
 
     def __call__(self, X: Any) -> np.ndarray:
-        """One value for each row of a 2-D array, or of a DataFrame, whose columns go by name."""
+        """Evaluate the formula on each row of a table.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_rows, n_columns)
+            A frame's columns go by name, and an array's by position.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The values, with NaN or infinity where the formula is undefined.
+        """
         columns, n_rows = evaluation.select(X, self.variables, self.columns)
         return evaluation.evaluate(self._ready_nodes, columns, n_rows)
 
     def sympy(self) -> sympy.Expr:
-        """The formula as a SymPy expression, with protected and custom operators spelled out."""
+        """Convert to SymPy, with protected and custom operators spelled out.
+
+        Returns
+        -------
+        sympy.Expr
+            An expression with a symbol for each variable.
+        """
         from sapwood.formula.symbolic import to_sympy  # SymPy is slow to import
 
         return to_sympy(self.nodes)
 
     def latex(self) -> str:
-        """LaTeX for maths mode, followed by the definitions of protected and custom operators."""
+        """Write the formula in LaTeX.
+
+        Returns
+        -------
+        str
+            Text for maths mode, followed by the definitions of protected and custom operators.
+        """
         definitions = map(printing.latex_definition, printing.to_define(self.nodes))
         return r",\quad ".join([printing.to_latex(self.nodes), *definitions])
 
     def export(self, to: str, columns: Sequence[str] | None = None) -> str:
-        """Text in "python", "numpy", "sympy", "latex", "c" or "excel", which needs no Sapwood.
+        """Write the formula as source text that needs no Sapwood.
 
-        `columns` is the order of the inputs, if it is not the formula's own.
+        Parameters
+        ----------
+        to : {"python", "numpy", "sympy", "latex", "c", "excel"}
+            The language.
+        columns : sequence of str, optional
+            The order of the inputs, if it is not the formula's own.
+
+        Returns
+        -------
+        str
+            The source, or for "excel" the formulas and the cells to paste them into.
         """
         from sapwood.formula.export import export  # it builds on this module
 
         return export([self], to, columns=columns)
 
     def torch(self, dtype: str = "float64") -> Callable[[Any], Any]:
-        """A differentiable PyTorch function of a 2-D tensor, with one value for each row."""
+        """Make a differentiable PyTorch function.
+
+        Parameters
+        ----------
+        dtype : {"float64", "float32"}, default="float64"
+            The precision to compute in.
+
+        Returns
+        -------
+        callable
+            Takes a 2-D tensor, or a frame whose columns go by name, and gives a value for each row.
+        """
         return tensors.to_torch(self, dtype)
 
     def jax(self, dtype: str = "float64") -> Callable[[Any], Any]:
-        """The same for JAX, where float64 needs the setting `jax_enable_x64`."""
+        """Make a differentiable JAX function.
+
+        Parameters
+        ----------
+        dtype : {"float64", "float32"}, default="float64"
+            The precision to compute in. "float64" needs the setting `jax_enable_x64`.
+
+        Returns
+        -------
+        callable
+            Takes a 2-D tensor, or a frame whose columns go by name, and gives a value for each row.
+        """
         return tensors.to_jax(self, dtype)
 
     def __str__(self) -> str:

@@ -10,7 +10,7 @@ Span = tuple[int, int]  # the first and last node of a subtree
 _PASS_WEIGHTS_ON = ("mul", "div", "neg", "pow", "sqrt", "square", "abs")
 
 
-class _Part(NamedTuple):
+class _Subtree(NamedTuple):
     span: Span
     has_weights: bool
 
@@ -20,21 +20,21 @@ def unweighted_terms(nodes: Sequence[Node]) -> list[Span]:
     spans: list[Span] = []
     positions = iter(range(len(nodes)))
 
-    def leaf(node: str | float) -> _Part:
+    def leaf(node: str | float) -> _Subtree:
         position = next(positions)
-        return _Part((position, position), isinstance(node, float))
+        return _Subtree((position, position), isinstance(node, float))
 
-    def branch(operator: Operator, parts: list[_Part]) -> _Part:
+    def branch(operator: Operator, parts: list[_Subtree]) -> _Subtree:
         span = parts[0].span[0], next(positions)
         if operator.name in _PASS_WEIGHTS_ON:
             factors = parts if operator.name in ("mul", "div", "neg") else ()
             is_sum = [nodes[p.span[1]] in (OPERATORS["add"], OPERATORS["sub"]) for p in factors]
-            return _Part(
+            return _Subtree(
                 span, any(p.has_weights and not s for p, s in zip(factors, is_sum, strict=True))
             )
         if operator.name != "log":  # there, a weight would be a new constant term
             spans.extend(part.span for part in parts if not part.has_weights)
-        return _Part(span, operator.name in ("add", "sub"))
+        return _Subtree(span, operator.name in ("add", "sub"))
 
     whole = fold(nodes, leaf, branch)
     return spans if whole.has_weights else [*spans, whole.span]

@@ -2,20 +2,20 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from sapwood.formula.postfix import MAX_CHARACTERS, Node
 from sapwood.operators import OPERATORS, Operator, Precedence
-from sapwood.operators.catalogue import INFIX
-from sapwood.operators.record import NAME
+from sapwood.operators.catalogue import INFIX, NAME
 
 _TOKEN = re.compile(
     rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
       | (?P<call>{NAME.pattern})\s*\(
       | (?P<name>{NAME.pattern})
       | `(?P<quoted>(?:[^`]|``)*+)`
-      | (?P<sign>\*\*|\S)""",
+      | (?P<sign>\*\*|\S)
+      | (?P<end>\Z)""",
     re.VERBOSE,
 )
 
@@ -32,7 +32,9 @@ def parse(text: str, columns: Collection[str], operators: Iterable[Operator]) ->
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"A formula may have at most {MAX_CHARACTERS:,} characters.")
     parser = _Parser(columns, OPERATORS | {operator.name: operator for operator in operators})
-    for kind, token, position in _tokens(text):
+    for match in _TOKEN.finditer(text):
+        kind = str(match.lastgroup)
+        token, position = match[kind], match.start()
         try:
             parser.take(kind, token)
         except ValueError as error:
@@ -41,13 +43,6 @@ def parse(text: str, columns: Collection[str], operators: Iterable[Operator]) ->
                 f"Cannot read the formula at character {position + 1}, {found}: {error}."
             ) from None
     return tuple(parser.output)
-
-
-def _tokens(text: str) -> Iterator[tuple[str, str, int]]:
-    for match in _TOKEN.finditer(text):
-        kind = str(match.lastgroup)
-        yield kind, match[kind], match.start()
-    yield "end", "", len(text)
 
 
 class _Parser:

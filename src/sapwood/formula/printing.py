@@ -3,13 +3,12 @@
 import math
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from sapwood.formula.postfix import Node, fold
-from sapwood.operators import OPERATORS, Operator, Precedence, spelling
-from sapwood.operators.record import NAME
+from sapwood.operators import OPERATORS, Operator, Precedence, codegen
+from sapwood.operators.catalogue import NAME
+from sapwood.operators.codegen import ATOM, POWER, PRODUCT, SUM, Rule, Text
 from sapwood.operators.recording import steps_of
-from sapwood.operators.spelling import ATOM, POWER, PRODUCT, SUM, Rule
 
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi rho sigma tau phi "
@@ -21,11 +20,6 @@ _LATEX_ESCAPES = str.maketrans(
     | {"\\": r"\backslash{}", "^": r"\hat{}", "~": r"\sim{}", "'": "{'}"}
     | {"<": "{<}", ">": "{>}", "-": r"\text{-}", "µ": r"\mu{}", "μ": r"\mu{}"}
 )
-
-
-class _Printed(NamedTuple):
-    text: str
-    precedence: Precedence = Precedence.ATOM
 
 
 def to_define(nodes: Sequence[Node]) -> list[Operator]:
@@ -42,10 +36,10 @@ def to_latex(nodes: Sequence[Node]) -> str:
     return fold(nodes, _latex_leaf, _latex_branch).text
 
 
-def _operands(operator: Operator, arguments: list[_Printed], brackets: str) -> list[str]:
+def _operands(operator: Operator, arguments: list[Text], brackets: str) -> list[str]:
     """The arguments' texts, in brackets where they would otherwise read as another tree."""
     texts = []
-    for index, (text, precedence) in enumerate(arguments):
+    for index, (text, precedence, _) in enumerate(arguments):
         follows_symbol = index == operator.arity - 1
         if not operator.symbol:
             bracketed = False
@@ -57,32 +51,32 @@ def _operands(operator: Operator, arguments: list[_Printed], brackets: str) -> l
     return texts
 
 
-def _text_leaf(node: str | float) -> _Printed:
+def _text_leaf(node: str | float) -> Text:
     if isinstance(node, str):
         plain = NAME.fullmatch(node) and node != "pi"
-        return _Printed(node if plain else "`" + node.replace("`", "``") + "`")
+        return Text(node if plain else "`" + node.replace("`", "``") + "`")
     text = {math.pi: "pi", -math.pi: "-pi"}.get(node) or repr(node).removesuffix(".0")
-    return _Printed(text, Precedence.SIGN if text.startswith("-") else Precedence.ATOM)
+    return Text(text, Precedence.SIGN if text.startswith("-") else Precedence.ATOM)
 
 
-def _text_branch(operator: Operator, arguments: list[_Printed]) -> _Printed:
+def _text_branch(operator: Operator, arguments: list[Text]) -> Text:
     texts = _operands(operator, arguments, "({})")
     if not operator.symbol:
-        return _Printed(f"{operator.name}({', '.join(texts)})")
+        return Text(f"{operator.name}({', '.join(texts)})")
     if operator.arity == 1:
-        return _Printed(operator.symbol + texts[0], operator.precedence)
+        return Text(operator.symbol + texts[0], operator.precedence)
     symbol = f" {operator.symbol} " if operator.precedence == Precedence.SUM else operator.symbol
-    return _Printed(symbol.join(texts), operator.precedence)
+    return Text(symbol.join(texts), operator.precedence)
 
 
-def _latex_leaf(node: str | float) -> _Printed:
+def _latex_leaf(node: str | float) -> Text:
     if isinstance(node, str):
-        return _Printed(_latex_name(node))
-    text, precedence = _text_leaf(node)
+        return Text(_latex_name(node))
+    text, precedence, _ = _text_leaf(node)
     digits, _, exponent = text.partition("e")
     if exponent:
-        return _Printed(rf"{digits} \times 10^{{{int(exponent)}}}", Precedence.PRODUCT)
-    return _Printed(text.replace("pi", r"\pi"), precedence)
+        return Text(rf"{digits} \times 10^{{{int(exponent)}}}", Precedence.PRODUCT)
+    return Text(text.replace("pi", r"\pi"), precedence)
 
 
 def _latex_name(name: str) -> str:
@@ -102,35 +96,35 @@ def latex_text(text: str) -> str:
     return rf"\mathrm{{{escaped}}}"
 
 
-def _latex_branch(operator: Operator, arguments: list[_Printed]) -> _Printed:
+def _latex_branch(operator: Operator, arguments: list[Text]) -> Text:
     texts = _operands(operator, arguments, r"\left({}\right)")
     if not operator.latex:
         name = operator.name.translate(_LATEX_ESCAPES)
-        return _Printed(rf"\operatorname{{{name}}}\left({', '.join(texts)}\right)")
+        return Text(rf"\operatorname{{{name}}}\left({', '.join(texts)}\right)")
     if operator.is_custom and not operator.latex.endswith(r"\right)"):
         # A user's pattern may be an infix sign or a power.
         texts = [a.text if a.precedence == ATOM else rf"\left({a.text}\right)" for a in arguments]
-        return _Printed(operator.latex.format(*texts), Precedence.LOOSEST)
+        return Text(operator.latex.format(*texts), Precedence.LOOSEST)
     # A fraction bar and a superscript group their contents without brackets.
     if operator.name == "div":
-        return _Printed(operator.latex.format(*(a.text for a in arguments)), Precedence.POWER)
+        return Text(operator.latex.format(*(a.text for a in arguments)), Precedence.POWER)
     if operator.name == "pow":
         texts[1] = arguments[1].text
-    return _Printed(operator.latex.format(*texts), operator.precedence)
+    return Text(operator.latex.format(*texts), operator.precedence)
 
 
 def _latex_number(size: float) -> str:
-    text, precedence = _latex_leaf(size)
+    text, precedence, _ = _latex_leaf(size)
     if text.startswith(r"1 \times "):
         return text.removeprefix(r"1 \times ")
     return text if precedence == ATOM else rf"\left({text}\right)"
 
 
-_LATEX = spelling.Language(
+_LATEX = codegen.Language(
     {op.function.__name__: Rule(op.latex) for op in OPERATORS.values() if op.latex}
-    | spelling.ARITHMETIC
-    | spelling.comparisons(r"< \leq > \geq = \neq")
-    | spelling.logic(r"\wedge", r"\vee", r"\neg ")
+    | codegen.ARITHMETIC
+    | codegen.comparisons(r"< \leq > \geq = \neq")
+    | codegen.logic(r"\wedge", r"\vee", r"\neg ")
     | {
         "multiply": Rule(OPERATORS["mul"].latex, PRODUCT, (PRODUCT, PRODUCT)),
         "divide": Rule(OPERATORS["div"].latex, POWER),
@@ -141,7 +135,7 @@ _LATEX = spelling.Language(
         "floor": Rule(r"\left\lfloor {0}\right\rfloor"),
         "where": Rule(
             r"\begin{{cases}} {1} & \text{{for}}\: {0} \\ {2} & \text{{otherwise}} \end{{cases}}",
-            spelling.LOOSEST,
+            codegen.LOOSEST,
         ),
     },
     number=_latex_number,
@@ -152,5 +146,5 @@ _LATEX = spelling.Language(
 
 def latex_definition(operator: Operator) -> str:
     arguments = "ab"[: operator.arity]
-    parts = spelling.with_named_parts(steps_of(operator), arguments, _LATEX, "t_{{{}}}")
+    parts = codegen.with_named_parts(steps_of(operator), arguments, _LATEX, "t_{{{}}}")
     return f"{to_latex([*arguments, operator])} = " + r",\quad ".join(parts)

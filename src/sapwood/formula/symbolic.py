@@ -11,11 +11,13 @@ import sympy
 from sapwood.formula.piecewise import Piecewise
 from sapwood.formula.postfix import MAX_NESTING, MAX_TERMS, Node, check_for_algebra, fold
 from sapwood.operators import Operator
-from sapwood.operators.tracing import Tracer
+from sapwood.operators.codegen import SYMPY_NAMES, short_name
+from sapwood.operators.expression import Tracer
 
 _MOST_PRINTED_NODES = 1_000_000
 _LARGEST_EXACT_CONSTANT = 16  # nodes; SymPy is exponentially slow to compare larger ones
 _MOST_EXACT_BITS = 2000
+_ELEMENTARY = ("exp", "log", "sin", "cos", "tan", "tanh", "arcsin", "arccos", "arctan", "floor")
 
 
 def _power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
@@ -49,28 +51,8 @@ _RULES: dict[str, Callable[..., sympy.Expr]] = {
     "invert": sympy.Not,
     "where": lambda condition, a, b: Piecewise((a, condition), (b, sympy.true)),
 } | {
-    name: _unevaluated(function)
-    for name, function in {
-        "exp": sympy.exp,
-        "log": sympy.log,
-        "sin": sympy.sin,
-        "cos": sympy.cos,
-        "tan": sympy.tan,
-        "tanh": sympy.tanh,
-        "arcsin": sympy.asin,
-        "arccos": sympy.acos,
-        "arctan": sympy.atan,
-        "absolute": sympy.Abs,
-        "minimum": sympy.Min,
-        "maximum": sympy.Max,
-        "floor": sympy.floor,
-        "less": sympy.Lt,
-        "less_equal": sympy.Le,
-        "greater": sympy.Gt,
-        "greater_equal": sympy.Ge,
-        "equal": sympy.Eq,
-        "not_equal": sympy.Ne,
-    }.items()
+    name: _unevaluated(getattr(sympy, SYMPY_NAMES.get(name) or short_name(name)))
+    for name in (*SYMPY_NAMES, *_ELEMENTARY)
 }
 
 

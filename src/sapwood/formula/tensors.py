@@ -16,7 +16,7 @@ from sapwood.formula.columns import names_of
 from sapwood.formula.evaluation import apply, locate, select
 from sapwood.formula.postfix import Node
 from sapwood.operators.derivatives import Dual
-from sapwood.operators.tracing import Tracer
+from sapwood.operators.expression import Tracer
 
 _TORCH_NAMES = {"power": "pow", "equal": "eq", "invert": "bitwise_not"}
 

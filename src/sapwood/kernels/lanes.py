@@ -1,4 +1,4 @@
-"""A stand-in for an array that emits vector instructions while Numba compiles a loop.
+"""A tracer for an array that emits vector instructions while Numba compiles a loop.
 
 Numba has no vector maths library, and its own vectoriser gives up silently. Here each operation is
 one instruction on `WIDTH` numbers, which LLVM splits to fit the processor's registers.
@@ -12,13 +12,13 @@ from typing import Any, ClassVar
 import numpy as np
 from llvmlite import ir
 
-from sapwood.operators.tracing import Tracer
+from sapwood.operators.expression import COMPARISONS, Tracer
 
 WIDTH = 16
 FLOATS = {32: ir.FloatType(), 64: ir.DoubleType()}
 
 
-class Lanes(Tracer):
+class SimdVector(Tracer):
     """`WIDTH` floats, integers or truth values, from a computation in `precision` bits."""
 
     rules: ClassVar[dict[str, Callable[..., Any]]] = {}
@@ -34,11 +34,11 @@ class Lanes(Tracer):
     def holds_integers(self) -> bool:
         return self.value.type.element == ir.IntType(self.precision)
 
-    def holding(self, value: ir.Value) -> Lanes:
-        return Lanes(self.builder, value, self.precision)
+    def holding(self, value: ir.Value) -> SimdVector:
+        return SimdVector(self.builder, value, self.precision)
 
-    def lift(self, value: Any) -> Lanes:
-        if isinstance(value, Lanes):
+    def lift(self, value: Any) -> SimdVector:
+        if isinstance(value, SimdVector):
             return value
         if isinstance(value, bool | np.bool_):
             return self.holding(ir.Constant(ir.VectorType(ir.IntType(1), WIDTH), int(value)))
@@ -47,24 +47,24 @@ class Lanes(Tracer):
         floats = ir.VectorType(FLOATS[self.precision], WIDTH)
         return self.holding(ir.Constant(floats, float(value)))
 
-    def bits(self) -> Lanes:
+    def bits(self) -> SimdVector:
         """The same bits, read as integers."""
         integers = ir.VectorType(ir.IntType(self.precision), WIDTH)
         return self.holding(self.builder.bitcast(self.value, integers))
 
-    def from_bits(self) -> Lanes:
+    def from_bits(self) -> SimdVector:
         floats = ir.VectorType(FLOATS[self.precision], WIDTH)
         return self.holding(self.builder.bitcast(self.value, floats))
 
-    def to_float(self, precision: int) -> Lanes:
+    def to_float(self, precision: int) -> SimdVector:
         """The same numbers, as floats of this many bits."""
         builder = self.builder
         resize = builder.fpext if precision > self.precision else builder.fptrunc
         convert = builder.sitofp if self.holds_integers else resize
         floats = ir.VectorType(FLOATS[precision], WIDTH)
-        return Lanes(builder, convert(self.value, floats), precision)
+        return SimdVector(builder, convert(self.value, floats), precision)
 
-    def llvm(self, name: str, *others: Any) -> Lanes:
+    def llvm(self, name: str, *others: Any) -> SimdVector:
         """The LLVM intrinsic of this name, applied to these lanes and `others`."""
         values = [self.value, *(self.lift(other).value for other in others)]
         signature = ir.FunctionType(self.value.type, [value.type for value in values])
@@ -73,11 +73,11 @@ class Lanes(Tracer):
         function = module.globals.get(name) or ir.Function(module, signature, name)
         return self.holding(self.builder.call(function, values))
 
-    def fma(self, factor: Any, addend: Any) -> Lanes:
+    def fma(self, factor: Any, addend: Any) -> SimdVector:
         """`self * factor + addend`, rounded once."""
         return self.llvm("fma", factor, addend)
 
-    def except_where(self, rare: Lanes, careful: Callable[[], Lanes]) -> Lanes:
+    def except_where(self, rare: SimdVector, careful: Callable[[], SimdVector]) -> SimdVector:
         """Replace the rare lanes by slower code, which runs only if there are any."""
         builder = self.builder
         mask = builder.bitcast(rare.value, ir.IntType(WIDTH))
@@ -91,8 +91,10 @@ class Lanes(Tracer):
         return self.holding(merged)
 
 
-def _instruction(on_floats: str | None, on_integers: str | None = None) -> Callable[..., Lanes]:
-    def emit(first: Lanes, *others: Lanes) -> Lanes:
+def _instruction(
+    on_floats: str | None, on_integers: str | None = None
+) -> Callable[..., SimdVector]:
+    def emit(first: SimdVector, *others: SimdVector) -> SimdVector:
         name = on_integers if isinstance(first.value.type.element, ir.IntType) else on_floats
         values = (lanes.value for lanes in (first, *others))
         return first.holding(getattr(first.builder, str(name))(*values))
@@ -100,8 +102,8 @@ def _instruction(on_floats: str | None, on_integers: str | None = None) -> Calla
     return emit
 
 
-def _comparison(sign: str) -> Callable[..., Lanes]:
-    def emit(a: Lanes, b: Lanes) -> Lanes:
+def _comparison(sign: str) -> Callable[..., SimdVector]:
+    def emit(a: SimdVector, b: SimdVector) -> SimdVector:
         # As in NumPy, NaN differs from everything and is neither above nor below anything.
         compare = a.builder.fcmp_unordered if sign == "!=" else a.builder.fcmp_ordered
         return a.holding(compare(sign, a.value, b.value))
@@ -109,7 +111,7 @@ def _comparison(sign: str) -> Callable[..., Lanes]:
     return emit
 
 
-Lanes.rules |= {
+SimdVector.rules |= {
     "add": _instruction("fadd", "add"),
     "subtract": _instruction("fsub", "sub"),
     "multiply": _instruction("fmul", "mul"),
@@ -122,12 +124,6 @@ Lanes.rules |= {
     "left_shift": _instruction(None, "shl"),
     "right_shift": _instruction(None, "ashr"),
     "where": _instruction(None, "select"),
-    "less": _comparison("<"),
-    "less_equal": _comparison("<="),
-    "greater": _comparison(">"),
-    "greater_equal": _comparison(">="),
-    "equal": _comparison("=="),
-    "not_equal": _comparison("!="),
     "absolute": lambda a: a.llvm("fabs"),
     "sqrt": lambda a: a.llvm("sqrt"),
     "floor": lambda a: a.llvm("floor"),
@@ -136,3 +132,5 @@ Lanes.rules |= {
     "minimum": lambda a, b: np.where((a < b) | (a != a), a, b),
     "maximum": lambda a, b: np.where((a > b) | (a != a), a, b),
 }
+_SIGNS = ("<", "<=", ">", ">=", "==", "!=")
+SimdVector.rules |= zip(COMPARISONS, map(_comparison, _SIGNS), strict=True)

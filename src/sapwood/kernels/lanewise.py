@@ -13,8 +13,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-import sapwood.kernels.vector_maths  # noqa: F401  (gives Lanes its elementary functions)
-from sapwood.kernels.lanes import FLOATS, WIDTH, Lanes
+import sapwood.kernels.vector_maths  # noqa: F401  (gives SimdVector its elementary functions)
+from sapwood.kernels.lanes import FLOATS, WIDTH, SimdVector
 
 _ALIGNMENT = 64  # a cache line, and the widest vector register
 INDEX, INDEX32 = ir.IntType(64), ir.IntType(32)
@@ -33,7 +33,7 @@ def padded(n_vectors: int, n_rows: int, dtype: Any) -> np.ndarray:
     return aligned_zeros(n_vectors * width, dtype).reshape(n_vectors, width)
 
 
-class Column(Lanes):
+class Column(SimdVector):
     """The current group of rows of a vector in memory."""
 
     def __init__(
@@ -50,7 +50,7 @@ class Column(Lanes):
         self.value = self.lift(value).value
         self.builder.store(self.value, self._pointer, align=4)
 
-    def is_real(self) -> Lanes:
+    def is_real(self) -> SimdVector:
         """False for the padding after the last row."""
         numbers = ir.Constant(ir.VectorType(INDEX32, WIDTH), list(range(WIDTH)))
         remaining = _broadcast(self.builder, self._remaining)
@@ -67,7 +67,7 @@ def _broadcast(builder: ir.IRBuilder, scalar: ir.Value) -> ir.Value:
     return builder.shuffle_vector(first, vector, ir.Constant(ir.VectorType(INDEX32, WIDTH), 0))
 
 
-def _accumulate(term: Lanes) -> ir.Value:
+def _accumulate(term: SimdVector) -> ir.Value:
     """The rule for `np.sum`: a running sum for each lane."""
     with term.builder.goto_entry_block():
         running = term.builder.alloca(term.value.type)
@@ -83,7 +83,7 @@ def _accumulate(term: Lanes) -> ir.Value:
     return running
 
 
-Lanes.rules["sum"] = _accumulate
+SimdVector.rules["sum"] = _accumulate
 
 
 def _add_lanes(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
@@ -117,7 +117,7 @@ def write_loop(
         *(
             Column(builder, precision, argument, row, n_rows)
             if argument.type == INDEX
-            else Lanes(builder, _broadcast(builder, argument), 64).to_float(precision)
+            else SimdVector(builder, _broadcast(builder, argument), 64).to_float(precision)
             for argument in arguments
         )
     )

@@ -1,4 +1,4 @@
-"""Elementary functions on `Lanes`, in float32 and float64, to a few units in the last place.
+"""Elementary functions on `SimdVector`, in float32 and float64, to a few units in the last place.
 
 Each reduces its argument to a short range and sums a polynomial there. This code runs while a
 loop is compiled, so its Python-level choices and loops cost nothing at run time.
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from sapwood.kernels.lanes import Lanes
+from sapwood.kernels.lanes import SimdVector
 
 # What the nearest float64 leaves out.
 _PI_TAIL = 1.2246467991473532e-16
@@ -138,17 +138,10 @@ def power(base: Any, exponent: Any) -> Any:
     return np.where(exponent == 0, 1.0, np.where(undefined, math.nan, signed))
 
 
-Lanes.rules |= {
-    "exp": exp,
-    "expm1": expm1,
-    "log": log,
-    "log1p": log1p,
-    "power": power,
-    "tanh": tanh,
+SimdVector.rules |= {
     "sin": lambda x: _wave(x, "sin"),
     "cos": lambda x: _wave(x, "cos"),
     "tan": lambda x: np.sin(x) / np.cos(x),
-    "arctan": arctan,
     "arcsin": lambda x: arctan(x / np.sqrt((1 - x) * (1 + x))),
     "arccos": lambda x: 2 * arctan(np.sqrt((1 - x) / (1 + x))),
-}
+} | {function.__name__: function for function in (exp, expm1, log, log1p, power, tanh, arctan)}

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, overload
 
-from sapwood.operators.catalogue import INFIX, OPERATORS
+from sapwood.operators.catalogue import INFIX, NAME, OPERATORS, Operator
+from sapwood.operators.codegen import definition
 from sapwood.operators.expression import Expression
-from sapwood.operators.record import NAME, Operator
 from sapwood.operators.recording import count_arguments, expression_from_data, trace
-from sapwood.operators.spelling import definition
 
 # Names or symbols, operators, and functions to make operators of; or names in one string.
 Operators = str | Iterable[str | Callable[..., Any]]
@@ -35,11 +34,22 @@ def operator(
 
     Parameters
     ----------
-    function : callable
-    name : str or None
+    function : callable, optional
+        Computes each row's value from its arguments alone.
+    name : str, optional
         How it prints. By default, the function's own name.
-    latex : str
+    latex : str, optional
         Its symbol, such as `\sigma`, or a pattern with `#1` and `#2` for its arguments.
+
+    Returns
+    -------
+    Operator or callable
+        The operator, to list in `operators`. Without `function`, a decorator that makes one.
+
+    Examples
+    --------
+    >>> operator(lambda a: a * a * a, name="cube").definition
+    'cube(a) = a*a*a'
     """
     if function is None:
         return partial(operator, name=name, latex=latex)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sapwood.operators.tracing import COMPARISONS, LOGIC, Tracer
+from sapwood.operators.expression import COMPARISONS, LOGIC, Tracer
 
 # For each NumPy function: its partial derivatives, given its result and its arguments.
 _PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {

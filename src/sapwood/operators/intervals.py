@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sapwood.operators.tracing import Tracer
+from sapwood.operators.expression import Tracer
 
 
 class Interval(Tracer):

@@ -1,4 +1,4 @@
-"""From a user's Python function to an `Expression`, by calling it once on stand-ins."""
+"""From a user's Python function to an `Expression`, by calling it once on tracers."""
 
 import inspect
 from collections.abc import Callable
@@ -7,10 +7,18 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from sapwood.operators.expression import MAX_STEPS, Expression, Step, read_step
-from sapwood.operators.record import Operator
+from sapwood.operators.catalogue import Operator
+from sapwood.operators.expression import (
+    COMPARISONS,
+    LOGIC,
+    MAX_STEPS,
+    PRIMITIVES,
+    Expression,
+    Step,
+    Tracer,
+    read_step,
+)
 from sapwood.operators.rewrites import REWRITES
-from sapwood.operators.tracing import COMPARISONS, LOGIC, PRIMITIVES, Tracer
 
 _MAX_ARGUMENTS = 8
 _TOO_LONG = f"it takes more than {MAX_STEPS} steps"

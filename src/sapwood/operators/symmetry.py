@@ -4,8 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from sapwood.operators.expression import Expression
-from sapwood.operators.tracing import COMPARISONS
+from sapwood.operators.expression import COMPARISONS, Expression
 
 # A step's degree d says that it changes by k**d when the chosen arguments change by a factor k.
 # NaN stands for a step that follows no such law, and None for 0, which follows them all.

@@ -15,8 +15,8 @@ from sapwood.report.study_plots import CURVES, plot_curves, plot_test_errors
 from sapwood.report.study_tables import best_methods, figure, study_tables
 from sapwood.report.text_table import markdown_text
 from sapwood.studies import Results, beside_published
-from sapwood.studies.files import write_csv
-from sapwood.studies.formula_problems import count_rows
+from sapwood.studies.problems import count_rows
+from sapwood.studies.results import write_csv
 from sapwood.studies.run import CURVE_ROWS
 
 

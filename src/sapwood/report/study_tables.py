@@ -7,7 +7,7 @@ import pandas as pd
 
 from sapwood.report.text_table import TextTable
 from sapwood.studies import PAPERS, Results, beside_published
-from sapwood.studies.metrics import metric_for
+from sapwood.studies.run import metric_for
 from sapwood.studies.statistics import BLOWN_UP, SIGNIFICANCE, rank
 
 ABSENT = "–"

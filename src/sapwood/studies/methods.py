@@ -4,7 +4,8 @@ import dataclasses
 import importlib
 import inspect
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
 from typing import Any
 
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
@@ -18,7 +19,6 @@ from sapwood.estimators import (
 )
 from sapwood.estimators.base import FormulaEstimator
 from sapwood.learning import Layered
-from sapwood.studies.mistakes import unknown
 from sapwood.studies.problems import Task
 
 
@@ -26,9 +26,16 @@ from sapwood.studies.problems import Task
 class Method:
     """An estimator with parameters, under a name.
 
-    `estimator` is an unfitted estimator, the import path of its class, or a preset: "symbolic",
-    "gp", "gpll", "bs", "bsr" or "bsrt", which all suit both regression and classes.
-    It defaults to the preset called `name`.
+    Parameters
+    ----------
+    name : str
+        Its name in the results.
+    estimator : estimator or str, optional
+        An unfitted estimator, the import path of its class, or a preset: "symbolic", "gp", "gpll",
+        "bs", "bsr" or "bsrt", which all suit both regression and classes. By default, the preset
+        called `name`.
+    params : mapping, optional
+        Parameters to set on the estimator.
     """
 
     name: str
@@ -36,6 +43,18 @@ class Method:
     params: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     def build(self, task: Task) -> Any:
+        """Make the estimator, and check its parameters.
+
+        Parameters
+        ----------
+        task : {"regression", "classification"}
+            What it must be able to do.
+
+        Returns
+        -------
+        estimator
+            A new, unfitted estimator with no `random_state`.
+        """
         try:
             return self._build(task)
         except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError) as error:
@@ -66,6 +85,13 @@ class Method:
         if (is_regressor if task == "classification" else is_classifier)(estimator):
             raise ValueError(f"{type(estimator).__name__} cannot be used for {task}")
         return seeded(estimator, None)
+
+
+def unknown(what: str, name: str, known: Collection[str]) -> ValueError:
+    """The error for a name that is not among `known`, with the nearest ones."""
+    near = get_close_matches(name, known)
+    hint = f"did you mean {' or '.join(near)}?" if near else f"choose from {', '.join(known)}"
+    return ValueError(f"unknown {what} {name!r}; {hint}")
 
 
 def seeded(estimator: Any, seed: int | None) -> Any:

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from sapwood.learning import Layered
-from sapwood.studies.methods import Method
-from sapwood.studies.mistakes import unknown
+from sapwood.studies.methods import Method, unknown
 from sapwood.studies.results import Results
 from sapwood.studies.study import Study
 
@@ -44,16 +43,12 @@ PAPERS = {
         },
         {"gp": {"sampling": None}}
         | {
-            f"gpll-{patience}": {
+            f"gpll-{k}": {
                 "sampling": Layered(
-                    n_layers=3,
-                    growth=2,
-                    patience=patience,
-                    stop="overfitting",
-                    reach_last_layer=False,
+                    n_layers=3, growth=2, patience=k, stop="overfitting", reach_last_layer=False
                 )
             }
-            for patience in (3, 6, 9)
+            for k in (3, 6, 9)
         },
     ),
     "bootstrap": Paper(
@@ -82,7 +77,20 @@ PAPERS = {
 
 
 def paper_study(name: str, runs: int | None = None) -> Study:
-    """The experiment of the paper "gpll" or "bootstrap", by default with its number of runs."""
+    """Set up a paper's experiment.
+
+    Parameters
+    ----------
+    name : {"gpll", "bootstrap"}
+        The paper.
+    runs : int, optional
+        The number of seeds. By default, the paper's.
+
+    Returns
+    -------
+    Study
+        The study, to pass to `run_study`.
+    """
     if name not in PAPERS:
         raise unknown("paper", name, PAPERS)
     paper = PAPERS[name]
@@ -92,7 +100,18 @@ def paper_study(name: str, runs: int | None = None) -> Study:
 
 
 def beside_published(results: Results) -> pd.DataFrame:
-    """Each column of the paper's tables twice: ours, then the same name with `_published`."""
+    """Put a reproduction's figures beside the published ones.
+
+    Parameters
+    ----------
+    results : Results
+        Of a study from `paper_study`.
+
+    Returns
+    -------
+    DataFrame
+        Each column of the paper's tables twice: ours, then the same name with `_published`.
+    """
     if results.paper not in PAPERS:
         raise ValueError(f"the study in {results.folder} reproduces no paper")
     source = resources.files("sapwood.studies") / "published" / f"{results.paper}.csv"

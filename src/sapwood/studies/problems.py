@@ -1,28 +1,37 @@
-"""Problems: what turns a seed into training, validation and test rows."""
+"""Problems: what turns a seed into training, validation and test rows, of a formula or a table."""
 
+import hashlib
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field, FiniteFloat
+from pydantic.dataclasses import dataclass
+from sklearn.model_selection import train_test_split
+
+from sapwood.formula import Formula
+from sapwood.tables import ReadOptions, load_dataset
 
 Task = Literal["regression", "classification"]
 
 NO_UNKNOWN_KEYS = ConfigDict(extra="forbid")
 
 
-class Rows(NamedTuple):
+class Subset(NamedTuple):
     X: pd.DataFrame
     y: np.ndarray
 
 
-class Sample(NamedTuple):
+class RunData(NamedTuple):
     """The data of one seed, which every method gets."""
 
-    train: Rows
-    validation: Rows | None
-    test: Rows
+    train: Subset
+    validation: Subset | None
+    test: Subset
 
 
 class LoadedProblem(Protocol):
@@ -31,14 +40,325 @@ class LoadedProblem(Protocol):
     @property
     def task(self) -> Task: ...
 
-    def sample(self, seed: int) -> Sample: ...
+    def sample(self, seed: int) -> RunData: ...
 
     def definition(self) -> dict[str, Any]:
         """Everything that the samples depend on, as JSON."""
 
 
-class Problem(Protocol):
+class StudyProblem(Protocol):
     @property
     def name(self) -> str: ...
 
     def load(self, data_dir: Path | None = None) -> LoadedProblem: ...
+
+
+Ranges = Mapping[str, Annotated[tuple[FiniteFloat, ...], Field(min_length=2, max_length=3)]]
+
+MAX_DRAWN_VALUES = 100_000_000
+
+
+@dataclass(frozen=True, config=NO_UNKNOWN_KEYS)
+class FormulaProblem:
+    """Regression on points of a known formula.
+
+    Parameters
+    ----------
+    name : str
+        Its name in the results.
+    formula : str
+        The law, as `Formula.parse` reads it.
+    ranges : mapping
+        For each variable, `(low, high)` for uniform draws, or `(low, high, step)` for a grid.
+    test_ranges : mapping, optional
+        The same for the test rows. By default, `ranges`.
+    train_rows, validation_rows, test_rows : int, default=200, 0, 1000
+        The numbers of rows to draw. A grid sets its own number of training or test rows.
+    noise : float, default=0
+        The standard deviation of Gaussian noise on training and validation targets, as a share of
+        the target's. Test targets have none.
+    """
+
+    name: str
+    formula: str
+    ranges: Annotated[Ranges, Field(min_length=1)]
+    test_ranges: Ranges | None = None
+    train_rows: Annotated[int, Field(ge=2)] = 200
+    validation_rows: Annotated[int, Field(ge=0)] = 0
+    test_rows: Annotated[int, Field(ge=1)] = 1000
+    noise: Annotated[FiniteFloat, Field(ge=0)] = 0.0
+    task: ClassVar[Task] = "regression"
+
+    def __post_init__(self) -> None:
+        if self.test_ranges is not None and set(self.test_ranges) != set(self.ranges):
+            raise ValueError("test_ranges must name the same variables as ranges")
+        _check_ranges(self.ranges, self.train_rows + self.validation_rows)
+        _check_ranges(self.test_ranges or self.ranges, self.test_rows)
+
+    def load(self, data_dir: Path | None = None) -> LoadedProblem:
+        """Prepare the problem for a run.
+
+        Parameters
+        ----------
+        data_dir : Path, optional
+            Not used.
+
+        Returns
+        -------
+        LoadedProblem
+            Its `sample(seed)` gives the training, validation and test rows.
+        """
+        return self
+
+    def definition(self) -> dict[str, Any]:
+        """Describe the problem, so that a study can tell when it has changed.
+
+        Returns
+        -------
+        dict
+            Everything that the rows depend on, besides the seed.
+        """
+        return asdict(self) | {"columns": list(self.ranges)}
+
+    def target(self, X: pd.DataFrame) -> np.ndarray:
+        """Evaluate the law.
+
+        Parameters
+        ----------
+        X : DataFrame
+            A column for each variable.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The targets, without noise.
+        """
+        return Formula.parse(self.formula, columns=list(self.ranges))(X)
+
+    def sample(self, seed: int) -> RunData:
+        """Draw the rows of one run.
+
+        Parameters
+        ----------
+        seed : int
+            The same seed gives the same rows.
+
+        Returns
+        -------
+        RunData
+            `train`, `validation` (or None) and `test`, each a pair of `X` and `y`.
+        """
+        # Child streams: the data is independent of an estimator that is given the same seed,
+        # and the test rows do not move when the number of training rows does.
+        train_rng, validation_rng, test_rng = np.random.default_rng(seed).spawn(3)
+        train = self._rows(self.ranges, self.train_rows, train_rng)
+        test = self._rows(self.test_ranges or self.ranges, self.test_rows, test_rng)
+        noise = self.noise * train.y.std()
+        validation = None
+        if self.validation_rows:
+            box = {variable: bounds[:2] for variable, bounds in self.ranges.items()}
+            X, y = self._rows(box, self.validation_rows, validation_rng)
+            validation = Subset(X, validation_rng.normal(y, noise))
+        # Shuffled, so that a prefix of a grid is no corner of it.
+        order = train_rng.permutation(len(train.y))
+        X = train.X.iloc[order].reset_index(drop=True)
+        return RunData(Subset(X, train_rng.normal(train.y[order], noise)), validation, test)
+
+    def _rows(self, ranges: Ranges, count: int, rng: np.random.Generator) -> Subset:
+        bounds = [ranges[variable] for variable in self.ranges]
+        if len(bounds[0]) == 3:
+            axes = [low + step * np.arange(_steps(low, high, step)) for low, high, step in bounds]
+            # A grid through 0 must hold 0, not the rounding error of a sum.
+            axes = [np.where(abs(a) < 1e-9 * b[2], 0, a) for a, b in zip(axes, bounds, strict=True)]
+            points = np.column_stack([a.ravel() for a in np.meshgrid(*axes, indexing="ij")])
+        else:
+            low, high = np.transpose(bounds)
+            points = rng.uniform(low, high, (count, len(bounds)))
+        X = pd.DataFrame(points, columns=list(self.ranges))
+        with np.errstate(all="ignore"):
+            y = self.target(X)
+        if not np.isfinite(y).all():
+            point = X[~np.isfinite(y)].iloc[0].items()
+            where = ", ".join(f"{variable} = {value:g}" for variable, value in point)
+            raise ValueError(f"the formula has no finite value at {where}; narrow the ranges")
+        return Subset(X, y)
+
+
+def count_rows(ranges: Ranges, rows: int) -> int:
+    """The number of points in a grid, or else the `rows` that are drawn at random."""
+    if any(len(bounds) == 2 for bounds in ranges.values()):
+        return rows
+    return math.prod(_steps(*bounds) for bounds in ranges.values())
+
+
+def _steps(low: float, high: float, step: float) -> int:
+    return math.floor(min((high - low) / step + 1e-9, MAX_DRAWN_VALUES)) + 1
+
+
+def _check_ranges(ranges: Ranges, rows: int) -> None:
+    for variable, (low, high, *step) in ranges.items():
+        if not 0 < high - low < math.inf or (step and step[0] <= 0):
+            raise ValueError(
+                f"the range of {variable!r} must be [low, high] or [low, high, step], "
+                "with low below high and a positive step"
+            )
+    lengths = {len(bounds) for bounds in ranges.values()}
+    if len(lengths) > 1:
+        raise ValueError("give a step for every variable (a grid) or for none (random points)")
+    if count_rows(ranges, rows) * len(ranges) > MAX_DRAWN_VALUES:
+        raise ValueError(f"rows times variables must be at most {MAX_DRAWN_VALUES:,}")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, config=NO_UNKNOWN_KEYS)
+class _Split:
+    task: Task | None = None
+    test_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.25
+    validation_fraction: Annotated[float, Field(ge=0, lt=1)] = 0.0
+
+    def _splitter(self, X: Any, y: Any) -> "_TableSplitter":
+        if self.test_fraction + self.validation_fraction >= 1:
+            raise ValueError("test_fraction and validation_fraction leave no rows for training")
+        if np.ndim(X) != 2 or np.ndim(y) != 1 or len(X) != len(y):
+            raise ValueError("X must be a table, with one row for each value of y")
+        if not isinstance(X, pd.DataFrame):
+            X = pd.DataFrame(X).add_prefix("x")
+        y = np.asarray(y)
+        is_text = y.dtype.kind not in "biuf"
+        if is_text and self.task == "regression":
+            raise ValueError("regression needs a target of numbers")
+        has_classes = is_text or len(np.unique(y)) == 2
+        task = self.task or ("classification" if has_classes else "regression")
+        if task == "classification" and y.dtype.kind == "f" and (y % 1).any():
+            y = y.astype(str)  # scikit-learn takes no fractions as labels
+        return _TableSplitter(Subset(X, y), task, self.test_fraction, self.validation_fraction)
+
+
+@dataclass(frozen=True, eq=False, config=NO_UNKNOWN_KEYS)
+class DataProblem(_Split):
+    """A table in memory, split afresh for each seed, and stratified for classes.
+
+    Parameters
+    ----------
+    name : str
+        Its name in the results.
+    X : array or DataFrame of shape (n_rows, n_columns)
+        The features.
+    y : array of shape (n_rows,)
+        The target.
+    task : {"regression", "classification"}, optional
+        By default, a target that is text or has two values is classified.
+    test_fraction, validation_fraction : float, default=0.25, 0
+        The shares of all rows that are held out.
+    """
+
+    name: str
+    X: Any = field(repr=False)
+    y: Any = field(repr=False)
+
+    def load(self, data_dir: Path | None = None) -> LoadedProblem:
+        """Check the table, and settle its task.
+
+        Parameters
+        ----------
+        data_dir : Path, optional
+            Not used.
+
+        Returns
+        -------
+        LoadedProblem
+            Its `sample(seed)` gives the training, validation and test rows.
+        """
+        return self._splitter(self.X, self.y)
+
+
+@dataclass(frozen=True, eq=False, config=NO_UNKNOWN_KEYS)
+class TableProblem(_Split):
+    """A table in a file, read as `sapwood fit` reads it and split afresh for each seed.
+
+    Parameters
+    ----------
+    name : str
+        Its name in the results.
+    table : path
+        The file.
+    target : str or int
+        The column to predict.
+    features : tuple of str or int, optional
+        The only columns to use.
+    ignore : tuple of str or int, optional
+        Columns to leave out.
+    options : ReadOptions, optional
+        How to read the file.
+    task : {"regression", "classification"}, optional
+        By default, a target that is text or has two values is classified.
+    test_fraction, validation_fraction : float, default=0.25, 0
+        The shares of all rows that are held out.
+    """
+
+    name: str
+    table: Path
+    target: str | int
+    features: tuple[str | int, ...] | None = None
+    ignore: tuple[str | int, ...] = ()
+    options: ReadOptions = field(default_factory=ReadOptions)
+
+    def load(self, data_dir: Path | None = None) -> LoadedProblem:
+        """Read the table, and settle its task.
+
+        Parameters
+        ----------
+        data_dir : Path, optional
+            Where to look for the file by its name, if it is not at `table`.
+
+        Returns
+        -------
+        LoadedProblem
+            Its `sample(seed)` gives the training, validation and test rows.
+        """
+        path = self.table
+        if data_dir is not None and not path.exists():
+            path = data_dir / path.name
+        dataset = load_dataset(
+            path, self.target, features=self.features, ignore=self.ignore, options=self.options
+        )
+        return self._splitter(dataset.X, dataset.y)._replace(notes=tuple(dataset.notes))
+
+
+class _TableSplitter(NamedTuple):
+    rows: Subset
+    task: Task
+    test_fraction: float
+    validation_fraction: float
+    notes: tuple[str, ...] = ()
+
+    def definition(self) -> dict[str, Any]:
+        # The values count, not the file: a table may be moved, or saved in another format.
+        digest = hashlib.sha256()
+        for values in (*(column for _, column in self.rows.X.items()), self.rows.y):
+            if values.dtype.kind in "biuf":
+                digest.update(np.asarray(values, dtype="<f8").tobytes())
+            else:
+                digest.update("\0".join(map(str, values)).encode())
+        return {
+            "columns": [str(column) for column in self.rows.X],
+            "rows": len(self.rows.y),
+            "values": digest.hexdigest(),
+            "task": self.task,
+            "test_fraction": self.test_fraction,
+            "validation_fraction": self.validation_fraction,
+        }
+
+    def sample(self, seed: int) -> RunData:
+        train, test = self._divide(self.rows, self.test_fraction, seed)
+        validation = None
+        if self.validation_fraction:
+            share = self.validation_fraction / (1 - self.test_fraction)
+            train, validation = self._divide(train, share, seed)
+        return RunData(train, validation, test)
+
+    def _divide(self, rows: Subset, share: float, seed: int) -> tuple[Subset, Subset]:
+        classes = rows.y if self.task == "classification" else None
+        X_kept, X_out, y_kept, y_out = train_test_split(
+            *rows, test_size=share, random_state=seed, stratify=classes
+        )
+        return Subset(X_kept, y_kept), Subset(X_out, y_out)

@@ -6,29 +6,33 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from sapwood.models.atomic import write_text
 from sapwood.studies import statistics
-from sapwood.studies.files import write_csv
 from sapwood.studies.run import Outcome, RunKey
-from sapwood.studies.store import Cell, open_store
+from sapwood.studies.store import Cells, open_store
+from sapwood.tables.writing import inert
 
-RUN_COLUMNS = [
-    *RunKey._fields,
-    "train_error",
-    "test_error",
-    "size",
-    "best_generation",
-    "row_evaluations",
-    "seconds",
-    "formula",
-]
+RUN_COLUMNS = [*RunKey._fields, *statistics.MEASURES, "formula"]
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """A study's finished runs, in the order of its problems, methods and seeds.
+    """A study's finished runs. Get them from `run_study` or `load_results`.
 
-    `runs` has the columns of `runs.csv`, then `last_layer`, and `naive_error`: the test
-    error of predicting the training rows' mean, or their commonest class.
+    Attributes
+    ----------
+    folder : Path
+        Where they are stored.
+    title, problems, methods, seeds, metric, baseline, paper
+        As in the `Study`, with names for the problems and methods.
+    runs : DataFrame
+        A row for each run, in the order of problems, methods and seeds. It has the columns of
+        `runs.csv`, then `last_layer`, and `naive_error`: the test error of predicting the training
+        rows' mean, or their commonest class.
+    failures : DataFrame
+        The problem, method, seed and error message of each run that failed.
+    cells : dict
+        For each problem and method, their definitions and the software's versions.
     """
 
     folder: Path
@@ -41,7 +45,7 @@ class Results:
     paper: str | None
     runs: pd.DataFrame = field(repr=False)
     failures: pd.DataFrame = field(repr=False)
-    cells: dict[tuple[str, str], Cell] = field(repr=False)
+    cells: Cells = field(repr=False)
     _curves: dict[tuple[str, str], dict[int, np.ndarray]] = field(repr=False)
 
     @property
@@ -50,10 +54,28 @@ class Results:
         return len(self.cells) * len(self.seeds) - len(self.runs) - len(self.failures)
 
     def task(self, problem: str) -> str:
+        """Look up a problem's task.
+
+        Parameters
+        ----------
+        problem : str
+            The name of a problem.
+
+        Returns
+        -------
+        str
+            "regression" or "classification".
+        """
         return self.cells[problem, self.baseline].problem["task"]
 
     def summary(self) -> pd.DataFrame:
-        """Mean, standard deviation and median of each measure, by problem and method."""
+        """Summarise the runs of each problem and method.
+
+        Returns
+        -------
+        DataFrame
+            The counts of runs, and each measure's mean, standard deviation and median.
+        """
         cells = pd.MultiIndex.from_tuples(self.cells, names=["problem", "method"])
         summary = statistics.summarise(self.runs).reindex(cells)
         failed = self.failures.groupby(["problem", "method"]).size().reindex(cells)
@@ -63,18 +85,48 @@ class Results:
         return summary
 
     def compare(self, measure: str = "test_error", baseline: str | None = None) -> pd.DataFrame:
-        """Paired tests of each method against the baseline, by problem and method."""
+        """Test each method against the baseline, on the seeds that both finished.
+
+        Parameters
+        ----------
+        measure : str, default="test_error"
+            Or "train_error", "size", "best_generation", "row_evaluations" or "seconds".
+        baseline : str, optional
+            The name of a method. By default, the study's baseline.
+
+        Returns
+        -------
+        DataFrame
+            By problem and method: the differences from the baseline, the p-values of paired t and
+            Wilcoxon tests, the latter with Holm's correction too, effect sizes and a verdict.
+        """
         return statistics.compare(self.runs, measure, baseline or self.baseline)
 
     def ranks(self) -> pd.DataFrame:
-        """Each method's rank by median test error, on the problems where all have results."""
+        """Rank the methods by median test error.
+
+        Returns
+        -------
+        DataFrame
+            A row for each problem on which all methods have results, and a column for each method.
+        """
         return statistics.rank(self.runs)
 
     def curves(self, problem: str, method: str, measure: str) -> pd.DataFrame:
-        """A measure by generation (rows) and seed (columns).
+        """Follow a measure through the generations.
 
-        The measures are train_error, test_error, mean_size, best_size and layer.
-        A run that ended early keeps its last value.
+        Parameters
+        ----------
+        problem, method : str
+            Their names.
+        measure : {"train_error", "test_error", "mean_size", "best_size", "layer"}
+            What to follow.
+
+        Returns
+        -------
+        DataFrame
+            A row for each generation and a column for each seed. A run that ended early keeps its
+            last value.
         """
         runs = self._curves.get((problem, method), {})
         generations = np.unique(np.concatenate([[], *(run["generation"] for run in runs.values())]))
@@ -98,7 +150,18 @@ class Results:
 
 
 def load_results(folder: str | Path) -> Results:
-    """Open a study's folder, finished or not."""
+    """Open a study's folder, finished or not.
+
+    Parameters
+    ----------
+    folder : str or Path
+        The `out` of `run_study`.
+
+    Returns
+    -------
+    Results
+        The runs so far.
+    """
     folder = Path(folder)
     with open_store(folder) as store:
         outline, stored, outcomes = store.outline(), store.cells(), dict(store.runs())
@@ -128,3 +191,11 @@ def load_results(folder: str | Path) -> Results:
         _curves=curves,
         **outline,
     )
+
+
+def write_csv(path: Path, table: pd.DataFrame, *, unless_empty: bool = False) -> None:
+    """Write a table atomically, with no cell that a spreadsheet would run."""
+    if unless_empty and table.empty:
+        path.unlink(missing_ok=True)
+        return
+    write_text(path, table.apply(inert).to_csv(index=False, lineterminator="\n"))

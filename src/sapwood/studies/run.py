@@ -2,6 +2,7 @@
 
 import time
 import traceback
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -16,14 +17,46 @@ from sapwood.estimators.base import FormulaEstimator
 from sapwood.kernels.threads import plain_interrupts
 from sapwood.studies.descriptions import describe
 from sapwood.studies.methods import seeded
-from sapwood.studies.metrics import Metric, metric_for
-from sapwood.studies.problems import LoadedProblem, Rows, Sample
+from sapwood.studies.problems import LoadedProblem, RunData, Subset
 
 # Scoring every generation on a large test set would cost more than the search.
 CURVE_ROWS = 1000
 HISTORY_COLUMNS = ["generation", "layer", "mean_size", "best_size"]
 
 _warmed_up: set[str] = set()
+
+
+class Metric(NamedTuple):
+    """An error that studies report. scikit-learn's refuse the infinite predictions of a pole."""
+
+    label: str
+    compute: Callable[[np.ndarray, np.ndarray], float]
+
+    def __call__(self, y: np.ndarray, predicted: np.ndarray) -> float:
+        """The error; infinite if any prediction is not a number."""
+        with np.errstate(all="ignore"):
+            error = float(self.compute(y, np.reshape(np.asarray(predicted), y.shape)))
+        return np.inf if np.isnan(error) else error
+
+
+def _mean_square(y: np.ndarray, predicted: np.ndarray) -> float:
+    return np.square(np.subtract(y, predicted, dtype=float)).mean()
+
+
+METRICS = {
+    "mae": Metric("mean absolute error", lambda y, p: abs(np.subtract(y, p, dtype=float)).mean()),
+    "mse": Metric("mean squared error", _mean_square),
+    "rmse": Metric("root mean squared error", lambda y, p: np.sqrt(_mean_square(y, p))),
+    "nrmse": Metric(
+        "root mean squared error over the target's standard deviation",
+        lambda y, p: np.sqrt(_mean_square(y, p) / y.var()),
+    ),
+}
+ERROR_RATE = Metric("share of rows misclassified", lambda y, p: np.mean(y != p))
+
+
+def metric_for(task: str, regression_metric: str) -> Metric:
+    return ERROR_RATE if task == "classification" else METRICS[regression_metric]
 
 
 class RunKey(NamedTuple):
@@ -74,10 +107,10 @@ def _naive_guess(y: np.ndarray, task: str) -> Any:
     return pd.Series(y).mode().iloc[0] if task == "classification" else y.mean()
 
 
-def _fit_and_measure(model: Any, sample: Sample, error: Metric) -> Outcome:
+def _fit_and_measure(model: Any, sample: RunData, error: Metric) -> Outcome:
     is_ours = any(kind.__module__.startswith("sapwood.") for kind in type(model).__mro__)
 
-    def features(rows: Rows) -> Any:
+    def features(rows: Subset) -> Any:
         # Ours put the names in their formulas. Peers reject some names, or read-only arrays.
         return rows.X if is_ours else rows.X.to_numpy(copy=True)
 
@@ -110,7 +143,7 @@ def _fit_and_measure(model: Any, sample: Sample, error: Metric) -> Outcome:
     )
 
 
-def _warm_up(model: Any, train: Rows, validation: dict[str, Any]) -> None:
+def _warm_up(model: Any, train: Subset, validation: dict[str, Any]) -> None:
     """Keep compiling and loading kernels out of the time of a process's first run."""
     if not isinstance(model, FormulaEstimator):
         return
@@ -136,7 +169,7 @@ def _formula_and_size(model: Any) -> tuple[str | None, int | None]:
     return None, None
 
 
-def _curves(model: Any, history: pd.DataFrame, sample: Sample, error: Metric) -> np.ndarray:
+def _curves(model: Any, history: pd.DataFrame, sample: RunData, error: Metric) -> np.ndarray:
     """A record for each generation: the history, and the errors of the best on training."""
     names = [*HISTORY_COLUMNS, "train_error", "test_error"]
     curves = np.full(len(history), np.nan, dtype=[(name, "<f8") for name in names])
@@ -156,8 +189,8 @@ def _curves(model: Any, history: pd.DataFrame, sample: Sample, error: Metric) ->
     return curves[np.append(np.diff(curves["generation"]) != 0, True)]
 
 
-def _at_most(rows: Rows, count: int) -> Rows:
+def _at_most(rows: Subset, count: int) -> Subset:
     if len(rows.y) <= count:
         return rows
     chosen = np.random.default_rng(0).choice(len(rows.y), count, replace=False)
-    return Rows(rows.X.iloc[chosen], rows.y[chosen])
+    return Subset(rows.X.iloc[chosen], rows.y[chosen])

@@ -9,13 +9,11 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from sapwood.studies.descriptions import describe
-from sapwood.studies.folder import Cells, adopt, claimed
-from sapwood.studies.mistakes import explained
 from sapwood.studies.results import Results, load_results
 from sapwood.studies.run import RunKey
-from sapwood.studies.store import Cell, Store, open_store
+from sapwood.studies.store import Cell, Cells, Store, claimed, open_store
 from sapwood.studies.study import Study
-from sapwood.studies.study_file import read_study
+from sapwood.studies.study_file import explained, read_study
 from sapwood.studies.workers import Finished, Runs, run_locally, run_on_dask
 
 
@@ -29,10 +27,29 @@ def run_study(
     retry_failed: bool = False,
     verbose: bool = True,
 ) -> Results:
-    """Do the runs of a study, or of a study file, that the folder `out` still lacks.
+    """Do the runs of a study that its folder still lacks, and store each as it ends.
 
-    Each run is stored as it ends. `n_jobs` counts processes as joblib does; `scheduler` is
-    the address of a Dask scheduler to use instead. `data_dir` holds the tables.
+    Parameters
+    ----------
+    study : Study, str or Path
+        The study, or its TOML file.
+    out : str or Path
+        The folder for the results.
+    n_jobs : int, default=-1
+        The number of processes, as joblib counts them: -1 uses all cores.
+    scheduler : str, optional
+        The address of a Dask scheduler to use instead.
+    data_dir : str or Path, optional
+        A folder that holds the tables.
+    retry_failed : bool, default=False
+        Whether to repeat the runs that failed earlier.
+    verbose : bool, default=True
+        Whether to show progress on standard error.
+
+    Returns
+    -------
+    Results
+        All the runs of the study, earlier ones included.
     """
     if not isinstance(study, Study):
         study = read_study(study)
@@ -45,10 +62,8 @@ def run_study(
     runs, cells = _plan(study, None if data_dir is None else Path(data_dir), console)
 
     with claimed(folder, console), open_store(folder, create=True) as store:
-        adopt(study, cells, store, folder)
-        done = {
-            key for key, succeeded in store.succeeded().items() if succeeded or not retry_failed
-        }
+        store.adopt(study, cells, folder)
+        done = {key for key, is_ok in store.succeeded().items() if is_ok or not retry_failed}
         missing = {key: run for key, run in runs.items() if key not in done}
         console.print(f"{len(missing):,} of {len(runs):,} runs to do.")
         try:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from sapwood.studies.mistakes import unknown
+from sapwood.studies.methods import unknown
 
 MEASURES = ["train_error", "test_error", "size", "best_generation", "row_evaluations", "seconds"]
 SIGNIFICANCE = 0.05
@@ -16,19 +16,6 @@ BLOWN_UP = 10
 # Differences are rounded to this many decimals of the measure's scale, so that two exact
 # solutions tie, and so do equal counts of misclassified rows.
 DECIMALS = 12
-
-_COMPARISON_COLUMNS = [
-    "pairs",
-    "lower",
-    "tied",
-    "higher",
-    "mean_difference",
-    "median_difference",
-    "t_p",
-    "wilcoxon_p",
-    "rank_biserial",
-    "a12",
-]
 
 
 def summarise(runs: pd.DataFrame) -> pd.DataFrame:
@@ -66,7 +53,8 @@ def compare(runs: pd.DataFrame, measure: str, baseline: str) -> pd.DataFrame:
                 if len(pairs):
                     tests = paired_tests(pairs[:, 0], pairs[:, 1], scale)
                     rows.append({"problem": problem, "method": method, **tests})
-    table = pd.DataFrame(rows, columns=["problem", "method", *_COMPARISON_COLUMNS])
+    names = paired_tests(np.zeros(1), np.zeros(1))  # a table with no rows has the columns too
+    table = pd.DataFrame(rows, columns=["problem", "method", *names])
     holm_p = holm(table["wilcoxon_p"].to_numpy(float))
     table.insert(table.columns.get_loc("wilcoxon_p") + 1, "holm_p", holm_p)
     direction = np.where(table["rank_biserial"] < 0, "lower", "higher")
@@ -116,7 +104,7 @@ def _rounded(values: np.ndarray, scale: Any) -> np.ndarray:
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
-    """Holm's step-down adjustment, which holds the chance of any false finding."""
+    """Holm's step-down adjustment, which controls the family-wise error rate."""
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))

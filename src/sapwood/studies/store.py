@@ -1,4 +1,4 @@
-"""A study's folder: one SQLite file that holds its definition and every finished run."""
+"""A study's folder: one SQLite file with its definition and runs, kept safe from other studies."""
 
 import io
 import json
@@ -10,12 +10,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from filelock import FileLock, Timeout
+from rich.console import Console
 
+from sapwood.studies.descriptions import differences
 from sapwood.studies.run import Outcome, RunKey
+from sapwood.studies.study import Study
 
 FILE_NAME = "study.sqlite"
 # Every later release must read this version. tests/studies/folders keeps one of each.
 FORMAT_VERSION = 1
+
+# What a study and its report write, beside the store.
+OUTPUT_STEMS = {"runs", "failures", "summary", "comparisons", "reproduction", "report"}
+OUTPUT_SUFFIXES = {".csv", ".md", ".tex", ".html"}
 
 _SCHEMA = f"""
 BEGIN;
@@ -44,6 +52,9 @@ class Cell(NamedTuple):
     software: dict[str, str]
 
 
+Cells = dict[tuple[str, str], Cell]
+
+
 class Store:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
@@ -53,18 +64,35 @@ class Store:
         row = self._connection.execute("SELECT outline FROM study").fetchone()
         return json.loads(row[0]) if row else None
 
-    def cells(self) -> dict[tuple[str, str], Cell]:
+    def cells(self) -> Cells:
         rows = self._connection.execute("SELECT problem, method, definition FROM cells")
         return {(problem, method): Cell(**json.loads(text)) for problem, method, text in rows}
 
-    def define(self, outline: dict[str, Any], cells: dict[tuple[str, str], Cell]) -> None:
-        """Record the study, and forget the runs of each of `cells`, whose definition is new."""
-        with self._connection as connection:
+    def adopt(self, study: Study, cells: Cells, folder: Path) -> None:
+        """Make this the folder's study, unless its runs would mix with those of another."""
+        stored = self.cells()
+        # Failed runs alone bind nothing: correcting a bad parameter needs no new folder.
+        with_results = {key[:2] for key, succeeded in self.succeeded().items() if succeeded}
+        outline = {
+            "problems": [problem.name for problem in study.problems],
+            "methods": [method.name for method in study.methods],
+        } | {key: getattr(study, key) for key in ("title", "seeds", "metric", "baseline", "paper")}
+        with self._connection as connection:  # an error undoes it all
             connection.execute("REPLACE INTO study VALUES (1, ?)", [json.dumps(outline)])
             for names, cell in cells.items():
-                definition = json.dumps(cell._asdict())
-                connection.execute("REPLACE INTO cells VALUES (?, ?, ?)", [*names, definition])
-                connection.execute("DELETE FROM runs WHERE problem = ? AND method = ?", names)
+                parts = f"problem {names[0]!r}", f"method {names[1]!r}", "the software"
+                changes = list(map(differences, stored.get(names, ()), cell))
+                for part, change in zip(parts, changes, strict=False):
+                    if change and names in with_results:
+                        raise ValueError(
+                            f"{part} has changed since the runs in {folder} ({change}). Use "
+                            f"another folder, or undo the change; `sapwood study {folder}` "
+                            "reports those runs"
+                        )
+                if names not in stored or any(changes):
+                    definition = json.dumps(cell._asdict())
+                    connection.execute("REPLACE INTO cells VALUES (?, ?, ?)", [*names, definition])
+                    connection.execute("DELETE FROM runs WHERE problem = ? AND method = ?", names)
 
     def succeeded(self) -> dict[RunKey, bool]:
         """Whether each stored run succeeded."""
@@ -113,3 +141,21 @@ def _unpack(packed: bytes | None) -> np.ndarray | None:
     if packed is None:
         return None
     return np.load(io.BytesIO(zlib.decompress(packed)), allow_pickle=False)
+
+
+@contextmanager
+def claimed(folder: Path, console: Console) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    files = list(folder.iterdir())
+    if folder / FILE_NAME not in files:
+        for path in files:
+            if path.stem.lower() in OUTPUT_STEMS and path.suffix.lower() in OUTPUT_SUFFIXES:
+                raise FileExistsError(f"a study would overwrite {path}; choose another folder")
+    lock = FileLock(folder / ".lock")
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        console.print(f"Another process is running a study in {folder}; waiting for it.")
+        held = lock.acquire()
+    with held:
+        yield

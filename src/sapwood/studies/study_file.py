@@ -6,7 +6,7 @@ import math
 import re
 import tomllib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -14,12 +14,9 @@ from pydantic import Field, StrictInt, TypeAdapter, ValidationError
 from pydantic.dataclasses import dataclass
 
 from sapwood.models.document import nests_deeper
-from sapwood.studies.formula_problems import FormulaProblem
-from sapwood.studies.methods import Method
-from sapwood.studies.mistakes import explained, unknown
-from sapwood.studies.problems import NO_UNKNOWN_KEYS, Problem
+from sapwood.studies.methods import Method, unknown
+from sapwood.studies.problems import NO_UNKNOWN_KEYS, FormulaProblem, StudyProblem, TableProblem
 from sapwood.studies.study import MAX_CELLS, MAX_SEEDS, Study
-from sapwood.studies.table_problems import TableProblem
 
 MAX_CHARACTERS = 1_000_000
 MAX_NESTING = 50
@@ -55,7 +52,23 @@ class _MethodEntry:
 
 
 def read_study(path: str | Path) -> Study:
-    """Read a study file. A mistake in it raises a `ValueError` that says where it is."""
+    """Read a study file.
+
+    Parameters
+    ----------
+    path : str or Path
+        The TOML file.
+
+    Returns
+    -------
+    Study
+        The study, not yet run.
+
+    Raises
+    ------
+    ValueError
+        For a mistake in the file. The message says where it is.
+    """
     path = Path(path)
     with explained(str(path)):
         file = _validated(_StudyFile, _entries(path))
@@ -82,6 +95,15 @@ def read_study(path: str | Path) -> Study:
         )
 
 
+@contextmanager
+def explained(place: str) -> Iterator[None]:
+    """Put `place` in front of the message of a `ValueError`."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from error
+
+
 def _entries(path: Path) -> dict[str, Any]:
     try:
         with path.open(encoding="utf-8-sig") as file:
@@ -100,7 +122,7 @@ def _entries(path: Path) -> dict[str, Any]:
     raise too_deep
 
 
-def _problem(entry: Any, folder: Path) -> Problem | str:
+def _problem(entry: Any, folder: Path) -> StudyProblem | str:
     match entry:
         case str(name):
             return name
@@ -138,7 +160,7 @@ def _place(what: str, number: int, entry: Any) -> str:
 def _validated(kind: type[T], entries: Any) -> T:
     if not isinstance(entries, dict):
         raise ValueError("must be a name or a table of keys")
-    keys = list(kind.__dataclass_fields__)  # type: ignore[attr-defined]
+    keys = [field.name for field in dataclasses.fields(kind)]  # type: ignore[arg-type]
     for key in entries:
         if key in _StudyFile.__dataclass_fields__ and key not in keys:  # type: ignore[attr-defined]
             raise ValueError(f"move {key!r} to the top of the file, above the first [[...]] line")

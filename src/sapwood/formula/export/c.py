@@ -1,9 +1,8 @@
 """C99 source, which needs only math.h."""
 
-from sapwood.formula.export.model import Model
-from sapwood.formula.export.program import Dialect, Program, block
-from sapwood.operators import spelling
-from sapwood.operators.spelling import COMPARISON, LOOSEST, SUM, Language, Rule
+from sapwood.formula.export.program import Dialect, ExportedModel, Program, block
+from sapwood.operators import codegen
+from sapwood.operators.codegen import COMPARISON, LOOSEST, SUM, Language, Rule
 
 # fmin and fmax would hide a NaN.
 _HELPERS = {
@@ -13,9 +12,9 @@ _HELPERS = {
 }
 _C = Dialect(
     Language(
-        spelling.ARITHMETIC
-        | spelling.logic("&&", "||", "!")
-        | spelling.calls(_HELPERS)
+        codegen.ARITHMETIC
+        | codegen.logic("&&", "||", "!")
+        | codegen.calls(_HELPERS)
         | {
             "absolute": Rule("fabs({0})"),
             "where": Rule("{0} ? {1} : {2}", LOOSEST, (COMPARISON, SUM, SUM)),
@@ -74,7 +73,7 @@ def _string(label: object) -> str:
     return f'"{"".join(characters)}"'
 
 
-def write(model: Model) -> str:
+def write(model: ExportedModel) -> str:
     program = Program(model, _C)
     parts = [f"// {model.title}\n{_HEAD}", *program.definitions]
     lines = program.lines if model.positions else ["(void)row;", *program.lines]
@@ -82,14 +81,9 @@ def write(model: Model) -> str:
         body = block([*lines, f"return {program.results[0]};"])
         return "\n".join([*parts, f"double predict(const double row[]) {{\n{body}}}\n"])
     body = block(lines + [f"out[{k}] = {result};" for k, result in enumerate(program.results)])
-    if model.has_features:
-        count = f"enum {{ N_FEATURES = {len(model.formulas)} }};\n"
-        function = f"void transform(const double row[], double out[N_FEATURES]) {{\n{body}}}\n"
-        return "\n".join([*parts, count, function])
-    parts += [
-        f"enum {{ N_CLASSES = {len(model.classes)} }};\n"
-        f"const char *const CLASSES[N_CLASSES] = {{{', '.join(map(_string, model.classes))}}};\n",
-        f"void scores(const double row[], double out[N_CLASSES]) {{\n{body}}}\n",
-        _CLASSES,
-    ]
-    return "\n".join(parts)
+    count = "N_FEATURES" if model.has_features else "N_CLASSES"
+    head = f"enum {{ {count} = {len(model.scores)} }};\n"
+    if labels := ", ".join(map(_string, model.classes)):
+        head += f"const char *const CLASSES[N_CLASSES] = {{{labels}}};\n"
+    function = f"void {model.several}(const double row[], double out[{count}]) {{\n{body}}}\n"
+    return "\n".join([*parts, head, function, *[_CLASSES] * bool(model.classes)])

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sapwood.formula import Formula
-from sapwood.formula.export.model import Model
+from sapwood.formula.export.program import ExportedModel
 from sapwood.formula.postfix import fold
-from sapwood.operators import Operator, spelling
+from sapwood.operators import Operator, codegen
+from sapwood.operators.codegen import ATOM, POWER, PRODUCT, SIGN, SUM, Language, Rule, Text
+from sapwood.operators.expression import PRIMITIVES
 from sapwood.operators.recording import steps_of
-from sapwood.operators.spelling import ATOM, POWER, PRODUCT, SIGN, SUM, Language, Rule, Text
-from sapwood.operators.tracing import PRIMITIVES
 
 # Excel's own limits.
 _MOST_CHARACTERS = 8192
@@ -24,17 +24,17 @@ _LONGEST_STRING = 255
 _NAMES = {"power": "POWER", "log": "LN", "floor": "INT", "where": "IF"}
 _NAMES |= {"bitwise_and": "AND", "bitwise_or": "OR", "invert": "NOT"}
 _EXCEL = Language(
-    {name: spelling.call(spelling.short_name(name).upper(), name) for name in PRIMITIVES}
-    | {name: spelling.call(function, name) for name, function in _NAMES.items()}
-    | spelling.ARITHMETIC
-    | spelling.comparisons("< <= > >= = <>")
+    {name: codegen.call(codegen.short_name(name).upper(), name) for name in PRIMITIVES}
+    | {name: codegen.call(function, name) for name, function in _NAMES.items()}
+    | codegen.ARITHMETIC
+    | codegen.comparisons("< <= > >= = <>")
     | {
         "negative": Rule("-{0}", SIGN, (ATOM,)),  # Excel reads -a^2 as (-a)^2
         "square": Rule("{0}^2", POWER, (ATOM,)),
         "expm1": Rule("EXP({0}) - 1", SUM),
         "log1p": Rule("LN(1 + {0})", ATOM, (PRODUCT,)),
     },
-    number=lambda size: spelling.short_number(size).upper(),
+    number=lambda size: codegen.short_number(size).upper(),
     special_numbers={repr(math.pi): "PI()", "inf": "9.9E+307", "nan": "NA()"},
 )
 
@@ -61,7 +61,7 @@ def _checked(text: str) -> str:
     return text
 
 
-def _formula(formula: Formula, model: Model) -> str:
+def _formula(formula: Formula, model: ExportedModel) -> str:
     def leaf(node: str | float) -> Text:
         return Text(_cell(model.positions[node])) if isinstance(node, str) else _EXCEL.literal(node)
 
@@ -73,7 +73,7 @@ def _formula(formula: Formula, model: Model) -> str:
         return Text(_checked(part.text.replace(" ", "")), part.precedence, depth)
 
     def branch(operator: Operator, arguments: list[Text]) -> Text:
-        return spelling.spell(steps_of(operator), arguments, apply, _EXCEL.literal, lambda t: t)
+        return codegen.render(steps_of(operator), arguments, apply, _EXCEL.literal, lambda t: t)
 
     return fold(formula.nodes, leaf, branch).text
 
@@ -91,7 +91,7 @@ def _label(label: Any) -> str:
     return "&".join(pieces) or '""'
 
 
-def _outputs(model: Model, first: int) -> Iterator[tuple[str, str]]:
+def _outputs(model: ExportedModel, first: int) -> Iterator[tuple[str, str]]:
     """What each cell is for, and its formula, from the column `first` rightwards."""
     formulas, classes = [_formula(formula, model) for formula in model.formulas], model.classes
     cells = [_cell(first + k) for k in range(len(formulas))]
@@ -117,7 +117,7 @@ def _outputs(model: Model, first: int) -> Iterator[tuple[str, str]]:
         yield subject, f"CHOOSE(MATCH(MAX({scores}),{scores},0),{','.join(labels)})"
 
 
-def write(model: Model) -> str:
+def write(model: ExportedModel) -> str:
     """No line starts with a user's text, and `repr` keeps tabs and line breaks out of it."""
     lines = [f"{_cell(position)} holds {name!r}" for name, position in model.positions.items()]
     width = len(model.columns) if model.columns else 1 + max(model.positions.values(), default=0)

@@ -1,26 +1,74 @@
-"""Formulas as statements of a programming language."""
+"""What is exported, and its formulas as statements of a programming language."""
 
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from textwrap import indent
+from typing import Any
 
 import numpy as np
 
+from sapwood.formula import Formula
 from sapwood.formula.evaluation import POSITION
-from sapwood.formula.export.model import Model
 from sapwood.formula.postfix import Node, fold
 from sapwood.formula.printing import to_define
 from sapwood.operators import Operator
+from sapwood.operators.codegen import ATOM, Language, Text, render
+from sapwood.operators.custom import by_name
 from sapwood.operators.recording import steps_of
-from sapwood.operators.spelling import ATOM, Language, Text, spell
 
 # Past these, a part gets a statement of its own: parsers limit nesting, and readers length.
 _DEEPEST = 24
 _LONGEST = 400
 
-_Part = tuple[Text, np.float64 | None]  # with its value, if it is constant
+_Operand = tuple[Text, np.float64 | None]  # with its value, if it is constant
+
+
+class ExportedModel:
+    """With two classes and one formula, the score of the first class is 0."""
+
+    def __init__(
+        self,
+        formulas: Sequence[Formula],
+        classes: Sequence[Any] | None,
+        target: str | None,
+        columns: Sequence[str] | None,
+        features: bool,
+    ) -> None:
+        labels = tuple(map(_plain, () if classes is None else classes))
+        if features and (labels or not formulas):
+            raise ValueError("Features are one or more formulas, with no classes.")
+        is_lone = len(formulas) == 1 and len(labels) in (0, 2)
+        if not (features or is_lone or len(formulas) == len(labels) > 1):
+            raise ValueError(f"{len(formulas)} formulas make no model of {len(labels)} classes.")
+        by_name(operator for formula in formulas for operator in formula.custom_operators)
+        used = dict.fromkeys(name for formula in formulas for name in formula.variables)
+        columns = formulas[0].columns if columns is None else tuple(map(str, columns))
+        if columns is None and all(map(POSITION.fullmatch, used)):
+            positions = {name: int(name[1:]) for name in sorted(used, key=lambda x: int(x[1:]))}
+        else:
+            columns = tuple(used) if columns is None else columns
+            pairs = [(name, position) for position, name in enumerate(columns) if name in used]
+            positions = dict(pairs)
+            if not len(pairs) == len(positions) == len(used):
+                unclear = next(name for name in used if columns.count(name) != 1)
+                raise ValueError(f"The model uses {unclear!r}, which must be a column just once.")
+        self.formulas, self.classes, self.has_features = tuple(formulas), labels, features
+        self.target = None if target is None else str(target)
+        self.columns = columns  # None for x0, x1, ... of an array of any width
+        self.positions = positions  # of the columns in use, in order
+        # One for each class, so that a softmax gives the probabilities. Or just the formulas.
+        self.scores = (Formula((0.0,)),) * (len(labels) > len(formulas)) + self.formulas
+        # The name of the function that gives all of `scores`, unless there is just a number.
+        self.several = "scores" if labels else "transform" if features else None
+        subject = "" if target is None else f" of {self.target!a}"  # ASCII is safe in a comment
+        self.title = f"{'Features' if features else 'A model'}{subject}, exported by Sapwood."
+
+
+def _plain(label: Any) -> Any:
+    label = label.item() if isinstance(label, np.generic) else label
+    return label if type(label) in (int, float, bool) else str(label)
 
 
 @dataclass(frozen=True)
@@ -55,7 +103,7 @@ def _identifiers(names: Iterable[str], prefix: str) -> dict[str, str]:
 class Program:
     """`definitions` are the functions to write first. After `lines`, `results` are the scores."""
 
-    def __init__(self, model: Model, dialect: Dialect) -> None:
+    def __init__(self, model: ExportedModel, dialect: Dialect) -> None:
         self._dialect = dialect
         self._helpers: dict[str, None] = {}
         operators = to_define([node for formula in model.formulas for node in formula.nodes])
@@ -86,12 +134,12 @@ class Program:
         with np.errstate(all="ignore"):
             return fold(nodes, self._leaf, self._branch)[0].text
 
-    def _leaf(self, node: str | float) -> _Part:
+    def _leaf(self, node: str | float) -> _Operand:
         if isinstance(node, str):
             return Text(self._variables[node]), None
         return self._dialect.language.literal(node), np.float64(node)
 
-    def _branch(self, operator: Operator, arguments: list[_Part]) -> _Part:
+    def _branch(self, operator: Operator, arguments: list[_Operand]) -> _Operand:
         texts, values = zip(*arguments, strict=True)
         value = None if None in values else np.float64(operator(*values))
         if value is not None and not math.isfinite(value):  # Python raises on 1.0/0.0
@@ -103,7 +151,7 @@ class Program:
 
     def _inline(self, operator: Operator, arguments: Sequence[Text]) -> Text:
         literal = self._dialect.language.literal
-        return spell(steps_of(operator), arguments, self._apply, literal, self._named)
+        return render(steps_of(operator), arguments, self._apply, literal, self._named)
 
     def _apply(self, primitive: str, operands: Sequence[Text]) -> Text:
         if primitive in self._dialect.helpers:

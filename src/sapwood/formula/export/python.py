@@ -1,13 +1,13 @@
-"""Python source: for one row with the math module, or for a table with NumPy."""
+"""Python source: for one row with the math module, for a table with NumPy, or for SymPy."""
 
 import math
+from importlib import resources
 
 from sapwood.formula.evaluation import POSITION
-from sapwood.formula.export.model import Model
-from sapwood.formula.export.program import Dialect, Program, block
-from sapwood.operators import spelling
-from sapwood.operators.spelling import ARITHMETIC, Language, Rule
-from sapwood.operators.tracing import PRIMITIVES
+from sapwood.formula.export.program import Dialect, ExportedModel, Program, block
+from sapwood.operators import codegen
+from sapwood.operators.codegen import ARITHMETIC, ATOM, PRODUCT, SUM, Language, Rule
+from sapwood.operators.expression import PRIMITIVES
 
 _PI = repr(math.pi)
 
@@ -45,8 +45,8 @@ def power(a, b):
 _SCALAR = Dialect(
     Language(
         ARITHMETIC
-        | spelling.PYTHON_CONDITIONS
-        | spelling.calls(_HELPERS)
+        | codegen.PYTHON_CONDITIONS
+        | codegen.calls(_HELPERS)
         | {"absolute": Rule("abs({0})")},
         call="math.{name}({operands})",
         special_numbers={_PI: "math.pi", "inf": "math.inf", "nan": "math.nan"},
@@ -69,10 +69,10 @@ def predict(row):
 
 _NUMPY = Dialect(
     Language(
-        spelling.calls(PRIMITIVES, "np.")
+        codegen.calls(PRIMITIVES, "np.")
         | ARITHMETIC
-        | spelling.POWERS
-        | spelling.logic("&", "|", "~"),
+        | codegen.POWERS
+        | codegen.logic("&", "|", "~"),
         special_numbers={_PI: "np.pi", "inf": "np.inf", "nan": "np.nan"},
     ),
     read="{name} = X[:, {position}]  # {column}",
@@ -91,20 +91,20 @@ def predict(X):
 '''
 
 
-def module(model: Model, imports: str, parts: list[str]) -> str:
+def _module(model: ExportedModel, imports: str, parts: list[str]) -> str:
     lists = {"COLUMNS": model.columns, "CLASSES": model.classes}
     constants = "".join(f"\n{name} = {list(values)!a}" for name, values in lists.items() if values)
     head = f"# {model.title}\n{imports}\n" + (constants and f"{constants}\n")
     return "\n\n".join([head, *parts])
 
 
-def _check_width(model: Model, width: str) -> list[str]:
+def _check_width(model: ExportedModel, width: str) -> list[str]:
     message = 'f"Expected the {len(COLUMNS)} columns {COLUMNS}."'
     lines = [f"if {width} != len(COLUMNS):", f"    raise ValueError({message})"]
     return lines if model.columns else []
 
 
-def write_scalar(model: Model) -> str:
+def write_scalar(model: ExportedModel) -> str:
     program = Program(model, _SCALAR)
     lines = ['"""For one row of numbers."""', *_check_width(model, "len(row)"), *program.lines]
     if model.several:
@@ -113,10 +113,10 @@ def write_scalar(model: Model) -> str:
         parts += [_SCALAR_CLASSES] * bool(model.classes)
     else:
         parts = [f"def predict(row):\n{block([*lines, f'return {program.results[0]}'])}"]
-    return module(model, "import math", [*program.definitions, *parts])
+    return _module(model, "import math", [*program.definitions, *parts])
 
 
-def write_numpy(model: Model) -> str:
+def write_numpy(model: ExportedModel) -> str:
     program = Program(model, _NUMPY)
     names, is_frame = "COLUMNS", 'hasattr(X, "columns")'
     if not model.columns:
@@ -137,4 +137,57 @@ def write_numpy(model: Model) -> str:
         parts += [_NUMPY_CLASSES] * bool(model.classes)
     else:
         parts = [f"{head} predict(X):\n{block([*lines, f'return {results[0]}'])}"]
-    return module(model, "import numpy as np", [*program.definitions, *parts])
+    return _module(model, "import numpy as np", [*program.definitions, *parts])
+
+
+_SYMPY_HELPERS = {
+    name: f"def {name}(*arguments):\n"
+    "    # SymPy would take very long to simplify this for large arguments.\n"
+    "    are_numbers = all(sympy.S(argument).is_Number for argument in arguments)\n"
+    f"    return sympy.{function}(*arguments, evaluate=are_numbers)\n"
+    for name, function in codegen.SYMPY_NAMES.items()
+}
+_SYMPY_HELPERS["where"] = (resources.files("sapwood.formula") / "piecewise.py").read_text("utf-8")
+
+
+def _sympy_number(size: float) -> str:
+    """SymPy would print a plain float to 15 digits only."""
+    is_short = float(f"{size:.15g}") == size
+    return codegen.short_number(size) if is_short else f"sympy.Float('{size!r}')"
+
+
+_SYMPY = Dialect(
+    Language(
+        ARITHMETIC
+        | codegen.POWERS
+        | codegen.logic("&", "|", "~")
+        | codegen.calls(codegen.SYMPY_NAMES)
+        | {
+            "expm1": Rule("sympy.exp({0}) - 1", SUM),
+            "log1p": Rule("sympy.log(1 + {0})", ATOM, (PRODUCT,)),
+            "where": Rule("Piecewise(({1}, {0}), ({2}, True))"),
+        },
+        call="sympy.{name}({operands})",
+        number=_sympy_number,
+        special_numbers={_PI: "sympy.pi", "inf": "sympy.oo", "nan": "sympy.nan"},
+    ),
+    read="{name} = sympy.Symbol({column})",
+    convert="{0} = sympy.S({0})",
+    helpers=_SYMPY_HELPERS,
+)
+_SYMPY_CLASSES = """\
+highest = sympy.Max(*scores, evaluate=False)  # the score of the predicted class
+weights = [sympy.exp(sympy.UnevaluatedExpr(score - highest)) for score in scores]
+probabilities = [weight/sum(weights) for weight in weights]
+"""
+
+
+def write_sympy(model: ExportedModel) -> str:
+    program = Program(model, _SYMPY)
+    results = [f"sympy.S({result})" for result in program.results]
+    if model.several:
+        name, rest = ("scores", _SYMPY_CLASSES) if model.classes else ("features", "")
+        lines = [f"{name} = [", *(f"    {result}," for result in results), "]", rest]
+    else:
+        lines = [f"formula = {results[0]}\n"]
+    return _module(model, "import sympy", [*program.definitions, "\n".join(program.lines + lines)])

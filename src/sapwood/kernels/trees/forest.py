@@ -159,11 +159,7 @@ class Evaluator:
         return values[results, : self.n_rows]
 
     def _run(
-        self,
-        steps: np.ndarray,
-        n_slots: int,
-        results: tuple[int, ...],
-        rows: tuple[int, int],
+        self, steps: np.ndarray, n_slots: int, results: tuple[int, ...], rows: tuple[int, int]
     ) -> None:
         scratch = getattr(self._scratch, "slots", None)
         if scratch is None or len(scratch) < n_slots:

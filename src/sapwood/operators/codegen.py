@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sapwood.operators.expression import Expression
-from sapwood.operators.record import Precedence
-from sapwood.operators.tracing import COMPARISONS, PRIMITIVES
+from sapwood.operators.catalogue import Precedence
+from sapwood.operators.expression import COMPARISONS, PRIMITIVES, Expression
 
 LOOSEST, COMPARISON, SUM, PRODUCT, SIGN, POWER, ATOM = Precedence
 _SHORT_NAMES = {"arcsin": "asin", "arccos": "acos", "arctan": "atan", "absolute": "abs"}
 _SHORT_NAMES |= {"minimum": "min", "maximum": "max", "power": "pow"}
+SYMPY_NAMES = dict(zip(COMPARISONS, ("Lt", "Le", "Gt", "Ge", "Eq", "Ne"), strict=True))
+SYMPY_NAMES |= {"absolute": "Abs", "minimum": "Min", "maximum": "Max"}
 
 
 class Text(NamedTuple):
@@ -56,7 +57,7 @@ class Language:
         return Text(rule.template.format(*texts), rule.precedence, depth)
 
 
-def spell(
+def render(
     expression: Expression,
     arguments: Sequence[Text],
     apply: Callable[[str, Sequence[Text]], Text],
@@ -84,7 +85,7 @@ def with_named_parts(
         parts.append(f"{name.format(len(parts) + 1)} = {part.text}")
         return Text(name.format(len(parts)))
 
-    result = spell(expression, list(map(Text, arguments)), language.apply, language.literal, share)
+    result = render(expression, list(map(Text, arguments)), language.apply, language.literal, share)
     return [result.text, *parts]
 
 
