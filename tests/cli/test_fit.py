@@ -105,10 +105,10 @@ def test_prior_knowledge_and_stability():
     assert "Templates:" in result.stdout and "1  ?*sqrt(length/gravity)" in result.stdout
 
 
-def test_a_small_table_keeps_all_its_rows(tmp_path):
+def test_a_small_table_is_cross_validated(tmp_path):
     pd.read_csv(PENDULUM)[:12].to_csv(tmp_path / "small.csv", index=False)
     result = fit(tmp_path / "small.csv", "--target", "period", "--effort", 0.1)
-    assert "on the 12 training rows" in result.stdout and "Expect less" in result.stdout
+    assert "on 12 held-out rows" in result.stdout and "fitted to all 12 rows" in result.stdout
 
 
 @pytest.mark.parametrize(
@@ -156,7 +156,7 @@ def test_json_and_the_saved_model_agree(written, tmp_path):
     found = fit_json(*arguments, "--intervals", "--out", tmp_path / "model.json")
     model = sapwood.load(tmp_path / "model.json")
     assert (found["formula"], found["size"]) == (str(model.formula_), model.formula_.size)
-    assert (found["rows"], found["held_out_rows"]) == (192, 48)
+    assert (found["rows"], found["held_out_rows"]) == (192, 192)
     assert found["score"] > 0.99 > found["scores"]["linear"]["r2"] > 0.5
     assert [member["formula"] for member in found["front"] if member["chosen"]] == [
         found["formula"]

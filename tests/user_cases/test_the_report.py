@@ -39,6 +39,7 @@ for (const {contentDocument: page} of document.querySelectorAll("iframe")) {
     font: Math.min(99, ...shown("math").map(e => parseFloat(getComputedStyle(e).fontSize))),
     cut: [
       ...shown("math, .name").filter(e => sticksOut(e, e.closest(".formula"))),
+      ...shown("#constants").filter(e => sticksOut(e, e.parentNode)),
       ...shown("svg text").filter(e => sticksOut(e, e.closest("svg"))),
       ...shown("html, pre, dd, .row, .row code").filter(e => e.scrollWidth > e.clientWidth + 1),
     ].map(e => `${page.defaultView.innerWidth} ${e.tagName} ${e.textContent.slice(0, 80)}`),

@@ -84,27 +84,28 @@ def as_errors(model: Any, losses: pd.Series) -> np.ndarray:
 
 
 def front_table(model: Any) -> list[list[str]]:
-    """The header, and a row for each member."""
+    """The header, and a row for each member, after the number that `--member` takes."""
     front = model.front_
     errors = (as_errors(model, front[name]) for name in ("train_loss", "estimated_loss"))
-    return [["size", "training", "expected", "formula"]] + [
-        [str(size), f"{train:.4g}", f"{expected:.4g}", as_text(member)]
-        for size, train, expected, member in zip(
-            front["size"], *errors, members_of(model), strict=True
-        )
+    rows = zip(front["size"], *errors, members_of(model), strict=True)
+    return [["member", "size", "training", "expected", "formula"]] + [
+        [str(number), str(size), f"{train:.4g}", f"{expected:.4g}", as_text(member)]
+        for number, (size, train, expected, member) in enumerate(rows)
     ]
 
 
 def constants_table(constants: pd.DataFrame) -> list[list[str]]:
     """The header and rows for `Intervals.constants()`, with the digits that tell its ends apart."""
     labels = ["class"] * ("class" in constants and constants["class"].nunique() > 1)
+    labels += ["name"] * ("name" in constants)
     rows = [[*labels, "value", "low", "high", "standard error"]]
     for row in constants.to_dict("records"):
         ratio = abs(row["value"]) / max(row["high"] - row["low"], 1e-300)
         digits = int(np.clip(np.nan_to_num(np.log10(ratio + 1)) + 3, 3, 10))
-        ends = (f"{row[end]:.{digits}g}" for end in ("low", "high"))
-        value, error = f"{row['value']:.{max(digits, 7)}g}", f"{row['standard_error']:.2g}"
-        rows.append([*(str(row[name]) for name in labels), value, *ends, error])
+        figures = {"value": max(digits, 7), "low": digits, "high": digits, "standard_error": 2}
+        # Rounding first gives 8930 for 8.93e+03.
+        cells = (f"{float(f'{row[key]:.{n}g}'):.{max(n, 7)}g}" for key, n in figures.items())
+        rows.append([*(str(row[name]) for name in labels), *cells])
     return rows
 
 

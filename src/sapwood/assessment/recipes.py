@@ -10,10 +10,10 @@ import sapwood
 from sapwood.operators import Operator
 
 
-def source_of(value: Any) -> str:
+def _source_of(value: Any) -> str:
     """A function goes by its name: the reader has to define it."""
     if type(value) in (list, tuple):
-        items = ", ".join(map(source_of, value))
+        items = ", ".join(map(_source_of, value))
         return f"[{items}]" if type(value) is list else f"({items}{',' * (len(value) == 1)})"
     if isinstance(value, Operator) and not value.is_custom:
         return repr(value.name)
@@ -26,16 +26,28 @@ def source_of(value: Any) -> str:
 
 
 def call(name: str, *arguments: Any, **keywords: Any) -> str:
+    """Write a call of a function.
+
+    Parameters
+    ----------
+    name : str
+    *arguments, **keywords
+        The values to pass.
+
+    Returns
+    -------
+    str
+    """
     parts = [
         *map(repr, arguments),
-        *(f"{key}={source_of(value)}" for key, value in keywords.items()),
+        *(f"{key}={_source_of(value)}" for key, value in keywords.items()),
     ]
     if sum(map(len, parts)) < 60:
         return f"{name}({', '.join(parts)})"
     return f"{name}(\n" + "".join(f"    {part},\n" for part in parts) + ")"
 
 
-def changed_settings(model: Any) -> Mapping[str, Any]:
+def _changed_settings(model: Any) -> Mapping[str, Any]:
     """The parameters that are not at their defaults, and that bear on the result."""
     defaults = type(model)().get_params(deep=False)
     return {
@@ -47,8 +59,21 @@ def changed_settings(model: Any) -> Mapping[str, Any]:
 
 
 def python_for(model: Any, imports: Sequence[str] = (), reading: Sequence[str] = ()) -> str:
-    """`reading` is the lines that make `X` and `y`."""
-    settings = changed_settings(model)
+    """Write the Python that builds and fits a model.
+
+    Parameters
+    ----------
+    model : estimator
+    imports : sequence of str
+        Further import statements.
+    reading : sequence of str
+        The lines that make `X` and `y`.
+
+    Returns
+    -------
+    str
+    """
+    settings = _changed_settings(model)
     kinds = {type(value).__name__ for value in [model, *settings.values()]}
     own = f"from sapwood import {', '.join(sorted(kinds & set(sapwood.__all__)))}"
     fitting = [f"model = {call(type(model).__name__, **settings)}", "model.fit(X, y)"]

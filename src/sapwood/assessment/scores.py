@@ -1,26 +1,39 @@
 """A model's score beside those of two simple ones, and what to make of it."""
 
 import math
+import threading
 import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
-from sklearn.exceptions import ConvergenceWarning
+from scipy.stats import permutation_test
+from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import gen_batches
 from threadpoolctl import threadpool_limits
 
-from sapwood.assessment.holdout import Split
+from sapwood.assessment.fitted import as_errors
+from sapwood.assessment.holdout import Split, as_labels, folds, replicates, split_at
+from sapwood.estimators import SymbolicRegressor
 from sapwood.estimators.labels import number_labels
-from sapwood.models import outputs
+from sapwood.kernels.threads import Threads, count_threads
 
 MEASURES = {"r2": "R²", "rmse": "typical error", "accuracy": "accuracy", "log_loss": "log loss"}
 _MOST_CELLS = 5_000_000  # more rows would hardly move a linear model
+_MANY_GROUPS = 2000  # a quarter of these gives a steady score
+_FEW_GROUPS = 40  # a quarter of fewer tells next to nothing
+_SECONDS_FOR_FOLDS = 1.0
+_FEWEST_REPLICATES = 1.5  # rows for each setting, on average
+_NODE_COST = 1.5  # in log-likelihood: about what a search gains by chance with one more
 _LEAST_GAIN = 0.01
-_CLEAR = 2  # standard errors
+_SIGNIFICANCE = 0.05
+_MOST_PAIRS = 128
 _EXACT = 1e-12
+
+# By model: a number for each row, or a probability for each row and class.
+_Predictions = dict[str, np.ndarray]
 
 
 class _Score(NamedTuple):
@@ -30,7 +43,23 @@ class _Score(NamedTuple):
 
 
 class Assessment(NamedTuple):
-    """`scores` holds the measures of the "formula", the "linear" model and the "constant" one."""
+    """A formula's score beside those of a linear and a constant model.
+
+    Parameters
+    ----------
+    scores : dict
+        The measures of the "formula", the "linear" model and the "constant" one.
+    n_rows : int
+        The number of rows that were scored.
+    is_held_out : bool
+        False if those are training rows.
+    verdict : list of str
+        Any reasons to doubt the formula.
+    method : str
+        A sentence that says where the score comes from.
+    predictions : DataFrame or None
+        For each held-out row, `observed`, `predicted` and any probability of each class.
+    """
 
     scores: dict[str, dict[str, float]]
     n_rows: int
@@ -41,24 +70,34 @@ class Assessment(NamedTuple):
 
     @property
     def measure(self) -> str:
+        """Either "r2" or "accuracy"."""
         return next(iter(self.scores["formula"]))
 
     @property
     def score(self) -> float:
+        """The formula's R² or accuracy."""
         return self.scores["formula"][self.measure]
 
     @property
     def rows(self) -> str:
+        """The scored rows, in words."""
         count = f"{self.n_rows:,}"
         return f"{count} held-out rows" if self.is_held_out else f"the {count} training rows"
 
     @property
     def headline(self) -> str:
+        """The score, in one line."""
         name = MEASURES[self.measure].capitalize()
         return f"{name} on {self.rows}: {_text(self.measure, self.score)}"
 
     def table(self) -> list[list[str]]:
-        """The header, and a row for each model."""
+        """Lay the scores out for printing.
+
+        Returns
+        -------
+        list of list of str
+            The header, and a row for each model.
+        """
         names, measures = _names(self.measure == "accuracy"), list(self.scores["formula"])
         return [["", *(MEASURES[measure] for measure in measures)]] + [
             [names[model], *(_text(measure, values[measure]) for measure in measures)]
@@ -66,108 +105,274 @@ class Assessment(NamedTuple):
         ]
 
 
-class Baselines:
-    """A constant and a linear model, fitted on the rows that `model` was."""
+def assess(model: Any, X: pd.DataFrame, y: pd.Series, *, seed: int = 0) -> Assessment:
+    """Score a model's settings by searches that never see the rows that they are scored on.
 
-    @threadpool_limits.wrap(limits=1)  # on a busy machine, threads mostly wait for each other
+    This is the score of `sapwood fit`. It comes from cross-validation, or from one held-out
+    quarter if the table is large or the time short. The searches share the model's `effort` and
+    `time_limit`, so together they take about as long as one fit.
+
+    Parameters
+    ----------
+    model : estimator
+        Either regressor or either classifier. It need not be fitted, and is left as it is.
+    X : DataFrame
+    y : Series
+    seed : int
+        Picks the folds.
+
+    Returns
+    -------
+    Assessment
+
+    Raises
+    ------
+    ValueError
+        If a search fails, as when a fold leaves too few rows.
+    """
+    X, y, has_classes = pd.DataFrame(X), pd.Series(y), is_classifier(model)
+    y = as_labels(y) if has_classes else y
+    classes = np.unique(y) if has_classes else None
+    groups = replicates(X, y if has_classes else None)
+    has_effort, n_groups = hasattr(model, "effort"), int(groups.max()) + 1
+    # Classic GP has no budget to share out among folds.
+    can_share = has_effort and (model.time_limit or math.inf) >= _SECONDS_FOR_FOLDS
+    only_one = n_groups >= (_MANY_GROUPS if can_share else _FEW_GROUPS)
+    parts = folds(X, y, groups, has_classes, seed, only_one)
+    if not parts or min(np.sum(~part) for part in parts) < 2:
+        raise ValueError("The table has too few rows to hold any out.")
+
+    n_threads, cancelled = count_threads(model.n_jobs), threading.Event()
+    at_once = min(n_threads, len(parts))
+    searcher = clone(model).set_params(
+        verbose=False, n_jobs=math.ceil(n_threads / at_once), callback=lambda _: cancelled.is_set()
+    )
+    if has_effort and (model.effort or not model.time_limit):
+        searcher.set_params(effort=(model.effort or 1) / max(len(parts), 2))
+    if has_effort and model.time_limit:
+        searcher.set_params(time_limit=model.time_limit / math.ceil(len(parts) / at_once))
+
+    def predict(part: np.ndarray) -> _Predictions:
+        split = split_at(X, y, np.flatnonzero(~part), np.flatnonzero(part))
+        fitted = clone(searcher).fit(split.X, split.y)
+        allow_for_replicates(fitted, groups[~part])
+        return {"formula": _predict(fitted, split.X_test)} | _rivals(fitted, split)
+
+    # Both settings hold for the whole process, so they are made outside the threads.
+    quiet = warnings.catch_warnings(action="ignore", category=UserWarning)
+    with quiet, threadpool_limits(1), Threads(at_once) as threads:
+        found = threads.map(predict, parts, cancelled.set)
+    rows = np.concatenate([np.flatnonzero(part) for part in parts])
+    order = np.argsort(rows)
+    pooled = {name: np.concatenate([each[name] for each in found])[order] for name in found[0]}
+    method = _method(len(y), len(parts), has_effort, n_groups < len(y))
+    return _assessment(model, y.iloc[rows[order]], pooled, classes, groups[rows[order]], method)
+
+
+def allow_for_replicates(model: Any, groups: np.ndarray) -> None:
+    """Choose again from a regressor's front if its formula has more nodes than there are settings.
+
+    The search takes each row for new evidence, so it follows any scatter that replicates share.
+    The new choice is by penalised likelihood, with each setting as one observation. A template
+    and a fit with `start` are left alone.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted one. If its choice changes, its `notes_` say so.
+    groups : ndarray
+        The `replicates` of its training rows.
+    """
+    if not isinstance(model, SymbolicRegressor) or not isinstance(model.loss, str) or model.start:
+        return
+    count, front = len(np.unique(groups)), model.front_[: model.choice_ + 1]
+    is_template = (model.templates_["formula"] == model.formula_).any()
+    if model.formula_.size <= count or len(groups) < _FEWEST_REPLICATES * count or is_template:
+        return
+    # Nodes beyond one for each setting count twice, since they could fit any scatter.
+    nodes = np.maximum(front["size"], 2 * front["size"] - count)
+    with np.errstate(divide="ignore"):
+        misfit = count * np.log(as_errors(model, front["train_loss"]))
+    best = int(np.argmin(misfit + _NODE_COST * nodes))
+    if best != model.choice_:
+        model.choose(best).notes_.append(
+            f"The {len(groups):,} rows are replicates of {count} settings, which are too few to "
+            "support the front's larger formulas, whatever their expected error."
+        )
+
+
+def _method(n_rows: int, n_folds: int, is_shorter: bool, has_replicates: bool) -> str:
+    kind = "shorter" if is_shorter else "separate"
+    folded = f"{n_folds}-fold cross-validation, by {kind} searches"
+    return (
+        f"The formula was fitted to all {n_rows:,} rows, and the score comes from "
+        f"{folded if n_folds > 1 else 'a separate search'} that never saw the scored rows"
+        f"{' or their replicates' * has_replicates}."
+    )
+
+
+class Baselines:
+    """A constant and a linear model, fitted on the rows that `model` was.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted regressor or classifier.
+    split : Split
+        Its training rows, and any rows that it never saw.
+    """
+
     def __init__(self, model: Any, split: Split) -> None:
-        self._X, self._is_held_out = split.scored[0], split.is_held_out
-        self._y, y = np.ravel(split.scored[1]), np.ravel(split.y)
-        scored = model._check_new_rows(self._X)  # unlike `encode`, it makes no copy
-        step = math.ceil(len(y) * scored.shape[1] / _MOST_CELLS)
-        X = model._check_new_rows(split.X[::step])
-        self._classes = model.classes_ if is_classifier(model) else None
-        if self._classes is None:
-            self._y, y = self._y.astype(float), y.astype(float)
-            mean, spread = y.mean(), np.ptp(y) or 1.0
-            mode = "svd" if len(X) > 4 * X.shape[1] else "auto"  # the quicker way to one result
-            ridge = RidgeCV(np.logspace(-7, 4, 12), gcv_mode=mode)
-            (values,) = _linear_values(ridge, X, (y[::step] - mean) / spread, scored)
-            linear = self._of_numbers(mean + spread * values)
-            constant = self._of_numbers(np.full(len(scored), mean))
-        else:
-            codes = number_labels(y, self._classes)
-            shares = np.bincount(codes, minlength=len(self._classes)) / len(y)
-            logistic, found = LogisticRegression(max_iter=300), np.zeros((len(scored), len(shares)))
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                values = _linear_values(logistic, X, codes[::step], scored)
-            found[:, logistic.classes_] = outputs.chances(values).T
-            linear = self._of_chances(found)
-            constant = self._of_chances(np.tile(shares, (len(scored), 1)))
-        self._rivals = {"linear": linear, "constant": constant}
+        # On a busy machine, threads mostly wait for each other.
+        with warnings.catch_warnings(action="ignore", category=UserWarning), threadpool_limits(1):
+            self._split, self._rivals = split, _rivals(model, split)
 
     def assess(self, model: Any) -> Assessment:
-        if self._classes is None:
-            own = self._of_numbers(model.predict(self._X))
-        elif hasattr(model, "predict_proba"):
-            own = self._of_chances(model.predict_proba(self._X))
-        else:
-            is_wrong = model.predict(self._X) != self._y
-            own = _Score({"accuracy": 1 - is_wrong.mean()}, is_wrong.astype(float))
-        verdict = self._verdict(own)
-        if not self._is_held_out:
-            verdict.append(
-                "No rows were held out, so this is only how well it fits the rows that it was "
-                "made from. Expect less on new data."
-            )
-        scores = {name: score.measures for name, score in ({"formula": own} | self._rivals).items()}
-        if not self._is_held_out:
-            method = "The score is on the rows that the formula was fitted to."
-            return Assessment(scores, len(self._y), False, verdict, method)
-        predictions = pd.DataFrame({"observed": self._y, "predicted": model.predict(self._X)})
-        if hasattr(model, "predict_proba"):
-            predictions[[f"probability_{c}" for c in model.classes_]] = model.predict_proba(self._X)
+        """Score a model on the held-out rows, or on the training rows if there are none.
+
+        Parameters
+        ----------
+        model : estimator
+            The model that the baselines were made for, or another member of its front.
+
+        Returns
+        -------
+        Assessment
+        """
+        X, y = self._split.scored
+        y = pd.Series(np.ravel(y), y.index if isinstance(y, pd.Series) else None)
+        found = {"formula": _predict(model, X)} | self._rivals
         method = "The score is on rows that the search never saw."
-        return Assessment(scores, len(self._y), True, verdict, method, predictions)
-
-    def _of_numbers(self, predicted: np.ndarray) -> _Score:
-        spread = np.ptp(self._y)
-        unit = spread or 1.0
-        with np.errstate(all="ignore"):
-            squares = np.square((predicted - self._y) / unit)
-            costs = squares / (np.var(self._y / unit) if spread else math.nan)
-            return _Score({"r2": 1 - costs.mean(), "rmse": unit * np.sqrt(squares.mean())}, costs)
-
-    def _of_chances(self, chances: np.ndarray) -> _Score:
-        is_true = self._y[:, None] == self._classes
-        is_right = is_true[np.arange(len(chances)), chances.argmax(axis=1)]
-        surprises = -np.log(np.maximum((chances * is_true).sum(axis=1), 1e-15))
-        measures = {"accuracy": is_right.mean(), "log_loss": surprises.mean()}
-        return _Score(measures, 1.0 - is_right, surprises)
-
-    def _verdict(self, own: _Score) -> list[str]:
-        if self._classes is None and not np.ptp(self._y):
-            return ["There is no R², since the target is the same on all of these rows."]
-        if n_undefined := np.sum(~np.isfinite(own.costs)):
-            return [f"There is no score: the formula is undefined on {n_undefined} of these rows."]
-        for key in ("constant", "linear"):
-            rival, name = self._rivals[key], _names(self._classes is not None)[key]
-            if not (gain := _gain(own.costs, rival.costs)):
-                if own.surprises is not None and _gain(own.surprises, rival.surprises) > _CLEAR:
-                    name += " at picking the class, though its probabilities are better"
-                return [f"The formula is no better than {name}."]
-            if gain < _CLEAR:
-                return [f"The formula is not clearly better than {name}: the gap may be chance."]
-        return []
+        classes = getattr(model, "classes_", None)
+        assessment = _assessment(model, y, found, classes, np.arange(len(y)), method)
+        if self._split.is_held_out:
+            return assessment
+        warning = (
+            "No rows were held out, so this is only how well it fits the rows that it was made "
+            "from. Expect less on new data."
+        )
+        return assessment._replace(
+            is_held_out=False,
+            verdict=[*assessment.verdict, warning],
+            method=f"The formula was fitted to all {len(y):,} rows.",
+            predictions=None,
+        )
 
 
-def _linear_values(linear: Any, X: np.ndarray, y: np.ndarray, scored: np.ndarray) -> np.ndarray:
-    """Fit on standardised columns, and give the values by (output, row of `scored`)."""
-    # Squares of very large or very small numbers would leave float64's range.
-    sizes = np.maximum(np.abs(X).max(axis=0), 1e-300)
+def _predict(model: Any, X: Any) -> np.ndarray:
+    if hasattr(model, "predict_proba"):
+        return model.predict_proba(X)
+    predicted = model.predict(X)
+    return 1.0 * (predicted[:, None] == model.classes_) if is_classifier(model) else predicted
+
+
+def _rivals(model: Any, split: Split) -> _Predictions:
+    """Fit the linear and the constant model to the training rows, and predict the scored ones."""
+    y, scored = np.ravel(split.y), split.scored[0]
+    width = model.encode(split.X[:1]).shape[1]
+    step = math.ceil(len(y) * width / _MOST_CELLS)
+    X = model.encode(split.X[::step]).to_numpy()
+    # Squares of very large or very small numbers would leave float64's range. A column that never
+    # varies, such as that of a label found only in held-out rows, is scaled to nothing.
+    sizes = np.where(np.ptp(X, axis=0) > 0, np.abs(X).max(axis=0), np.inf)
     scaler = StandardScaler(copy=False)
-    linear.fit(scaler.fit_transform(X / sizes), y)
-    # Scaling the weights spares copies of the whole table.
-    weights = np.atleast_2d(linear.coef_) / scaler.scale_
-    return (weights / sizes) @ scored.T + (linear.intercept_ - weights @ scaler.mean_)[:, None]
+    X = scaler.fit_transform(X / sizes)
+    batches = (
+        (model.encode(scored[rows]).to_numpy() / sizes - scaler.mean_) / scaler.scale_
+        for rows in gen_batches(len(scored), math.ceil(_MOST_CELLS / width))
+    )
+    if is_classifier(model):
+        codes = number_labels(y, model.classes_)
+        shares = np.bincount(codes, minlength=len(model.classes_)) / len(y)
+        constant = np.tile(shares, (len(scored), 1))
+        if not np.ptp(codes[::step]):
+            return {"linear": constant, "constant": constant}
+        logistic = LogisticRegression(max_iter=300).fit(X, codes[::step])
+        linear = np.zeros_like(constant)
+        linear[:, logistic.classes_] = np.concatenate(list(map(logistic.predict_proba, batches)))
+        return {"linear": linear, "constant": constant}
+    y = y.astype(float)
+    mean, spread = y.mean(), np.ptp(y) or 1.0
+    mode = "svd" if len(X) > 4 * width else "auto"  # the quicker way to one result
+    ridge = RidgeCV(np.logspace(-7, 4, 12), gcv_mode=mode).fit(X, (y[::step] - mean) / spread)
+    linear = mean + spread * np.concatenate(list(map(ridge.predict, batches)))
+    return {"linear": linear, "constant": np.full(len(scored), mean)}
 
 
-def _gain(costs: np.ndarray, rival: Any) -> float:
-    """The fall in cost, in standard errors. It is 0 if too small to matter."""
-    gains = rival - costs
-    if gains.mean() <= _LEAST_GAIN * rival.mean() + _EXACT:
-        return 0.0
-    return gains.mean() * math.sqrt(len(gains)) / max(gains.std(), _EXACT)
+def _assessment(
+    model: Any, y: pd.Series, found: _Predictions, classes: Any, groups: np.ndarray, method: str
+) -> Assessment:
+    own, table = found["formula"], y.to_frame("observed")
+    if classes is None:
+        scores = {name: _of_numbers(y.to_numpy(float), each) for name, each in found.items()}
+        table["predicted"] = own
+    else:
+        is_true = y.to_numpy()[:, None] == classes
+        scores = {name: _of_probabilities(is_true, each) for name, each in found.items()}
+        table["predicted"] = classes[own.argmax(axis=1)]
+        if hasattr(model, "predict_proba"):
+            names = [f"probability_{label}" for label in classes]
+            table = pd.concat([table, pd.DataFrame(own, y.index, names)], axis=1)
+        else:
+            accuracy = {"accuracy": scores["formula"].measures["accuracy"]}
+            scores["formula"] = _Score(accuracy, scores["formula"].costs)
+    if classes is None and y.min() == y.max():
+        verdict = ["There is no R², since the target is the same on all of these rows."]
+    else:
+        verdict = _verdict(scores, groups, _names(classes is not None))
+    measures = {name: score.measures for name, score in scores.items()}
+    return Assessment(measures, len(y), True, verdict, method, table)
+
+
+def _of_numbers(y: np.ndarray, predicted: np.ndarray) -> _Score:
+    spread = np.ptp(y)
+    unit = spread or 1.0
+    with np.errstate(all="ignore"):
+        squares = np.square((predicted - y) / unit)
+        costs = squares / (np.var(y / unit) if spread else math.nan)
+        return _Score({"r2": 1 - costs.mean(), "rmse": unit * np.sqrt(squares.mean())}, costs)
+
+
+def _of_probabilities(is_true: np.ndarray, probabilities: np.ndarray) -> _Score:
+    is_right = is_true[np.arange(len(probabilities)), probabilities.argmax(axis=1)]
+    surprises = -np.log(np.maximum((probabilities * is_true).sum(axis=1), 1e-15))
+    measures = {"accuracy": is_right.mean(), "log_loss": surprises.mean()}
+    return _Score(measures, 1.0 - is_right, surprises)
+
+
+def _verdict(scores: dict[str, _Score], groups: np.ndarray, names: dict[str, str]) -> list[str]:
+    own = scores["formula"]
+    if n_undefined := np.sum(~np.isfinite(own.costs)):
+        return [f"There is no score: the prediction is undefined on {n_undefined} of the rows."]
+    for key in ("constant", "linear"):
+        rival, name = scores[key], names[key]
+        if not _is_lower(own.costs, rival.costs):
+            if own.surprises is not None and _is_clear(own.surprises, rival.surprises, groups):
+                name += " at picking the class, though its probabilities are better"
+            return [f"The formula is no better than {name}."]
+        if not _is_clear(own.costs, rival.costs, groups):
+            return [f"The formula is not clearly better than {name}: the gap may be chance."]
+    return []
+
+
+def _is_lower(costs: np.ndarray, rival: Any) -> bool:
+    return costs.mean() < (1 - _LEAST_GAIN) * rival.mean() - _EXACT
+
+
+def _is_clear(costs: np.ndarray, rival: Any, groups: np.ndarray) -> bool:
+    """A paired permutation test, which swaps the two models' costs on whole groups of rows.
+
+    Unlike a t-test, it does not count a gain against the formula for being large on a few rows.
+    """
+    if not _is_lower(costs, rival):
+        return False
+    gains = np.bincount(groups, rival - costs)
+    gains = gains[gains != 0]
+    # Sums of independent groups are still independent, and they keep a long table's test quick.
+    gains = np.bincount(np.arange(len(gains)) % _MOST_PAIRS, gains, minlength=2)
+    options = {"permutation_type": "samples", "alternative": "greater", "batch": 100, "rng": 0}
+    test = permutation_test((gains,), np.sum, n_resamples=1999, **options)
+    return test.pvalue <= _SIGNIFICANCE
 
 
 def _names(has_classes: bool) -> dict[str, str]:

@@ -31,7 +31,20 @@ _FEW_VALUES = 10
 
 
 def choose_task(data: Dataset, task: str | None) -> tuple[bool, list[str]]:
-    """Whether to predict classes, and what to say of that."""
+    """Decide whether to predict classes.
+
+    Parameters
+    ----------
+    data : Dataset
+    task : str or None
+        The value of `--task`.
+
+    Returns
+    -------
+    has_classes : bool
+    notes : list of str
+        What to tell the user of that.
+    """
     name, values = repr(data.y.name), data.y.unique()
     is_text, count = data.y.dtype.kind != "f", len(values)
     examples = listed(values.tolist(), 4)
@@ -60,7 +73,28 @@ def choose_task(data: Dataset, task: str | None) -> tuple[bool, list[str]]:
 
 
 def build_model(data: Dataset, has_classes: bool, options: dict[str, Any]) -> Any:
-    """`options` holds only those that were given."""
+    """Make the estimator, and check its parameters.
+
+    Parameters
+    ----------
+    data : Dataset
+    has_classes : bool
+    options : dict
+        Only those that were given.
+
+    Returns
+    -------
+    estimator
+        Its `time_limit` is a share of the option's. The scoring and any `--stability` get as much.
+    """
+    model = _estimator(data, has_classes, options)
+    model.check_parameters()
+    if "time_limit" in options:
+        model.set_params(time_limit=options["time_limit"] / (2 + ("stability" in options)))
+    return model
+
+
+def _estimator(data: Dataset, has_classes: bool, options: dict[str, Any]) -> Any:
     method = options.get("method", "symbolic")
     settings = {name: options[name] for name in _PASSED_ON if name in options}
     settings |= {"verbose": True, "n_jobs": options["jobs"], "random_state": options["seed"]}

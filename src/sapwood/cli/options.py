@@ -23,7 +23,7 @@ member_option = click.option(
     "--member",
     type=int,
     metavar="ROW",
-    help="Another row of the front: 0 is the smallest formula, and -1 the largest.",
+    help="A number from the front's column `member`. 0 is the smallest, and -1 the largest.",
 )
 
 

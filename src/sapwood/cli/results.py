@@ -16,10 +16,31 @@ from sapwood.assessment import Assessment, fitted
 
 
 class TextOutput:
+    """Prints each part of a result as soon as it is known.
+
+    Parameters
+    ----------
+    model : estimator
+        The fitted model.
+    target : str
+        The name of what it predicts.
+    """
+
     def __init__(self, model: Any, target: str) -> None:
         self._model, self._target = model, target
 
-    def result(self, assessment: Assessment, n_rows: int, notes: list[str]) -> None:
+    def result(self, assessment: Assessment | str, n_rows: int, notes: list[str]) -> None:
+        """Give the formula, its score and the front.
+
+        Parameters
+        ----------
+        assessment : Assessment or str
+            The score, or why there is none.
+        n_rows : int
+            The usable rows of the table.
+        notes : list of str
+            What was read and left out.
+        """
         model, target = self._model, self._target
         if sys.stdout.isatty():
             _print("")
@@ -28,10 +49,13 @@ class TextOutput:
             *(f"{left} = {formula}" for left, formula in fitted.equations(model, target)),
             *fitted.remarks(model),
             f"Size: {fitted.size_of(model)}",
-            assessment.headline,
-            *assessment.verdict,
         ]
-        _print(*filter(None, lines), "", *_aligned(assessment.table(), label=0))
+        _print(*filter(None, lines))
+        if isinstance(assessment, str):
+            _print(assessment)
+        else:
+            _print(assessment.headline, assessment.method, *assessment.verdict)
+            _print("", *_aligned(assessment.table(), label=0))
         if fitted.has_front(model):
             self._front()
         if len(getattr(model, "templates_", ())):
@@ -67,43 +91,83 @@ class TextOutput:
         _print(*lines)
 
     def table(self, key: str, title: str, table: pd.DataFrame) -> None:
+        """Give a further table.
+
+        Parameters
+        ----------
+        key, title : str
+            Its name in JSON, and in text.
+        table : DataFrame
+        """
         cells = table.map(lambda value: f"{value:.4g}" if isinstance(value, float) else str(value))
         header = [name.replace("_", " ") for name in table]
         _print("", title, *_aligned([header, *cells.to_numpy().tolist()]))
 
     def intervals(self, intervals: Any) -> None:
+        """Give the constants' intervals.
+
+        Parameters
+        ----------
+        intervals : Intervals or ClassIntervals
+        """
         formulas = "; ".join(map(str, fitted.formulas_with_intervals(self._model, intervals)))
         title = f"95% intervals for the constants of {formulas}, if that form is right:"
         _print("", title, *_aligned(fitted.constants_table(intervals.constants()), label=None))
 
+    def stability(self, stability: Any) -> None:
+        """Give how often each column and each form came back.
+
+        Parameters
+        ----------
+        stability : Stability
+        """
+        columns, forms = stability
+        shares = pd.DataFrame({"share": columns, "column": columns.index})
+        self.table("stability_of_columns", "How often each column came back:", shares)
+        self.table("stability_of_forms", "How often each form came back:", forms[["share", "form"]])
+
     def finish(self, was_stopped: bool) -> None:
+        """End the output.
+
+        Parameters
+        ----------
+        was_stopped : bool
+            Whether Ctrl-C stopped the search or its scoring.
+        """
         sys.stdout.flush()
 
 
-class JsonOutput:
+class JsonOutput(TextOutput):
+    """Gathers the same parts, and prints them as one object at the end."""
+
     def __init__(self, model: Any, target: str) -> None:
-        self._model = model
+        super().__init__(model, target)
         self._fields: dict[str, Any] = {"target": target}
 
-    def result(self, assessment: Assessment, n_rows: int, notes: list[str]) -> None:
+    def result(self, assessment: Assessment | str, n_rows: int, notes: list[str]) -> None:
         model = self._model
         members = [_describe(member) for member in fitted.members_of(model)]
         choice = getattr(model, "choice_", 0)
         if fitted.has_front(model):
             losses = model.front_[["train_loss", "estimated_loss"]].to_dict("records")
             members = [member | loss for member, loss in zip(members, losses, strict=True)]
+        scored = None if isinstance(assessment, str) else assessment
         self._fields |= {
             "task": "classification" if is_classifier(model) else "regression",
             **({"classes": model.classes_.tolist()} if is_classifier(model) else {}),
             **_describe(model),
             "rows": n_rows,
-            "held_out_rows": assessment.n_rows if assessment.is_held_out else 0,
-            "score": assessment.score,
-            "measure": assessment.measure,
-            "scores": assessment.scores,
-            "front": [member | {"chosen": row == choice} for row, member in enumerate(members)],
+            "held_out_rows": scored.n_rows if scored else 0,
+            "score": scored and scored.score,
+            "measure": "accuracy" if is_classifier(model) else "r2",
+            "scores": scored and scored.scores,
+            "score_method": scored and scored.method,
+            "front": [
+                {"member": row, **member, "chosen": row == choice}
+                for row, member in enumerate(members)
+            ],
             "notes": notes,
-            "warnings": [*fitted.remarks(model), *assessment.verdict],
+            "warnings": [*fitted.remarks(model), *(scored.verdict if scored else [assessment])],
         }
         if len(getattr(model, "templates_", ())):
             self.table("templates", "", model.templates_)
@@ -135,7 +199,7 @@ def _plain(value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    return value if isinstance(value, int) else str(value)
+    return value if isinstance(value, int | None) else str(value)
 
 
 def _aligned(rows: list[list[str]], label: int | None = -1) -> list[str]:

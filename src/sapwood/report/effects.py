@@ -27,7 +27,7 @@ from sapwood.report.figures import (
     thinned,
     told_apart,
 )
-from sapwood.report.model_plots import chance_of_second, name_of
+from sapwood.report.model_plots import name_of, probability_of_second
 
 _N_STEPS = 60
 _MOST_PREDICTIONS = 18_000  # for one curve
@@ -95,7 +95,7 @@ class Effects:
         return np.sum([self._variables[name] * one.labels.index(label) for name, label in held], 0)
 
     def curves(self, model: Any, column: str) -> tuple[np.ndarray, np.ndarray]:
-        """Values of the column, and at each the mean prediction or the chance of each class."""
+        """Values of the column, and at each the mean prediction or each class's probability."""
         one, values = self._inputs[column], self._values(column)
         steps = np.arange(len(one.labels)) if one.labels else np.unique(values)
         if len(steps) > 2 and not one.labels:
@@ -124,9 +124,9 @@ class Effects:
         classes, labels = getattr(self._model, "classes_", np.empty(0)), self._inputs[column].labels
         values, y = thinned(self._values(column), self._y)
         if len(classes) == 2:
-            label, heights = chance_of_second(classes), 1.0 * (y == classes[1])
+            label, heights = probability_of_second(classes), 1.0 * (y == classes[1])
         elif len(classes):
-            label, heights = "chance of each class", np.full(len(values), -0.05)
+            label, heights = "probability of each class", np.full(len(values), -0.05)
         else:
             label, heights = self._target, y.astype(float)
         title, name = (shortened(column, length, self._inputs) for length in (20, 40))

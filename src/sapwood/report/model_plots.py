@@ -39,30 +39,32 @@ def name_of(y: Any) -> str:
     return "y" if name is None else str(name)
 
 
-def chance_of_second(classes: np.ndarray) -> str:
+def probability_of_second(classes: np.ndarray) -> str:
     """The label of an axis, for two classes."""
-    return f"chance of {shortened(classes[1], 22, classes)}"
+    return f"probability of {shortened(classes[1], 22, classes)}"
 
 
 class Outcomes(NamedTuple):
-    """What was observed and what was predicted on some rows, with any chances by (row, class)."""
+    """What was observed and predicted on some rows, with any probabilities by (row, class)."""
 
     observed: np.ndarray
     predicted: np.ndarray
-    chances: np.ndarray | None = None
+    probabilities: np.ndarray | None = None
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any) -> "Outcomes":
         """Predict these rows; of a regressor's, only as many as can be drawn."""
         X, y = (X, np.ravel(y)) if is_classifier(model) else thinned(X, y)
-        chances = model.predict_proba(X) if hasattr(model, "predict_proba") else None
-        return cls(y, model.predict(X), chances)
+        probabilities = model.predict_proba(X) if hasattr(model, "predict_proba") else None
+        return cls(y, model.predict(X), probabilities)
 
     @classmethod
     def read(cls, predictions: pd.DataFrame) -> "Outcomes":
         """Take the rows of `Assessment.predictions`."""
-        observed, predicted, *chances = (column.to_numpy() for _, column in predictions.items())
-        return cls(observed, predicted, np.transpose(chances) if chances else None)
+        observed, predicted, *probabilities = (
+            column.to_numpy() for _, column in predictions.items()
+        )
+        return cls(observed, predicted, np.transpose(probabilities) if probabilities else None)
 
 
 def plot_front(model: Any, *, ax: Axes | None = None) -> Figure:
@@ -264,7 +266,7 @@ def draw_confusion(rows: Outcomes, known: np.ndarray, ax: Axes | None = None) ->
 
 
 def plot_calibration(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
-    """Whether the chances given come true as often. Over two classes, all of them are pooled.
+    """Whether the probabilities given come true as often. Over two classes, all of them are pooled.
 
     Parameters
     ----------
@@ -284,19 +286,23 @@ def plot_calibration(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> F
 
 def draw_calibration(rows: Outcomes, classes: np.ndarray, ax: Axes | None = None) -> Figure:
     """As `plot_calibration`, from predictions that are already made."""
-    if rows.chances is None:
+    if rows.probabilities is None:
         raise ValueError("Calibration needs probabilities, which only SymbolicClassifier gives.")
-    chances, is_true = rows.chances, rows.observed[:, None] == classes
-    label = "chance given to a class"
+    probabilities, is_true = rows.probabilities, rows.observed[:, None] == classes
+    label = "predicted probability"
     if len(classes) == 2:
-        chances, is_true, label = chances[:, 1], is_true[:, 1], chance_of_second(classes)
-    n_bins = 10 if chances.size > 500 else 5
-    pairs = pd.DataFrame({"chance": chances.ravel(), "share": is_true.ravel()})
-    bins = pairs.groupby(np.minimum(pairs["chance"] * n_bins // 1, n_bins - 1))
+        probabilities, is_true, label = (
+            probabilities[:, 1],
+            is_true[:, 1],
+            probability_of_second(classes),
+        )
+    n_bins = 10 if probabilities.size > 500 else 5
+    pairs = pd.DataFrame({"probability": probabilities.ravel(), "share": is_true.ravel()})
+    bins = pairs.groupby(np.minimum(pairs["probability"] * n_bins // 1, n_bins - 1))
     means, counts = bins.mean(), bins.size()
     ax = labelled(ax, "Calibration", label, "how often it was so")
     ax.plot([0, 1], [0, 1], **_DIAGONAL)
-    ax.plot(means["chance"], means["share"], color=BLUE, linewidth=1)
-    ax.scatter(means["chance"], means["share"], 8 + 70 * counts / counts.max(), BLUE, zorder=3)
+    ax.plot(means["probability"], means["share"], color=BLUE, linewidth=1)
+    ax.scatter(means["probability"], means["share"], 8 + 70 * counts / counts.max(), BLUE, zorder=3)
     ax.set(xlim=(-0.05, 1.05), ylim=(-0.05, 1.05))
     return finished(ax)

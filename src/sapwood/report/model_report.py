@@ -124,7 +124,7 @@ def write_report(
         lines=LINES,
         templates=templates,
         is_scored_apart=assessment is not None and assessment.is_held_out,
-        has_chances=hasattr(model, "predict_proba"),
+        has_probabilities=hasattr(model, "predict_proba"),
         members=shown,
         choice=choice,
         front=fitted.front_table(model) if has_front else None,
@@ -173,7 +173,7 @@ def _keeping(row: int | None, model_file: Any, command: str | None) -> dict[str,
 
 
 def _templates(model: Any) -> list[dict[str, Any]]:
-    if not len(table := getattr(model, "templates_", ())):
+    if not len(table := getattr(model, "templates_", pd.DataFrame())):
         return []
     errors = {
         name: fitted.as_errors(model, table[name]) for name in ("train_loss", "estimated_loss")
@@ -193,7 +193,7 @@ def _fit_plots(member: Any, split: Split, row: int, given: Assessment | None) ->
     if is_classifier(member):
         scored = sets.get("held out", sets["training"])
         figures = {"Confusion matrix": plots.draw_confusion(scored, member.classes_)}
-        if scored.chances is not None:
+        if scored.probabilities is not None:
             figures["Calibration"] = plots.draw_calibration(scored, member.classes_)
     else:
         figures = {
