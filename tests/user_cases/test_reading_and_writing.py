@@ -55,6 +55,9 @@ def with_summaries(frame, layout):
         "n first": [frame, ("Anzahl", frame.count()), ("Mittel", mean), ("Streuung", sd)],
         "describe": [frame, *frame.describe().iterrows()],
         "extremes": [frame, ("Plus bas", frame.min()), ("Plus haut", frame.max()), ("Moy", mean)],
+        "CV": [frame, ("x̄", mean), ("s", sd), ("CV %", (100 * sd / mean).round(1))],
+        "skewness": [frame, ("Mittel", mean), ("Schiefe", frame.skew()), ("Streuung", sd)],
+        "no mean": [frame, ("Médiane", frame.median()), ("Écart type", sd)],
         "subtotal": [top, ("Subtotal", top.sum()), bottom],
         "groups": [top, ("Σ", top.sum()), bottom, ("Σ", bottom.sum()), ("Итого", frame.sum())],
         "group means": [top, ("Media", top.mean()), bottom, ("Media", bottom.mean())],
@@ -80,7 +83,16 @@ def as_text(blocks, labels):
     "layout",
     [
         *("Summe", "All", "Chinese", "mean, SD, n", "n first", "describe", "extremes"),
-        *("subtotal", "groups", "group means", "totals first", "mixed"),
+        *(
+            "subtotal",
+            "groups",
+            "group means",
+            "totals first",
+            "mixed",
+            "CV",
+            "skewness",
+            "no mean",
+        ),
     ],
 )
 def test_summary_rows_are_left_out_and_named(read, layout, labels):
@@ -208,6 +220,7 @@ def test_cells_on_an_unclear_scale_are_not_mixed(read, cells):
         "USD,,kWh",
         "1,N m,1/s",
         "Celsius,Kelvin,Percent",
+        "oC,mS cm-1,NTU",
         "a.u.,mmHg,bpm",
     ],
 )
@@ -219,6 +232,12 @@ def test_a_row_of_units_is_skipped(read, units):
 
 def test_names_that_are_also_units_stay_names(read):
     assert list(read(f"inputs,,output\nyear,day,count\n{BODY}").frame) == ["year", "day", "count"]
+
+
+@pytest.mark.parametrize("name", ["Date", "order_date", "Datum"])
+def test_dates_that_lost_their_format_are_no_feature(tmp_path, name):
+    DATA.assign(**{name: 45_000 + DATA.index}).to_csv(tmp_path / "runs.csv", index=False)
+    assert list(load_dataset(tmp_path / "runs.csv", "y").X) == ["a", "b"]
 
 
 def save_workbook(path, rows):

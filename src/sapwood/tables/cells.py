@@ -56,12 +56,12 @@ _PREFIXES |= {"k": 3, "M": 6, "G": 9, "T": 12}
 # A lone m may be milli, million or metre. Only with money is that clear.
 _MULTIPLIERS = {letter: _PREFIXES[letter] for letter in "pnuµμkMGT"} | {"K": 3}
 _OF_MONEY = {"k": 3, "K": 3, "m": 6, "M": 6, "mn": 6, "B": 9, "bn": 9}
-_SI_UNIT = r"[mgslLNJWVAKFHMΩΩ]|Pa|Hz|[oO]hms?|mol|bar|eV|Wh|Ah|Bq|Gy|Sv"
+_SI_UNIT = r"[mgslLNJWVAKFHMSΩΩ]|Pa|Hz|[oO]hms?|mol|bar|eV|Wh|Ah|Bq|Gy|Sv"
 # What Pint does not know: the words around units, and their names in other languages.
 _UNIT_WORD = re.compile(
     rf"(?:[kMGcdmµμun]?(?:{_SI_UNIT})|[CTdht]|{_CURRENCY})|(?i:per|pro|par|por|of|sq|square|cubic|cu"
-    r"|deg[cfk]?|wt|vol|pp[mbt]|pct|pcs|bpm|arb|units?|unitless|none|ratio|fraction|dollars?|euros?|yrs?"
-    r"|(?:[kc]h?ilo|mi[lck]+r?[io]|[cz]ent[ií])?(?:m[eè]te?r|gram|lite?r|se[ckg][ou]nd|minut|stund"
+    r"|deg[cfk]?|wt|vol|pp[mbt]|pct|pcs|bpm|arb|cfu|o[cf]|units?|unitless|none|ratio|fraction|dollars?|euros?|yrs?"
+    r"|thousands?|[mb]illions?|(?:[kc]h?ilo|mi[lck]+r?[io]|[cz]ent[ií])?(?:m[eè]te?r|gram|lite?r|se[ckg][ou]nd|minut|stund"
     r"|heur|hora|gra[du]|degré|p[eor]+[cz]ent|amp[eè]r|volt)[aeimnos]{0,3}"
     r"|[кмс]?[мгслнвач]|мин|[кМ]?(?:Па|Вт|Дж|Гц)|[千毫厘]?[米克秒升度])"
 )

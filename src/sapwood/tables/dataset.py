@@ -175,7 +175,8 @@ def _why_unusable(column: pd.Series, has_stray_words: bool) -> str | None:
         return "it is empty"
     if column.dtype == float:
         # A spreadsheet counts days from 1900, and shows the count when a format is lost.
-        is_day_count = column.name.lower() == "date" and column.dropna().between(2e4, 6e4).all()
+        is_named = {"date", "datum", "fecha"} & {*re.split("[ _.-]", column.name.lower())}
+        is_day_count = is_named and column.dropna().between(2e4, 6e4).all()
         return "it holds dates or times" if is_day_count else None
     if not (reason := why_not_labels(column)):
         return "it has the same text in every row" if (column == column.iloc[0]).all() else None

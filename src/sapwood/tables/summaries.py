@@ -16,7 +16,7 @@ from sapwood.models.labels import tidy
 from sapwood.tables.names import listed
 
 SUMMARY_LABEL = re.compile(
-    r"(?i)((grand |sub-?)?totals?|sum|means?|averages?|avg|median|std|sd|min|max):?"
+    r"(?i)((grand |sub-?)?totals?|sum|means?|averages?|avg|median|std|stdev|sd|(min|max)(imum)?):?"
 )
 _SIGNIFICANCE = 1e-5
 _LABELLED = 1e-3  # the probability that a real row has a word among numbers, or is called Total
@@ -25,7 +25,8 @@ _LONGEST_RUN, _LONGEST_GROUP, _MOST_COLUMNS, _MOST_TRIES = 12, 20_000, 16, 100
 # Real rows often repeat a value or count up, so these need other evidence.
 _WEAK = ("counts", "minima", "maxima", "medians", "quartiles", "quartiles")
 _SPREADS = (*["standard deviations", "variances"] * 2, "standard errors", "ranges")
-_STATISTICS = ("totals", "means", *_WEAK, *_SPREADS)
+_RATIO = "coefficients of variation"  # no evidence, since many a first row is near 1
+_STATISTICS = ("totals", "means", *_WEAK, *_SPREADS, _RATIO, _RATIO)
 
 
 @np.errstate(all="ignore")
@@ -156,26 +157,28 @@ class _Search:
         firsts = {0, *self.starts[-8:]}
         blocks = [_Block(self.values[rows[rows >= first]]) for first in firsts]
         matches: list[tuple[float, str, tuple]] = []
+        is_near_foot = start + _LONGEST_RUN >= self.n
         for at in range(start, min(start + _LONGEST_RUN, self.n)):
             taken, oddness = [match[2] for match in matches], self._oddness(at)
             fits = (match for block in blocks for match in block.matches(self.values[at], oddness))
             if best := min((match for match in fits if match[2] not in taken), default=None):
                 matches.append(best)
-            elif matches and oddness == _LABELLED:  # such as the skewness
-                matches.append((0.01, "statistics", ()))
+            elif matches and (oddness == _LABELLED or (is_near_foot and matches[-1][2])):
+                # An unknown one, such as the skewness, needs a label or a known one after it.
+                matches.append((0.01 if oddness == _LABELLED else 2, "statistics", ()))
             else:
                 break
-        is_at_foot = start + len(matches) == self.n
-        while matches and not is_at_foot and matches[-1][0] > 0.02:
-            matches.pop()  # The data may go on with a row that fits by accident.
-        # Each further row is another try, and so is each place inside the table.
-        n_tries = 3 ** (len(matches) - 1) * (1 if is_at_foot or self.found else self.n)
-        probability = n_tries * np.prod([match[0] for match in matches])
+        # The data may go on with a row that fits by accident, or with one that fits nothing.
+        while matches and matches[-1][0] > (1 if start + len(matches) == self.n else 0.02):
+            matches.pop()
         statistics = [match[1] for match in matches]
-        is_usual = {"totals", "means"} & {*statistics} or self._oddness(start) <= _LABELLED
-        return (
-            (probability, start, statistics) if is_usual and probability < _SIGNIFICANCE else None
-        )
+        # Each further row is another try, and so is each place inside the table.
+        is_expected = start + len(matches) == self.n or self.found
+        n_tries = 3 ** (len(matches) - 1) * (1 if is_expected else self.n)
+        if not ({"totals", "means"} & {*statistics} or self._oddness(start) <= _LABELLED):
+            n_tries *= 1000  # The other statistics seldom come without these.
+        probability = n_tries * np.prod([match[0] for match in matches])
+        return (probability, start, statistics) if probability < _SIGNIFICANCE else None
 
 
 class _Block:
@@ -187,14 +190,15 @@ class _Block:
         squares = np.nansum((values - total / count) ** 2, axis=0)
         sd, whole_sd = np.sqrt(squares / (count - 1)), np.sqrt(squares / count)
         spreads = [sd, sd**2, whole_sd, whole_sd**2, sd / np.sqrt(count), self.high - self.low]
-        self.table = np.array(
-            [total, total / count, count, self.low, self.high, *quartiles, *spreads]
-        )
+        mean, ordered = total / count, [self.low, self.high, *quartiles]
+        self.table = np.array([total, mean, count, *ordered, *spreads, sd / mean, 100 * sd / mean])
         # The statistics may come from more digits than the cells show.
         digit = _usual_digit(values)
         of_sum, of_sd = _rounding(digit, count, total), digit / np.sqrt(count)
         blur = [0 * digit, *[digit / 2] * 5, *[of_sd, 2 * sd * of_sd] * 2, digit / count, digit]
-        blur = np.fmin(blur, np.abs(self.table[2:]) / 100)
+        blur = np.fmin(
+            [*blur, *np.outer([1, 100], of_sd / np.abs(mean))], np.abs(self.table[2:]) / 100
+        )
         self.blur = np.vstack([of_sum, of_sum / count, blur]) + 1e-12 * np.abs(self.table)
 
     def matches(self, row: np.ndarray, oddness: float) -> Iterator[tuple[float, str, tuple]]:
@@ -208,7 +212,7 @@ class _Block:
             if not (is_whole or (number < 2 and 2 * agrees.sum() >= n_filled)):
                 continue
             probability = oddness * (1 if is_whole else 100)
-            if is_odd or (agrees.sum() > 1 and statistic not in _WEAK):
+            if statistic != _RATIO and (is_odd or (agrees.sum() > 1 and statistic not in _WEAK)):
                 probability *= self._probability(row, statistic, agrees, errors[number], is_odd)
             yield min(probability, 1), statistic, (n, int(number))
 
