@@ -242,7 +242,9 @@ def test_dates_that_lost_their_format_are_no_feature(tmp_path, name):
 
 def save_workbook(path, rows):
     if path.suffix != ".xls":
-        pd.DataFrame(rows).to_excel(path, header=False, index=False)
+        pd.DataFrame([dict(enumerate(row)) for row in rows]).to_excel(
+            path, header=False, index=False
+        )
         return
     book = xlwt.Workbook()
     sheet = book.add_sheet("Runs")
