@@ -21,24 +21,20 @@ from laws import is_found, points
 from measuring import show
 
 from sapwood import SymbolicRegressor
-from sapwood.kernels.terms.landscape import Landscape
-from sapwood.learning.choice import smallest_as_good
-from sapwood.search.core.budget import default_work
-from sapwood.search.core.epochs import EpochSearch
-from sapwood.search.core.scaling import Scaling
-from sapwood.search.numbers import drafts, front, members, space
+from sapwood.kernels.terms.problem import Problem
+from sapwood.priors.criterion import Criterion
+from sapwood.search import selection, space
+from sapwood.search.budget import default_work
+from sapwood.search.loop import EpochSearch
+from sapwood.search.scaling import Scaling
 
 WORK = 4e8
 
 
-def frozen_walker(landscape, n_rows, usual=Landscape._walker):
-    walker = usual(landscape, n_rows)
-    walker["problem"]["freezes_inner_constants"] = True
-    return walker
-
-
-def unresampled_drafts(*arguments):
-    return (draft._replace(left_out_ratio=1.0) for draft in drafts.all_drafts(*arguments))
+def frozen_chain(problem, n_rows, usual=Problem._chain):
+    chain = usual(problem, n_rows)
+    chain["problem"]["freezes_inner_constants"] = True
+    return chain
 
 
 # For each part, what takes the place of its code.
@@ -46,16 +42,16 @@ PARTS = {
     "nothing": [],
     "layers": [(EpochSearch, name, lambda search: 1e18) for name in ("_most_rows", "_fewest_rows")],
     "resampling": [
-        (front, "all_drafts", unresampled_drafts),
-        (members, "search_optimism", lambda *arguments: 0.0),
-        (members, "spikiness", lambda leverages: 1.0),
+        (Criterion, "leave_one_out_ratio", lambda *arguments: 1.0),
+        (Criterion, "optimism", lambda *arguments: 0.0),
+        (Criterion, "leverage_penalty", lambda *arguments: 1.0),
     ],
     "intervals": [
         (Scaling, "boxes", lambda scaling: None),
-        (front, "_without_doubtful_poles", lambda found, n_rows: found),
+        (selection, "_without_doubtful_poles", lambda search, found: found),
     ],
-    "constant fitting": [(Landscape, "_walker", frozen_walker)],
-    "views": [(space, "transformed_views", lambda *arguments: {})],
+    "constant fitting": [(Problem, "_chain", frozen_chain)],
+    "transforms": [(space, "transformed_subproblems", lambda *arguments: {})],
 }
 
 
@@ -82,7 +78,9 @@ def on_table(part, path, seed):
     if part == "nothing":  # not in the default: the smallest within one bootstrap standard error
         costs = [(formula(X) - y) ** 2 for formula in model.front_.formula]
         rng = np.random.default_rng(seed)
-        model.choose(smallest_as_good(costs, model.choice_, np.arange(len(y)), rng))
+        model.choose(
+            Criterion().smallest_as_good(costs[: model.choice_ + 1], np.arange(len(y)), rng)
+        )
         rows.append(row("nothing, and a bootstrap choice added"))
     return rows
 

@@ -9,9 +9,10 @@ import pandas as pd
 from measuring import show
 
 from sapwood import Formula
-from sapwood.learning.objective import Objective, Sample
-from sapwood.learning.uncertainty import bootstrap
-from sapwood.operators.losses import squared
+from sapwood.data import Data
+from sapwood.fitting.constants import fit_constants, inexact_constants
+from sapwood.fitting.intervals import bootstrap
+from sapwood.losses.regression import Squared
 
 LAW = Formula.parse("0.012*x0/(x0 + 0.83)", ["x0"])
 N_TRIALS = 200
@@ -22,11 +23,14 @@ def trial(n_rows, is_even, seed):
     X = rng.uniform(0.05, 6, (n_rows + 200, 1))
     curve = LAW(X)
     y = curve + rng.normal(size=len(X)) * (3e-4 if is_even else 0.03 * curve)
-    sample = Sample(X[:n_rows], y[:n_rows], np.ones(n_rows), ("x0",))
-    found = bootstrap(LAW, sample, Objective.of(squared, sample), 400, rng)
+    sample = Data.of(X[:n_rows], y[:n_rows], ["x0"])
+    loss = Squared().scaled_to(sample)
+    fit = fit_constants(LAW.nodes, free := inexact_constants(LAW.nodes), sample, loss)
+    found = bootstrap(Formula(tuple(fit.nodes), LAW.columns), sample, loss, 400, rng)
+    truth = pd.Series([LAW.nodes[position] for position in free])
     constants, new = found.constants(), found.predict(X[n_rows:])
     return {
-        "constants": constants.value.between(constants.low, constants.high).mean(),
+        "constants": truth.between(constants.low, constants.high).mean(),
         "curve": pd.Series(curve[n_rows:]).between(new.mean_low, new.mean_high).mean(),
         "new rows": pd.Series(y[n_rows:]).between(new.low, new.high).mean(),
     }

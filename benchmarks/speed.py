@@ -92,11 +92,12 @@ def threads():
 
 def bootstrap():
     """Each kind of fitness scores and breeds the same population, generation after generation."""
+    from sapwood.gp.bootstrap import Fitness
     from sapwood.kernels.randomness import new_stream
     from sapwood.kernels.trees.forest import Evaluator, Forest
     from sapwood.kernels.trees.variation import Rules
-    from sapwood.learning.bootstrap import Fitness
-    from sapwood.operators import find_operators, losses
+    from sapwood.losses import LOSSES
+    from sapwood.operators import find_operators
 
     rng = np.random.default_rng(0)
     operators, stream = find_operators("+ - * pdiv"), new_stream(rng)
@@ -107,22 +108,22 @@ def bootstrap():
         return forest.breed(fitness(*moments, evaluator.n_rows), 1, rules, stream)
 
     rows = {}
-    for loss in (losses.zero_one, losses.absolute):
+    for loss in (LOSSES["zero_one"](), LOSSES["absolute"]()):
         for n_rows in (150, 4000):
             X, y = problem(n_rows, 0)
-            classes = loss is losses.zero_one
+            classes = loss.counts_errors
             y = np.sign(y + rng.normal(-10, 15, n_rows)) if classes else y
             evaluator = Evaluator(X, operators, np.float32, y, loss)
             kinds = {"plain": ("error", 2), "10 replicates": ("bs", 10), "50": ("bs", 50)}
-            chance = 0.5 if classes else np.abs(y).mean()
-            fitness = {name: Fitness(*kind, chance, classes, rng) for name, kind in kinds.items()}
+            baseline = 0.5 if classes else np.abs(y).mean()
+            fitness = {name: Fitness(*kind, baseline, classes, rng) for name, kind in kinds.items()}
             forest = Forest.plant(np.arange(500) // 2 % 5 + 2, rules, stream)
             seconds = dict.fromkeys(kinds, 0.0)
             for _ in range(200):
                 for name in rng.permutation(list(kinds)):
                     seconds[name] += timed(generation, forest, evaluator, fitness[name])
                 forest = generation(forest, evaluator, fitness["10 replicates"])
-            rows[loss.__name__, n_rows] = pd.Series(seconds) / seconds["plain"]
+            rows[loss.name, n_rows] = pd.Series(seconds) / seconds["plain"]
     show("Time of a generation with BS, as a multiple of plain fitness", pd.DataFrame(rows).T)
 
 

@@ -32,16 +32,12 @@ if TYPE_CHECKING:
         load,
     )
     from sapwood.formula import Formula
-    from sapwood.learning import (
-        Constraints,
-        Generation,
-        Layered,
-        Overfitting,
-        OverfittingSize,
-        SizePlateau,
-        Units,
-    )
-    from sapwood.operators import loss, operator
+    from sapwood.gp.layers import Layered, Overfitting, OverfittingSize, SizePlateau
+    from sapwood.losses import loss
+    from sapwood.model import Generation
+    from sapwood.operators import operator
+    from sapwood.priors.constraints import Constraints
+    from sapwood.priors.units import Units
 
     __version__: str
 else:
@@ -52,9 +48,9 @@ else:
         if name == "__version__":
             return _importlib.import_module("importlib.metadata").version("sapwood")
         if name in __all__:
-            for package in ("operators", "formula", "learning", "estimators"):
-                module = _importlib.import_module(f"sapwood.{package}")
-                if name in module.__all__:
+            homes = "operators formula losses model priors.constraints priors.units gp.layers"
+            for home in [*homes.split(), "estimators"]:
+                if hasattr(module := _importlib.import_module(f"sapwood.{home}"), name):
                     return getattr(module, name)
         raise AttributeError(f"module 'sapwood' has no attribute {name!r}")
 

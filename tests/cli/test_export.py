@@ -11,7 +11,7 @@ from sapwood.cli import export as command
 from sapwood.cli import main
 from sapwood.formula.export import LANGUAGES, export
 
-FOLDER = Path(__file__).parents[1] / "models" / "format-1"
+FOLDER = Path(__file__).parents[1] / "model" / "format-1"
 MODEL = FOLDER / "SymbolicRegressor.json"
 
 
@@ -34,7 +34,7 @@ def test_the_command_offers_every_language():
 )
 def test_the_export_is_that_of_the_loaded_model(to, kind, target):
     model = sapwood.load(FOLDER / f"{kind}.json")
-    expected = export(model._formulas(), to, getattr(model, "classes_", None), target)
+    expected = export(model.result_.model.formulas, to, getattr(model, "classes_", None), target)
     assert run(FOLDER / f"{kind}.json", "--to", to).stdout == expected.removesuffix("\n") + "\n"
 
 

@@ -16,6 +16,7 @@ import sapwood
 from sapwood import Formula
 from sapwood.cli import main
 from sapwood.estimators.base import FormulaEstimator
+from sapwood.search import selection
 
 PENDULUM = Path(__file__).parents[2] / "examples" / "pendulum.csv"
 
@@ -270,7 +271,7 @@ def test_ctrl_c_keeps_the_best_and_resume_goes_on_as_if_unbroken(
     assert not list(tmp_path.glob("*.checkpoint"))
 
 
-@pytest.mark.parametrize("steps", [("_conclude", "save"), ("save",)])
+@pytest.mark.parametrize("steps", [("finalise", "save"), ("save",)])
 def test_ctrl_c_while_the_result_is_being_kept_loses_nothing(written, tmp_path, monkeypatch, steps):
     def with_presses(method):
         def pressed(*arguments):
@@ -280,8 +281,8 @@ def test_ctrl_c_while_the_result_is_being_kept_loses_nothing(written, tmp_path, 
         return pressed
 
     for step in steps:
-        method = getattr(sapwood.SymbolicRegressor, step)
-        monkeypatch.setattr(sapwood.SymbolicRegressor, step, with_presses(method))
+        owner = selection if step == "finalise" else sapwood.SymbolicRegressor
+        monkeypatch.setattr(owner, step, with_presses(getattr(owner, step)))
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
     try:
         arguments = *written(lambda table: np.sin(table.period)), "--out", tmp_path / "model.json"

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import sapwood
 from sapwood import Formula, GeneticClassifier, SymbolicRegressor
 from sapwood.cli import main
-from sapwood.models.document import write_document
+from sapwood.model.document import write_document
 from sapwood.tables import ReadOptions, load_dataset, raw, read_table
 
 INPUTS = [
@@ -35,7 +35,9 @@ def predict(tmp_path):
         nothing = dict.fromkeys(["classes", "headerless_width", "choice"])
         model = {"estimator": "SymbolicRegressor", "target": "y", "inputs": INPUTS, "missing": []}
         model |= {"formulas": formulas, "front": [{"formulas": ["7"]}], "operators": []}
-        model |= nothing | fields
+        model |= nothing | {"version": 1, "parameters": {}, "notes": [], "progress": None} | fields
+        names = [one["name"] for one in model["inputs"]]
+        model |= {"feature_names": names, "n_features": len(names), "class_type": "object"}
         write_document(tmp_path / "model.json", model)
         if isinstance(text, str):
             (tmp_path / "new.csv").write_bytes(text.encode())
@@ -250,7 +252,7 @@ def test_predict_agrees_with_python_and_imports_nothing_heavy(tmp_path, rng):
 
 @pytest.mark.parametrize("kind", ["SymbolicClassifier", "SymbolicFeatures"])
 def test_an_undefined_row_gets_the_estimators_answer_and_a_mark(tmp_path, kind):
-    folder, path = Path(__file__).parents[1] / "models" / "format-1", tmp_path / "model.json"
+    folder, path = Path(__file__).parents[1] / "model" / "format-1", tmp_path / "model.json"
     model, rows = sapwood.load(folder / f"{kind}.json"), pd.read_csv(folder / "rows.csv")
     columns = model.formulas_[0].columns
     name = next(name for name in columns if name in rows)

@@ -214,7 +214,7 @@ def test_intervals_cover_the_true_constants():
     [
         ({}, [1] * 8, "only one class"),
         ({}, np.arange(8) / 3, "continuous"),
-        ({}, ["a", None] * 4, "gaps"),
+        ({}, ["a", None] * 4, "missing values"),
         ({"class_weight": "even"}, [0, 1] * 4, "class_weight"),
         ({"class_weight": {"0": 2}}, [0, 1] * 4, "no class"),
         ({"class_weight": {0: -1}}, [0, 1] * 4, "class_weight"),

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from sapwood import Constraints, Formula, SymbolicRegressor, Units
+from sapwood.data import Schema
 from sapwood.formula.postfix import fold
-from sapwood.learning.units import Dimensions
+from sapwood.priors.units import Dimensions
 
 MOTION = Units({"x": "m", "v": "m/s", "t": "s", "m": "kg"}, "meter")
 
@@ -33,7 +34,10 @@ def frame(rng):
     ],
 )
 def test_dimensions_of_formulas(text, is_consistent):
-    assert Dimensions.of(MOTION, "xvtm").is_consistent(Formula.parse(text).nodes) == is_consistent
+    assert (
+        Dimensions.of(MOTION, Schema.of(None, "xvtm")).is_consistent(Formula.parse(text).nodes)
+        == is_consistent
+    )
 
 
 def test_units_give_the_law_even_where_a_column_crosses_zero(frame):

@@ -2,6 +2,7 @@ import copy
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,8 @@ from sklearn.datasets import make_friedman1
 
 import sapwood
 from sapwood import SymbolicClassifier, SymbolicRegressor
-from sapwood.estimators import searching
-from sapwood.search.core.islands import Islands
+from sapwood.search import checkpoint, run
+from sapwood.search.islands import Islands
 
 
 def problem(name):
@@ -83,7 +84,7 @@ def test_long_runs_write_checkpoints_that_change_nothing(tmp_path, monkeypatch):
     assert not path.exists()
 
     def look(now):
-        monkeypatch.setattr(searching, "SECONDS_BETWEEN_CHECKPOINTS", 99 * (now.generation != 3))
+        monkeypatch.setattr(run, "SECONDS_BETWEEN_CHECKPOINTS", 99 * (now.generation != 3))
         if now.generation == 4:
             seen.append(sapwood.load(path))
 
@@ -116,6 +117,16 @@ def test_checkpoints_of_format_1_go_on(kind):
     assert model.history_[: len(before)].equals(before)
 
 
+@pytest.mark.parametrize("name", ["law", "classes"])
+def test_another_release_goes_on_from_the_front(name, tmp_path, monkeypatch):
+    model, X, y = problem(name)
+    first = stopped(model, X, y, 6, checkpoint=tmp_path / "m.json")
+    monkeypatch.setattr(checkpoint, "_release", lambda: "with other kernels")
+    later = sapwood.load(tmp_path / "m.json").set_params(effort=0.002).resume(X, y)
+    assert later.history_[:7].equals(first.history_) and later.result_.progress is None
+    assert later.front_.train_loss.min() < 1.1 * first.front_.train_loss[first.choice_] + 1e-12
+
+
 @pytest.fixture(scope="module")
 def halted():
     model, X, y = problem("noisy")
@@ -126,7 +137,7 @@ def test_other_rows_are_refused_and_nothing_is_lost(halted):
     model, X, y = halted
     with pytest.raises(ValueError, match="differ"):
         model.resume(X, y + 1)
-    assert model._progress and model.score(X, y) > 0.7
+    assert model.result_.progress and model.score(X, y) > 0.7
 
 
 @pytest.mark.parametrize(
@@ -152,14 +163,14 @@ def test_other_weights_for_a_loss_that_takes_them_are_refused(tmp_path):
 @given(st.integers(0), st.sampled_from(["-1", "0", "1", "2", "7", "99", "70000", "1e99"]))
 def test_damaged_models_never_reach_the_kernels(halted, place, number):
     model, X, y = halted
-    progress = json.loads(json.dumps(model._progress))
+    progress = json.loads(json.dumps(model.result_.progress))
     lines = progress["search"]["islands"]["best"]["safe"]["$models"]
     row = max(range(len(lines)), key=lambda row: len(lines[row]) * (row <= 5 + place % 40))
     words = lines[row].split()
     words[place % len(words)] = number
     lines[row] = " ".join(words)
     damaged = clone(model)
-    damaged.__dict__.update(model.__dict__, _progress=progress)
+    damaged.__dict__.update(model.__dict__, result_=replace(model.result_, progress=progress))
     try:
         assert np.isfinite(damaged.resume(X, y).predict(X)).all()
     except ValueError as error:

@@ -15,9 +15,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from strategies import AWKWARD_NAMES
 
 from sapwood import Formula, SymbolicRegressor
-from sapwood.learning.constants import inexact_constants, with_values
-from sapwood.learning.stability import form_of
+from sapwood.fitting.constants import inexact_constants, with_values
 from sapwood.operators import Operator
+from sapwood.search.stability import form_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Nothing was found")
 

@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from sapwood import SymbolicClassifier, SymbolicRegressor
-from sapwood.learning.objective import Sample
-from sapwood.learning.wild_rows import tempered, worth_searching
-from sapwood.operators.losses import huber, squared
+from sapwood.data import Data
+from sapwood.data.outliers import down_weighted, without_outliers
 
 
 def table(n_rows, seed):
@@ -35,7 +34,7 @@ def test_a_slightly_wrong_target_gets_no_spike_of_its_own(n_rows, seed):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_nor_does_a_wild_one_which_is_named(seed):
+def test_nor_does_an_outlier_which_is_named(seed):
     X, y = noisy(2000, seed)
     y[0] = 500
     with pytest.warns(UserWarning, match="far from the rest, such as 500"):
@@ -52,7 +51,7 @@ def test_a_rare_large_effect_is_not_taken_for_a_mistake():
 
 @pytest.mark.parametrize("loss", ["huber", "absolute"])
 @pytest.mark.parametrize("groups", [None, np.arange(100) % 8])
-def test_a_robust_loss_finds_the_law_beside_wild_targets(loss, groups):
+def test_a_robust_loss_finds_the_law_beside_outliers(loss, groups):
     X, y = noisy(100, 0)
     y[:5] *= 1000
     model = fit(X, y, groups=groups, loss=loss)
@@ -71,11 +70,11 @@ def test_a_second_regime_keeps_its_weight_and_a_mistake_beside_it_does_not(regim
     y += 500 * X.eval(regime).to_numpy()
     y[0] = 1e6
     X = np.column_stack([X.astype(float), rng.random((400, n_idle))])
-    weights = tempered(Sample(X, y, np.ones(400), ()), huber).weights
+    weights = down_weighted(Data.of(X, y, ())).weights
     assert list(np.flatnonzero(weights < 1)) == [0]
 
 
-def test_a_wild_target_among_many_zeros():
+def test_an_outlier_among_many_zeros():
     X, _ = table(200, 0)
     exact = (np.maximum(X.a - 2.3, 0) * X.b).to_numpy()
     y = exact * np.random.default_rng(0).normal(1, 0.05, 200)
@@ -83,7 +82,7 @@ def test_a_wild_target_among_many_zeros():
     assert fit(X, y, loss="huber").score(X, exact) > 0.99
 
 
-def test_a_wild_target_does_not_widen_every_prediction():
+def test_an_outlier_does_not_widen_every_prediction():
     X, y = noisy(300, 0, 0.2)
     y[0] = 9999
     band = fit(X, y, loss="huber").intervals(X, y, n_replicates=100).predict(X)
@@ -100,9 +99,9 @@ def test_a_class_that_is_made_very_light_is_still_told_apart():
 @given(st.lists(st.floats(-1e300, 1e300), min_size=2, max_size=40))
 def test_any_targets_keep_most_rows_and_usable_weights(targets):
     y = np.array(targets)
-    rows = Sample(np.arange(len(y), dtype=float)[:, None], y, np.ones(len(y)), ("x",))
-    assert len(worth_searching(rows, squared).y) >= 0.75 * len(y)
-    weights = tempered(rows, huber).weights
+    rows = Data.of(np.arange(len(y), dtype=float)[:, None], y, ["x"])
+    assert len(without_outliers(rows).y) >= 0.75 * len(y)
+    weights = down_weighted(rows).weights
     assert weights.mean() == pytest.approx(1) and np.median(weights) == weights.max()
 
 

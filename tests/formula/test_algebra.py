@@ -6,7 +6,7 @@ from strategies import formulas
 
 from sapwood import Formula
 from sapwood.formula.algebra import Simplifier
-from sapwood.formula.domain import bounds, gaps_in_domain
+from sapwood.formula.domain import bounds, singularities
 from sapwood.formula.evaluation import derivatives
 from sapwood.formula.writing import Writer
 from sapwood.operators import OPERATORS, PROTECTED
@@ -53,7 +53,7 @@ def test_simplifying_keeps_the_values(formula, shape, powers):
             formula, shape, ["x0"], operators=OPERATORS if powers else ["sqrt", "div"], spells=True
         )
     except (ValueError, ArithmeticError):
-        assert gaps_in_domain(formula.nodes, box)
+        assert singularities(formula.nodes, box)
         return
     np.testing.assert_allclose(result(POINTS)[is_tame], expected[is_tame], rtol=1e-6, atol=1e-6)
     assert Formula.parse(str(result)).size == result.size
@@ -77,7 +77,7 @@ def test_bounds_hold_every_value_in_the_box(formula, low, width):
     box = {"x0": (low, low + width), "x1": (0.5, 1.5)}
     grid = np.stack(np.meshgrid(*(np.linspace(*ends, 15) for ends in box.values())), -1)
     values = formula(grid.reshape(-1, 2))
-    if not gaps_in_domain(formula.nodes, box):
+    if not singularities(formula.nodes, box):
         least, most = bounds(formula.nodes, box)
         slack = 1e-9 * (1 + np.abs(values))
         assert np.all((least - slack <= values) & (values <= most + slack))
@@ -85,4 +85,4 @@ def test_bounds_hold_every_value_in_the_box(formula, low, width):
 
 def test_gaps_are_named():
     nodes = Formula.parse("sqrt(1 - x) + 1/(x - y) + log(y)").nodes
-    assert gaps_in_domain(nodes, {"x": (0, 2), "y": (1, 3)}) == ["1 - x < 0", "x - y = 0"]
+    assert singularities(nodes, {"x": (0, 2), "y": (1, 3)}) == ["1 - x < 0", "x - y = 0"]

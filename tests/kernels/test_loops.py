@@ -10,14 +10,14 @@ import sapwood
 from sapwood.kernels import loops
 from sapwood.kernels.lanewise import padded
 from sapwood.kernels.terms import records
-from sapwood.kernels.terms.forms import describe, forms_for
-from sapwood.operators import CLASSIFICATION_LOSSES, OPERATORS, REGRESSION_LOSSES
+from sapwood.kernels.terms.primitives import describe, primitives_for
+from sapwood.losses import LOSSES
+from sapwood.operators import OPERATORS
 from sapwood.operators.derivatives import partials
 from sapwood.operators.intervals import Interval
 
 every_operator = pytest.mark.parametrize("operator", OPERATORS.values(), ids=list(OPERATORS))
 both_precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
-LOSSES = REGRESSION_LOSSES | CLASSIFICATION_LOSSES
 
 
 def call(loop, n_rows, *vectors):
@@ -61,7 +61,7 @@ def test_every_operator_is_vector_code(operator, monkeypatch):
     assert not re.search(r"= f(add|sub|mul|div) float", code)
 
 
-@pytest.mark.parametrize("loss", LOSSES.values(), ids=list(LOSSES))
+@pytest.mark.parametrize("loss", [kind() for kind in LOSSES.values()], ids=list(LOSSES))
 @pytest.mark.parametrize("n_rows", [1, 16, 37])
 @both_precisions
 def test_losses_sum_only_the_real_rows(loss, n_rows, dtype, rng):
@@ -84,9 +84,9 @@ def test_primitives_that_are_no_operators_are_accurate(function, dtype, rng):
 
 @pytest.mark.parametrize("operator", CUSTOM.values(), ids=list(CUSTOM))
 def test_custom_loops_give_numpys_values_slopes_and_bounds(operator, rng):
-    form = forms_for([operator])[-1]
-    table = np.zeros(1, records.FORM)
-    describe([form], table)
+    primitive = primitives_for([operator])[-1]
+    table = np.zeros(1, records.PRIMITIVE)
+    describe([primitive], table)
     a, b, a_high, b_high, first, second, third = vectors = padded(7, 160, np.float32)
     vectors[:2] = rng.uniform(-2, 2, (2, 160))
     vectors[2:4] = vectors[:2] + rng.uniform(0, 1, (2, 160))
@@ -100,12 +100,12 @@ def test_custom_loops_give_numpys_values_slopes_and_bounds(operator, rng):
 
     with np.errstate(all="ignore"):
         run("forward", first, a, b)
-        check(first, form.function(a, b, 1.0))
+        check(first, primitive.function(a, b, 1.0))
         run("bounds", first, second, a, a_high, b, b_high)
-        bounds = form.function(Interval(a, a_high), Interval(b, b_high), 1.0)
+        bounds = primitive.function(Interval(a, a_high), Interval(b, b_high), 1.0)
         check([first, second], [bounds.low, bounds.high])
         first[:] = 1
         run("backward", first, a, b, second, third)
-        by_a, _, by_c = partials(form.function, a, b, 1.0)
+        by_a, _, by_c = partials(primitive.function, a, b, 1.0)
         check(first, by_a)
         check(third, by_c)

@@ -8,8 +8,8 @@ from sapwood.kernels.randomness import new_stream
 from sapwood.kernels.threads import Threads
 from sapwood.kernels.trees.forest import Evaluator, Forest
 from sapwood.kernels.trees.variation import Rules
+from sapwood.losses.regression import Absolute
 from sapwood.operators import find_operators
-from sapwood.operators.losses import absolute
 
 OPERATORS = find_operators("+ - * pdiv sin cos tanh plog")
 COLUMNS = ("x0", "x1", "x2")
@@ -50,7 +50,7 @@ def test_a_population_evaluates_as_its_trees_do_in_numpy(seed, generations, n_ro
 
     first = max(1, n_rows - 3)
     costs = np.abs(outputs - y)[:, :first]
-    moments = Evaluator(X, OPERATORS, np.float64, y, absolute).moments(forest, first)
+    moments = Evaluator(X, OPERATORS, np.float64, y, Absolute()).moments(forest, first)
     np.testing.assert_allclose(moments, [costs.mean(axis=1), (costs**2).mean(axis=1)])
 
 
@@ -93,7 +93,7 @@ def test_crossover_uses_only_the_parents_material(rng):
 
 def test_threads_change_no_bit(rng):
     X, y = rng.normal(size=(60_000, 3)), rng.normal(size=60_000)
-    evaluator, forest = Evaluator(X, OPERATORS, np.float32, y, absolute), evolved(0, 3, size=200)
+    evaluator, forest = Evaluator(X, OPERATORS, np.float32, y, Absolute()), evolved(0, 3, size=200)
     with Threads(3) as threads:
         threaded = evaluator.moments(forest, None, threads)
     np.testing.assert_array_equal(threaded, evaluator.moments(forest))

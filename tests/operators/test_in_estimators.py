@@ -9,9 +9,9 @@ from strategies import CUSTOM
 
 import sapwood
 from sapwood import GeneticRegressor, SymbolicRegressor, Units
-from sapwood.kernels.terms.forms import forms_for
-from sapwood.learning.constraints import _nestings
+from sapwood.kernels.terms.primitives import primitives_for
 from sapwood.operators import OPERATORS, PROTECTED
+from sapwood.priors.constraints import _nestings
 
 softplus, hyp = CUSTOM["softplus"], CUSTOM["hyp"]
 
@@ -79,7 +79,7 @@ def test_abs_tan_and_atan_are_built_in(X):
 def test_there_is_room_for_16_and_too_many_are_refused():
     many = [sapwood.operator(np.sinh, f"f{k}") for k in range(40)]
     plain = [op for op in OPERATORS.values() if op not in PROTECTED.values()]
-    assert len(forms_for([*plain, *many[:16]])) == len(forms_for(plain)) + 16
+    assert len(primitives_for([*plain, *many[:16]])) == len(primitives_for(plain)) + 16
     with pytest.raises(ValueError, match="too many"):
         SymbolicRegressor(operators=many).fit([[1], [2], [3]], [1, 2, 3])
 

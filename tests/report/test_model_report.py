@@ -59,7 +59,7 @@ def test_the_page_holds_each_member_with_its_own_score(page, regression):
     headlines = texts(soup, ".headline")
     assert headlines[model.choice_] == f"R² on 125 held-out rows: {model.score(*split.scored):.4f}"
     assert "no better than guessing the mean" in soup.select_one("#formula .of-0").get_text()
-    assert len(soup.select("th.c")) == len(model.intervals(split.X, split.y).positions) > 0
+    assert len(soup.select("th.c")) == len(model.intervals(split.X, split.y).names) > 0
 
 
 def test_a_score_from_other_searches_is_shown_for_the_choice_alone(regression, tmp_path):

@@ -10,9 +10,9 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from studies.peers import GP, GPLL, TINY, assert_same_runs, fits, probe, run
 
+from sapwood import Layered
 from sapwood.estimators import GeneticRegressor
 from sapwood.formula import Formula
-from sapwood.learning import Layered
 from sapwood.report import write_study_report
 from sapwood.studies import (
     PROBLEMS,

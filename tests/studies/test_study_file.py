@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from studies.peers import run
 
-from sapwood.learning import Layered
+from sapwood import Layered
 from sapwood.studies import read_study
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "studies"

@@ -10,7 +10,7 @@ from strategies import AWKWARD_NAMES
 from user_cases.subjects import SEARCHES, fitted, for_each, formulas, law, outputs, whole_front
 
 from sapwood import Formula, GeneticRegressor, SymbolicClassifier, SymbolicRegressor
-from sapwood.learning.constants import inexact_constants, with_values
+from sapwood.fitting.constants import inexact_constants, with_values
 
 pytestmark = pytest.mark.filterwarnings("ignore:Nothing was found")
 

@@ -32,7 +32,7 @@ from user_cases.subjects import (
 )
 
 from sapwood import GeneticClassifier, GeneticRegressor
-from sapwood.kernels.terms import walking
+from sapwood.kernels.terms import annealing
 
 pytestmark = pytest.mark.filterwarnings("ignore:Nothing was found")
 
@@ -91,15 +91,15 @@ def test_a_grid_search_in_worker_processes(kind):
 
 @pytest.fixture
 def slices(monkeypatch):
-    """A record for each call of the walking kernel, the longest step that nothing can stop."""
-    walk, calls = walking.walk, []
+    """A record for each call of the annealing kernel, the longest step that nothing can stop."""
+    walk, calls = annealing.anneal, []
 
-    def counted(walker, archive, goal):
-        before = walker["spent"][0]
-        walk(walker, archive, goal)
-        calls.append(walker["spent"][0] - before)
+    def counted(chain, archive, goal):
+        before = chain["spent"][0]
+        walk(chain, archive, goal)
+        calls.append(chain["spent"][0] - before)
 
-    monkeypatch.setattr(walking, "walk", counted)
+    monkeypatch.setattr(annealing, "anneal", counted)
     return calls
 
 

@@ -12,7 +12,7 @@ from sapwood import (
     SymbolicClassifier,
     SymbolicFeatures,
 )
-from sapwood.learning.stability import form_of
+from sapwood.search.stability import form_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Nothing was found")
 

@@ -13,6 +13,7 @@ from sapwood import SymbolicRegressor
 from sapwood.assessment import Baselines, Split, assess, hold_out, replicates
 from sapwood.cli import main
 from sapwood.estimators.base import FormulaEstimator
+from sapwood.search import selection
 
 
 @pytest.fixture
@@ -85,10 +86,11 @@ def test_the_score_is_that_of_the_searches_that_did_not_see_the_row(searches, rn
 @pytest.mark.parametrize(
     ("limit", "options", "n_searches"), [(2, [], 6), (0.5, [], 2), (0.6, ["--stability", 3], 5)]
 )
-def test_the_time_limit_is_for_all_the_searches(fit, searches, rng, limit, options, n_searches):
+def test_the_time_limit_is_for_all_the_searches(fit, monkeypatch, rng, limit, options, n_searches):
+    limits = []
+    monkeypatch.setattr(selection, "seconds_to_finalise", lambda time, _: limits.append(time) or 0)
     fit(law(rng), "--time-limit", limit, *options, effort=None)
-    assert len(searches) == n_searches
-    assert sum(model.time_limit for model, _ in searches) == pytest.approx(limit)
+    assert len(limits) == n_searches and sum(limits) == pytest.approx(limit)
 
 
 def test_a_training_score_never_takes_the_place_of_a_missing_score(fit, rng):

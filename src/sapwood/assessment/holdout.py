@@ -8,8 +8,8 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist, squareform
 
-from sapwood.learning.layers import shuffled, split_off
-from sapwood.models.inputs import ORIGIN
+from sapwood.data.schema import ORIGIN
+from sapwood.data.splitting import shuffled, split_off
 
 _HELD_OUT = 0.25
 _FEWEST_ROWS_TO_HOLD_OUT = 40

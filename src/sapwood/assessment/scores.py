@@ -3,6 +3,7 @@
 import math
 import threading
 import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,10 +15,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import gen_batches
 from threadpoolctl import threadpool_limits
 
-from sapwood.assessment.fitted import as_errors
 from sapwood.assessment.holdout import Split, as_labels, folds, replicates, split_at
 from sapwood.estimators import SymbolicRegressor
-from sapwood.estimators.labels import number_labels
 from sapwood.kernels.threads import Threads, count_threads
 
 MEASURES = {"r2": "R²", "rmse": "typical error", "accuracy": "accuracy", "log_loss": "log loss"}
@@ -39,7 +38,7 @@ _Predictions = dict[str, np.ndarray]
 class _Score(NamedTuple):
     measures: dict[str, float]
     costs: np.ndarray  # of each row: its squared error over the variance, or 1 for a wrong class
-    surprises: np.ndarray | None = None  # of each row: its log loss
+    log_losses: np.ndarray | None = None  # of each row
 
 
 class Assessment(NamedTuple):
@@ -192,13 +191,15 @@ def allow_for_replicates(model: Any, groups: np.ndarray) -> None:
     # Nodes beyond one for each setting count twice, since they could fit any scatter.
     nodes = np.maximum(front["size"], 2 * front["size"] - count)
     with np.errstate(divide="ignore"):
-        misfit = count * np.log(as_errors(model, front["train_loss"]))
+        misfit = count * np.log(model.result_.loss.as_error(front["train_loss"]))
     best = int(np.argmin(misfit + _NODE_COST * nodes))
     if best != model.choice_:
-        model.choose(best).notes_.append(
+        note = (
             f"The {len(groups):,} rows are replicates of {count} settings, which are too few to "
             "support the front's larger formulas, whatever their expected error."
         )
+        model.result_ = replace(model.result_, notes=[*model.result_.notes, note])
+        model.choose(best)
 
 
 def _method(n_rows: int, n_folds: int, is_shorter: bool, has_replicates: bool) -> str:
@@ -282,7 +283,7 @@ def _rivals(model: Any, split: Split) -> _Predictions:
         for rows in gen_batches(len(scored), math.ceil(_MOST_CELLS / width))
     )
     if is_classifier(model):
-        codes = number_labels(y, model.classes_)
+        codes = model.result_.model.schema.class_numbers(y)
         shares = np.bincount(codes, minlength=len(model.classes_)) / len(y)
         constant = np.tile(shares, (len(scored), 1))
         if not np.ptp(codes[::step]):
@@ -335,9 +336,9 @@ def _of_numbers(y: np.ndarray, predicted: np.ndarray) -> _Score:
 
 def _of_probabilities(is_true: np.ndarray, probabilities: np.ndarray) -> _Score:
     is_right = is_true[np.arange(len(probabilities)), probabilities.argmax(axis=1)]
-    surprises = -np.log(np.maximum((probabilities * is_true).sum(axis=1), 1e-15))
-    measures = {"accuracy": is_right.mean(), "log_loss": surprises.mean()}
-    return _Score(measures, 1.0 - is_right, surprises)
+    log_losses = -np.log(np.maximum((probabilities * is_true).sum(axis=1), 1e-15))
+    measures = {"accuracy": is_right.mean(), "log_loss": log_losses.mean()}
+    return _Score(measures, 1.0 - is_right, log_losses)
 
 
 def _verdict(scores: dict[str, _Score], groups: np.ndarray, names: dict[str, str]) -> list[str]:
@@ -347,11 +348,11 @@ def _verdict(scores: dict[str, _Score], groups: np.ndarray, names: dict[str, str
     for key in ("constant", "linear"):
         rival, name = scores[key], names[key]
         if not _is_lower(own.costs, rival.costs):
-            if own.surprises is not None and _is_clear(own.surprises, rival.surprises, groups):
+            if own.log_losses is not None and _is_clear(own.log_losses, rival.log_losses, groups):
                 name += " at picking the class, though its probabilities are better"
             return [f"The formula is no better than {name}."]
         if not _is_clear(own.costs, rival.costs, groups):
-            return [f"The formula is not clearly better than {name}: the gap may be chance."]
+            return [f"The formula is not clearly better than {name}: the difference may be chance."]
     return []
 
 

@@ -7,7 +7,7 @@ from typing import IO
 
 import click
 
-from sapwood.models.atomic import is_read_only, replacing, require_writable
+from sapwood._util.files import is_read_only, replacing, require_writable
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq")
 

@@ -17,22 +17,22 @@ LANGUAGES = ("python", "numpy", "sympy", "latex", "c", "excel")
 def export(model: str, to: str, out: str | None, member: int | None) -> None:
     """Write a saved MODEL in another language."""
     from sapwood.formula.export import export as translate
-    from sapwood.models.model import Model
+    from sapwood.model import Model
 
     refuse_table("out", out)
     saved = Model.read(model, member)
     target = None if saved.task == "features" else saved.schema.target
     are_features = saved.task == "features" and member is None
-    text = translate(saved.formulas, to, saved.classes, target, features=are_features)
+    text = translate(saved.formulas, to, saved.labels or None, target, features=are_features)
     with output(out, model) as file:
         file.write(text.removesuffix("\n").encode() + b"\n")
     if to == "excel":
         click.echo(
             "Lay out a new sheet as listed: your table's columns may lie elsewhere.", err=True
         )
-    used = saved.variables_in_use
-    for one in saved.inputs_in_use:
+    used = saved.variables
+    for one in saved.inputs:
         for name, label in one.indicators.items():
             if name in used:
-                holds = "has a gap" if label is None else f"is {label!r}"
+                holds = "is missing" if label is None else f"is {label!r}"
                 click.echo(f"Give {name!r} as 1 where {one.name!r} {holds}, else as 0.", err=True)

@@ -59,8 +59,8 @@ def _columns(name: str, help: str) -> Callable:
 @click.option(
     "--loss",
     metavar="NAME",
-    help="squared, absolute, relative or huber (symbolic only); for classes, log, or with "
-    "classic GP, zero_one or hinge.",
+    help="Such as squared, absolute, relative or huber; for classes, log, or with classic GP, "
+    "zero_one or hinge.",
 )
 @click.option("--effort", type=float, help="Work, as a multiple of the default.")
 @click.option("--time-limit", type=float, metavar="SECONDS", help="For all the searches together.")
@@ -154,7 +154,7 @@ def _run(data: Dataset, options: dict[str, Any], python: Callable[[Any], str]) -
                     why_unscored = str(error)
                 finally:
                     ctrl_c.is_searching = False
-        output = (JsonOutput if "json" in options else TextOutput)(model, str(y.name))
+        output = (JsonOutput if "json" in options else TextOutput)(model.result_, str(y.name))
         output.result(assessment or f"There is no score. {why_unscored}", len(y), notes)
     mishaps.interrupted |= was_stopped or ctrl_c.was_pressed
     was_stopped = mishaps.interrupted and assessment is None

@@ -10,7 +10,8 @@ from sapwood.estimators import (
     SymbolicClassifier,
     SymbolicRegressor,
 )
-from sapwood.learning import Constraints, Units
+from sapwood.priors.constraints import Constraints
+from sapwood.priors.units import Units
 from sapwood.tables import Dataset
 from sapwood.tables.names import find_name, listed
 

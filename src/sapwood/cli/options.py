@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from sapwood.tables import ReadOptions
 
 _OPTIONS: dict[str, dict[str, Any]] = {
-    "--missing": {"multiple": True, "metavar": "TEXT", "help": "A value that marks a gap."},
+    "--missing": {"multiple": True, "metavar": "TEXT", "help": "What stands for a missing value."},
     "--separator": {"help": "The character between cells."},
     "--decimal": {"help": "The decimal mark."},
     "--header/--no-header": {"default": None, "help": "Whether a row names the columns."},

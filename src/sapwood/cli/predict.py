@@ -25,8 +25,8 @@ def predict(
     """Add the predictions of a saved MODEL to every row of FILE."""
     import pandas as pd
 
-    from sapwood.models.model import Model
-    from sapwood.models.predictions import WARNINGS, Predictor
+    from sapwood.model import Model
+    from sapwood.model.predictions import WARNINGS, Predictor
     from sapwood.tables import TableError
     from sapwood.tables.names import counted, made_unique
     from sapwood.tables.parts import Parts, find_inputs
@@ -65,6 +65,6 @@ def predict(
     written = f", and wrote {out}" if out else ""
     notes.append(f"Predicted {counts['predicted']:,} of {counted(counts['all'], 'row')}{written}.")
     notes += [f"{counted(counts[k], 'row')} {words}." for k, words in WARNINGS.items() if counts[k]]
-    if predictor.uses_nearest and counts["undefined"]:
+    if model.clips_undefined_rows and counts["undefined"]:
         notes.append("An undefined row gets the answer of the nearest one in the training range.")
     click.echo("\n".join(notes), err=True)

@@ -10,9 +10,11 @@ from typing import Any
 import click
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
 
-from sapwood.assessment import Assessment, fitted
+from sapwood.assessment import Assessment
+from sapwood.assessment.summaries import constants_table, errors_of, front_table, remarks
+from sapwood.fitting.intervals import Intervals
+from sapwood.model import Model, Result
 
 
 class TextOutput:
@@ -20,14 +22,13 @@ class TextOutput:
 
     Parameters
     ----------
-    model : estimator
-        The fitted model.
+    result : Result
     target : str
         The name of what it predicts.
     """
 
-    def __init__(self, model: Any, target: str) -> None:
-        self._model, self._target = model, target
+    def __init__(self, result: Result, target: str) -> None:
+        self._result, self._target = result, target
 
     def result(self, assessment: Assessment | str, n_rows: int, notes: list[str]) -> None:
         """Give the formula, its score and the front.
@@ -41,14 +42,14 @@ class TextOutput:
         notes : list of str
             What was read and left out.
         """
-        model, target = self._model, self._target
+        result, model, target = self._result, self._result.model, self._target
         if sys.stdout.isatty():
             _print("")
         lines = [
-            fitted.how_to_read(model, target),
-            *(f"{left} = {formula}" for left, formula in fitted.equations(model, target)),
-            *fitted.remarks(model),
-            f"Size: {fitted.size_of(model)}",
+            model.how_to_read(target),
+            *(f"{left} = {formula}" for left, formula in model.equations(target)),
+            *remarks(result, result.choice),
+            f"Size: {model.size}",
         ]
         _print(*filter(None, lines))
         if isinstance(assessment, str):
@@ -56,33 +57,24 @@ class TextOutput:
         else:
             _print(assessment.headline, assessment.method, *assessment.verdict)
             _print("", *_aligned(assessment.table(), label=0))
-        if fitted.has_front(model):
+        if result.has_front:
             self._front()
-        if len(getattr(model, "templates_", ())):
-            self._templates(model.templates_)
-
-    def _templates(self, templates: pd.DataFrame) -> None:
-        table = {
-            "size": templates["size"],
-            "training": fitted.as_errors(self._model, templates["train_loss"]),
-            "expected": fitted.as_errors(self._model, templates["estimated_loss"]),
-            "formula": [
-                ", ".join([row.template, *(f"{k} = {v:.12g}" for k, v in row.constants.items())])
-                for row in templates.itertuples()
-            ],
-        }
-        self.table("templates", "Templates:", pd.DataFrame(table))
+        rows = [["size", "training", "expected", "formula"]]
+        for one in result.templates:
+            constants = (f"{name} = {value:.12g}" for name, value in one.constants.items())
+            text = ", ".join([str(one.template), *constants])
+            rows.append([str(one.size), *errors_of(result, one), text])
+        if result.templates:
+            _print("", "Templates:", *_aligned(rows))
 
     def _front(self) -> None:
-        marks = [
-            ">" if row == self._model.choice_ else "" for row in range(len(self._model.front_))
-        ]
-        rows = zip(["", *marks], fitted.front_table(self._model), strict=True)
+        marks = [">" * (row == self._result.choice) for row in range(len(self._result.front))]
+        rows = zip(["", *marks], front_table(self._result), strict=True)
         lines = _aligned([[mark, *row] for mark, row in rows])
         _print(
             "",
             "The best formula of each size, with > at the choice. The figures are the",
-            f"{fitted.error_name(self._model)} on training rows, and that expected on new ones.",
+            f"{self._result.loss.label} on training rows, and that expected on new ones.",
         )
         width = shutil.get_terminal_size().columns - 1
         if sys.stdout.isatty() and max(map(len, lines)) > width:
@@ -103,16 +95,16 @@ class TextOutput:
         header = [name.replace("_", " ") for name in table]
         _print("", title, *_aligned([header, *cells.to_numpy().tolist()]))
 
-    def intervals(self, intervals: Any) -> None:
+    def intervals(self, intervals: Intervals) -> None:
         """Give the constants' intervals.
 
         Parameters
         ----------
-        intervals : Intervals or ClassIntervals
+        intervals : Intervals
         """
-        formulas = "; ".join(map(str, fitted.formulas_with_intervals(self._model, intervals)))
+        formulas = "; ".join(map(str, intervals.formulas))
         title = f"95% intervals for the constants of {formulas}, if that form is right:"
-        _print("", title, *_aligned(fitted.constants_table(intervals.constants()), label=None))
+        _print("", title, *_aligned(constants_table(intervals.constants()), label=None))
 
     def stability(self, stability: Any) -> None:
         """Give how often each column and each form came back.
@@ -140,44 +132,47 @@ class TextOutput:
 class JsonOutput(TextOutput):
     """Gathers the same parts, and prints them as one object at the end."""
 
-    def __init__(self, model: Any, target: str) -> None:
-        super().__init__(model, target)
+    def __init__(self, result: Result, target: str) -> None:
+        super().__init__(result, target)
         self._fields: dict[str, Any] = {"target": target}
 
     def result(self, assessment: Assessment | str, n_rows: int, notes: list[str]) -> None:
-        model = self._model
-        members = [_describe(member) for member in fitted.members_of(model)]
-        choice = getattr(model, "choice_", 0)
-        if fitted.has_front(model):
-            losses = model.front_[["train_loss", "estimated_loss"]].to_dict("records")
-            members = [member | loss for member, loss in zip(members, losses, strict=True)]
+        result, model, losses = self._result, self._result.model, ("train_loss", "estimated_loss")
+        members = [
+            _describe(one.model) | {name: getattr(one, name) for name in losses * result.has_front}
+            for one in result.front
+        ]
         scored = None if isinstance(assessment, str) else assessment
         self._fields |= {
-            "task": "classification" if is_classifier(model) else "regression",
-            **({"classes": model.classes_.tolist()} if is_classifier(model) else {}),
+            "task": model.task,
+            **({"classes": model.labels} if model.labels else {}),
             **_describe(model),
             "rows": n_rows,
             "held_out_rows": scored.n_rows if scored else 0,
             "score": scored and scored.score,
-            "measure": "accuracy" if is_classifier(model) else "r2",
+            "measure": "accuracy" if model.labels else "r2",
             "scores": scored and scored.scores,
             "score_method": scored and scored.method,
             "front": [
-                {"member": row, **member, "chosen": row == choice}
+                {"member": row, **member, "chosen": row == result.choice}
                 for row, member in enumerate(members)
             ],
             "notes": notes,
-            "warnings": [*fitted.remarks(model), *(scored.verdict if scored else [assessment])],
+            "warnings": [
+                *remarks(result, result.choice),
+                *(scored.verdict if scored else [assessment]),
+            ],
         }
-        if len(getattr(model, "templates_", ())):
-            self.table("templates", "", model.templates_)
+        for one in result.templates:
+            names = ("size", *losses, "formula", "template", "constants")
+            self._fields.setdefault("templates", []).append({n: getattr(one, n) for n in names})
 
     def table(self, key: str, title: str, table: pd.DataFrame) -> None:
         self._fields[key] = table.to_dict("records")
 
-    def intervals(self, intervals: Any) -> None:
+    def intervals(self, intervals: Intervals) -> None:
         self._fields["intervals"] = {
-            "formulas": fitted.formulas_with_intervals(self._model, intervals),
+            "formulas": list(intervals.formulas),
             "constants": intervals.constants().to_dict("records"),
         }
 
@@ -185,9 +180,9 @@ class JsonOutput(TextOutput):
         _print(json.dumps(_plain(self._fields | {"interrupted": was_stopped}), indent=2))
 
 
-def _describe(model: Any) -> dict[str, Any]:
-    formulas = {"formulas": fitted.formulas_of(model)} if is_classifier(model) else {}
-    return {"formula": fitted.as_text(model), **formulas, "size": fitted.size_of(model)}
+def _describe(model: Model) -> dict[str, Any]:
+    formulas = {"formulas": list(model.formulas)} if model.labels else {}
+    return {"formula": str(model), **formulas, "size": model.size}
 
 
 def _plain(value: Any) -> Any:

@@ -3,8 +3,8 @@
 from sapwood.estimators.classifier import SymbolicClassifier
 from sapwood.estimators.features import SymbolicFeatures
 from sapwood.estimators.genetic import METHODS, GeneticClassifier, GeneticRegressor
-from sapwood.estimators.loading import load
-from sapwood.estimators.symbolic import SymbolicRegressor
+from sapwood.estimators.regressor import SymbolicRegressor
+from sapwood.estimators.saving import load
 
 __all__ = [
     "METHODS",

@@ -1,28 +1,33 @@
-"""What all estimators share: checking data, seeding, and following a search."""
+"""What all estimators share: checking data, seeding, following a search, and showing its result."""
 
 import math
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from os import PathLike
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    check_X_y,
+    column_or_1d,
+    validate_data,
+)
 
-from sapwood.estimators.knowledge import constraints_on_variables, units_of_variables
+from sapwood._util.checks import check_integer
+from sapwood.data import Data, Schema
+from sapwood.data.schema import as_pandas, has_other_than_numbers
 from sapwood.estimators.progress import show_progress
 from sapwood.estimators.saving import save
 from sapwood.formula import Formula
 from sapwood.kernels.threads import plain_interrupts
-from sapwood.learning import Constraints, Generation, Units
-from sapwood.learning.checks import check_integer
-from sapwood.learning.constraints import Shape
-from sapwood.learning.units import Dimensions
-from sapwood.models.inputs import Schema, as_pandas, has_other_than_numbers
-from sapwood.operators import Operators, find_operators
-from sapwood.search.rows import Rows
+from sapwood.model import Candidate, Generation, Result
+from sapwood.operators import Operators
 
 MOST_ROWS = 100_000_000
 MOST_COLUMNS = 100_000
@@ -35,17 +40,40 @@ class FormulaEstimator(BaseEstimator):
     verbose: bool
     n_jobs: int | None
     random_state: Any
-    formula_: Formula
-    _schema: Schema
+    result_: Result
+    _kind_of_model: ClassVar[tuple[str, str]]  # its task and its link
 
     def _store(self, parameters: dict[str, Any]) -> None:
         self.__dict__.update({name: parameters[name] for name in self._get_param_names()})
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "formula_") or hasattr(self, "formulas_")
+        return hasattr(self, "result_")
+
+    def _attributes(self, result: Result) -> dict[str, Any]:
+        """The fitted attributes that only this kind of estimator has."""
+        raise NotImplementedError
+
+    def _expose(self, result: Result) -> None:
+        schema = result.model.schema
+        self.result_, self.history_, self.n_features_in_ = (
+            result,
+            result.history,
+            len(schema.columns),
+        )
+        if schema.has_names:
+            self.feature_names_in_ = np.array(schema.columns, dtype=object)
+        if schema.classes is not None:
+            self.classes_ = schema.classes
+        self.__dict__.update(self._attributes(result))
 
     def check_parameters(self) -> None:
-        """Raise a ValueError for any that is wrong whatever the data. `fit` calls this first."""
+        """Check the parameters without any data. `fit` calls this first.
+
+        Raises
+        ------
+        ValueError
+            If one is wrong whatever the data.
+        """
         if self.callback is not None and not callable(self.callback):
             raise ValueError(f"callback must be a function or None, not {self.callback!r}.")
         if self.n_jobs is not None:
@@ -56,77 +84,94 @@ class FormulaEstimator(BaseEstimator):
     def save(self, path: str | PathLike[str], *, missing: Iterable[object] = ()) -> None:
         """Write the fitted model as JSON, for `sapwood.load` and `sapwood predict`.
 
-        `missing` names values, such as -200, that `sapwood predict` is to take for gaps.
+        Parameters
+        ----------
+        path : str or path-like
+            The file, which is replaced in one step.
+        missing : sequence, optional
+            Values, such as -200, that `sapwood predict` is to take as missing.
         """
         check_is_fitted(self)
         save(self, path, missing)
 
     def encode(self, X: Any) -> pd.DataFrame:
-        """`X` as the formulas see it: numbers under their variables' names, indicators for text."""
-        index = X.index if isinstance(X, pd.DataFrame) else None
-        return pd.DataFrame(self._check_new_rows(X), index, list(self._columns()))
+        """Give `X` as the formulas see it.
 
-    def _check_rows(self, X: Any, y: Any, *, first: bool, numeric: bool) -> Rows:
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        DataFrame
+            Numbers under their variables' names, with indicators in the place of text.
+        """
+        values, index = self._values(X), X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(values, index, list(self.result_.model.schema.variables))
+
+    def _data(self, X: Any, y: Any, schema: Schema | None = None) -> Data:
+        """Unweighted rows: those of a new fit, or else further ones of a table with this schema."""
         _check_size(X)
-        X, y = as_pandas(X), as_pandas(y)
-        if first:
-            X, y = self._check_first_rows(X, y)
-        elif self._schema.has_text or has_other_than_numbers(X):
-            X, y = check_X_y(self._encoded(X, self._columns()), y, dtype=np.float64, estimator=self)
+        X, y, task = as_pandas(X), as_pandas(y), self._kind_of_model[0]
+        if schema is None:
+            values, y, schema = self._first_rows(X, y)
+            schema = schema.with_classes(y) if task == "classification" else schema
+        elif schema.has_text or has_other_than_numbers(X):
+            table = self._encoded(X, schema, schema.variables)
+            values, y = check_X_y(table, y, dtype=np.float64, estimator=self)
         else:
-            X, y = validate_data(self, X, y, reset=False, dtype=np.float64)
-        if numeric:
+            values, y = validate_data(self, X, y, reset=False, dtype=np.float64)
+        if task == "classification":
+            y = schema.class_numbers(y)
+        elif task == "regression":
             try:
                 y = y.astype(np.float64, copy=False)
             except ValueError as error:
                 raise ValueError(f"A regressor needs numbers as its target: {error}") from None
             if not np.isfinite(y).all():
                 raise ValueError("Input y contains NaN or infinity.")
-        return Rows(X, y)
+        return Data(values, y, np.ones(len(y)), schema)
 
-    def _check_first_rows(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _first_rows(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, Schema]:
         # A fit that fails from here on must not leave a formula for other columns.
-        for name in ("formula_", "formulas_"):
-            self.__dict__.pop(name, None)
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
         checks = {"dtype": np.float64, "ensure_min_samples": 2}
         if has_other_than_numbers(X):
             validate_data(self, X, y, skip_check_array=True)
-            schema = Schema.of(X, self._input_names())
+            schema = Schema.of(X, getattr(self, "feature_names_in_", None))
             values, targets = check_X_y(schema.encode(X, ()), y, estimator=self, **checks)
         else:
             values, targets = validate_data(self, X, y, **checks)
-            schema = Schema.of(X, self._input_names())
+            schema = Schema.of(values, getattr(self, "feature_names_in_", None))
         target = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
-        self._schema = schema.trained_on(values, X, target)
-        return values, targets
+        return values, targets, schema.trained_on(values, X, target)
 
-    def _check_validation_rows(self, X_val: Any, y_val: Any, *, numeric: bool) -> Rows | None:
-        if X_val is None and y_val is None:
-            return None
-        if X_val is None or y_val is None:
+    def _validation(self, X_val: Any, y_val: Any, schema: Schema) -> Data | None:
+        if (X_val is None) != (y_val is None):
             raise ValueError("Give both X_val and y_val, or neither.")
-        return self._check_rows(X_val, y_val, first=False, numeric=numeric)
+        return None if X_val is None else self._data(X_val, y_val, schema)
 
-    def _check_new_rows(self, X: Any) -> np.ndarray:
+    def _values(self, X: Any) -> np.ndarray:
+        """New rows, by (row, variable)."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        model, schema = self.result_.model, self.result_.model.schema
         # scikit-learn's checks take longer than most formulas, so a clean array goes straight in.
         is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.flags.forc and X.size
-        if is_plain and self.__sklearn_is_fitted__() and not hasattr(self, "feature_names_in_"):
+        if is_plain and not schema.has_names and X.shape[1:] == (len(schema.variables),):
             cells = X.ravel("K")
-            width = len(self._schema.variables)
-            if X.shape[1:] == (width,) and math.isfinite(np.vdot(cells, cells)):
+            if math.isfinite(np.vdot(cells, cells)):
                 return X
-        check_is_fitted(self)
         X = as_pandas(X)
-        if self._schema.has_text or has_other_than_numbers(X):
-            used = {name for formula in self._formulas() for name in formula.variables}
-            return check_array(
-                self._encoded(X, used), dtype=np.float64, estimator=self, input_name="X"
-            )
+        if schema.has_text or has_other_than_numbers(X):
+            table = self._encoded(X, schema, model.variables)
+            return check_array(table, dtype=np.float64, estimator=self, input_name="X")
         return validate_data(self, X, reset=False, dtype=np.float64)
 
-    def _encoded(self, X: Any, used: Collection[str]) -> Any:
+    def _encoded(self, X: Any, schema: Schema, used: Collection[str]) -> Any:
         """Text as indicators. A table that already has the formulas' variables passes as it is."""
-        schema, is_frame = self._schema, isinstance(X, pd.DataFrame)
+        is_frame = isinstance(X, pd.DataFrame)
         names = [one.name for one in schema.inputs]
         if is_frame and list(X.columns) == names:
             return schema.encode(X, used)
@@ -142,27 +187,6 @@ class FormulaEstimator(BaseEstimator):
             if len(names) != len(schema.variables) or pd.to_numeric(labels, "coerce").isna().all():
                 return X
         raise ValueError(f"The model has text columns, so it needs a DataFrame of {names}.")
-
-    def _input_names(self) -> tuple[str, ...]:
-        names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)])
-        return tuple(map(str, names))
-
-    def _columns(self) -> tuple[str, ...]:
-        """The variables that a formula may use."""
-        return self._schema.variables
-
-    def _shape(self, constraints: Constraints | None) -> Shape:
-        constraints = constraints_on_variables(constraints, self._schema, self._input_names())
-        return Shape.of(constraints, self._columns(), find_operators(self.operators))
-
-    def _dimensions_of(self, units: Units | None, shape: Shape) -> Dimensions | None:
-        if units is None:
-            return None
-        units = units_of_variables(units, self._schema, self._input_names())
-        return Dimensions.of(units, shape.names, shape.excluded)
-
-    def _formulas(self) -> list[Formula]:
-        return list(self.formulas_) if hasattr(self, "formulas_") else [self.formula_]
 
     def _generator(self) -> np.random.Generator:
         if isinstance(self.random_state, np.random.Generator):
@@ -181,6 +205,19 @@ class FormulaEstimator(BaseEstimator):
                     break
 
 
+def _set_formulas(estimator: FormulaEstimator, formulas: Iterable[Formula]) -> None:
+    result, front = estimator.result_, list(estimator.result_.front)
+    front[result.choice] = Candidate(result.model.with_formulas(formulas))
+    estimator._expose(replace(result, front=front))
+
+
+# These are read from the result, so that they always are what predicts.
+FORMULA = property(
+    lambda self: self.result_.chosen.formula, lambda self, f: _set_formulas(self, [f])
+)
+FORMULAS = property(lambda self: list(self.result_.model.formulas), _set_formulas)
+
+
 def _check_size(X: Any) -> None:
     """Goes by the shape alone: a view or a mapped file may be far larger than the memory."""
     match getattr(X, "shape", None):
@@ -193,6 +230,58 @@ def _check_size(X: Any) -> None:
             )
 
 
-def check_relative(loss: str, *tables: Rows | None) -> None:
-    if loss == "relative" and not all(rows.y.all() for rows in tables if rows):
-        raise ValueError("loss='relative' divides by the target, which has zeros.")
+def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if isinstance(sample_weight, int | float):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight must have one value for each of the {n_rows} rows.")
+    if weights.min() < 0 or not weights.any():
+        raise ValueError("sample_weight must not be negative, nor all zero.")
+    return weights
+
+
+class AnyLabels(ClassifierMixin):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the accuracy. Unlike scikit-learn's own, it takes labels of any kind.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_rows, n_columns)
+        y : array of shape (n_rows,)
+        sample_weight : array of shape (n_rows,), optional
+
+        Returns
+        -------
+        float
+            The share of rows whose class is predicted.
+        """
+        predicted = self.predict(X)
+        check_consistent_length(predicted, y, sample_weight)
+        labels = column_or_1d(np.asarray(y, object if predicted.dtype == object else None))
+        return float(np.average(predicted == labels, weights=sample_weight))
+
+
+class ShownAsFormulas:
+    """Notebooks show a fitted model as its formulas. It goes before scikit-learn's bases."""
+
+    result_: Result
+
+    @property
+    def _repr_html_(self) -> Any:
+        if hasattr(self, "result_"):
+            raise AttributeError("_repr_html_")  # a notebook would prefer the diagram to the maths
+        return super()._repr_html_  # type: ignore[misc]
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if not hasattr(self, "result_"):
+            return super()._repr_mimebundle_(**options)  # type: ignore[misc]
+        formulas = self.result_.model.formulas
+        return {
+            "text/plain": "\n".join([repr(self), *map(str, formulas)]),
+            "text/latex": "\n\n".join(formula._repr_latex_() for formula in formulas),
+        }

@@ -1,37 +1,23 @@
 """`SymbolicClassifier`: the default search for classes, as a scikit-learn estimator."""
 
+import time
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
-from sapwood.estimators.labels import AnyLabels, find_classes, number_labels
-from sapwood.estimators.notebooks import ShownAsFormulas
-from sapwood.estimators.samples import cases_in_a_row, check_weights, training_sample
-from sapwood.estimators.searching import DEFAULT_OPERATORS, File, Job, SearchEstimator
-from sapwood.formula import Formula
-from sapwood.learning import Constraints, Generation
-from sapwood.learning.class_intervals import ClassIntervals
-from sapwood.learning.history import to_frame
-from sapwood.learning.objective import Sample
-from sapwood.learning.softmax import log_probabilities
-from sapwood.models.outputs import class_scores, finite_values
-from sapwood.operators import Operators, find_operators
-from sapwood.operators.losses import deviance
-from sapwood.search.classes.front import conclude, seconds_to_conclude
-from sapwood.search.classes.search import ClassSearch
-from sapwood.search.core.budget import Budget
-from sapwood.search.core.epochs import nothing_found
-from sapwood.search.core.settings import Settings
-from sapwood.search.core.workers import Workers
-from sapwood.search.rows import Rows
+from sapwood.data import Data
+from sapwood.estimators.base import FORMULAS, AnyLabels, ShownAsFormulas, check_weights
+from sapwood.estimators.searching import DEFAULT_OPERATORS, File, SearchEstimator, as_table
+from sapwood.fitting.intervals import Intervals, wald_intervals
+from sapwood.losses.classification import Deviance
+from sapwood.model import Generation, Result
+from sapwood.model.model import class_scores, log_probabilities
+from sapwood.operators import Operators
+from sapwood.priors.constraints import Constraints
 
 MOST_CLASSES = 500
 _FEWEST_CASES = 20
-_NEVER = -1e6  # the score of a class whose rows have no weight
 
 
 class SymbolicClassifier(ShownAsFormulas, AnyLabels, SearchEstimator):
@@ -51,7 +37,7 @@ class SymbolicClassifier(ShownAsFormulas, AnyLabels, SearchEstimator):
     constraints : Constraints or None
         Of these, excluded columns and forbidden nestings.
     n_islands : int
-        Independent walks, and so the most threads or workers that one fit can use.
+        Independent annealing chains, and so the most threads or workers that one fit can use.
     callback : callable or None
         Called with a `Generation` after each epoch. Returning True stops the search.
     verbose : bool
@@ -73,7 +59,22 @@ class SymbolicClassifier(ShownAsFormulas, AnyLabels, SearchEstimator):
         What `fit` warned about.
     history_ : DataFrame
         One row for each epoch.
+    result_ : Result
+        All of the above as one object, whose `model` predicts without the estimator.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sapwood import SymbolicClassifier
+    >>> X = np.random.default_rng(0).uniform(1, 3, (200, 2))
+    >>> y = np.where(X[:, 0] * X[:, 1] > 4, "large", "small")
+    >>> model = SymbolicClassifier(effort=0.2, random_state=0).fit(X, y)
+    >>> model.predict([[1.2, 2.0], [2.5, 2.5]]).tolist()
+    ['small', 'large']
     """
+
+    _kind_of_model = "classification", "logit"
+    formulas_ = FORMULAS
 
     def __init__(
         self,
@@ -100,120 +101,164 @@ class SymbolicClassifier(ShownAsFormulas, AnyLabels, SearchEstimator):
         ):
             raise ValueError(f"class_weight must be 'balanced', a dict or None, not {given!r}.")
 
+    def _attributes(self, result: Result) -> dict[str, Any]:
+        formulas = [list(one.model.formulas) for one in result.front]
+        return {
+            "front_": as_table(result.front, formulas=formulas),
+            "choice_": result.choice,
+            "notes_": list(result.notes),
+        }
+
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, checkpoint: File | None = None
     ) -> Self:
         """Search for formulas.
 
-        A long or stopped search saves the model at `checkpoint`, from which it can `resume`.
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_rows, n_columns)
+        y : array of shape (n_rows,)
+            Labels of any kind.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts in the loss. Rows with a weight of 0 are left out.
+        checkpoint : str or path-like, optional
+            Where a long or stopped search saves the model, from which it can `resume`.
+
+        Returns
+        -------
+        self
         """
-        return self._fit(partial(self._prepare, X, y, sample_weight, True), checkpoint)
+        return self._fit(X, y, sample_weight, checkpoint, None)
 
     def resume(
         self, X: Any, y: Any, sample_weight: Any = None, *, checkpoint: File | None = None
     ) -> Self:
-        """Go on with a stopped search, given the same data. The result is an unbroken run's."""
-        progress = self._stopped_search()
-        return self._fit(partial(self._prepare, X, y, sample_weight, False), checkpoint, progress)
+        """Go on with a stopped search. Within one release, the result is an unbroken run's.
 
-    def _prepare(
-        self, X: Any, y: Any, sample_weight: Any, is_first: bool, rng: np.random.Generator
-    ) -> Job:
-        rows = self._check_rows(X, y, first=is_first, numeric=False)
-        if is_first:
-            self.classes_ = find_classes(rows.y)
-        if len(self.classes_) > MOST_CLASSES:
+        Parameters
+        ----------
+        X, y, sample_weight, checkpoint
+            What `fit` was given.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, sample_weight, checkpoint, self._stopped_search())
+
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, checkpoint: File | None, stopped: Result | None
+    ) -> Self:
+        more = {"stopped": stopped, "started": time.monotonic()}
+        self._check_fit(checkpoint)
+        data = self._data(X, y, stopped.model.schema if stopped else None)
+        if (n_classes := data.y.max() + 1) > MOST_CLASSES:
             raise ValueError(
-                f"The target has {len(self.classes_):,} classes, and the limit is {MOST_CLASSES}. "
+                f"The target has {n_classes:,} classes, and the limit is {MOST_CLASSES}. "
                 "If it is a quantity, use a regressor."
             )
-        train = self._sample(rows, sample_weight)
-        self._present, labels = np.unique(train.y, return_inverse=True)
-        if len(self._present) == 1:
-            raise ValueError("Only one class has any weight.")
-        operators = find_operators(self.operators)
-        shape = self._shape(self.constraints)
-        if shape.required or shape.trends:
+        options = self._options(data.schema, Deviance())
+        if options.constraints.required or options.constraints.monotonic:
             raise ValueError(
                 "constraints: for classes, only excluded columns and forbidden nestings apply."
             )
-        settings = Settings(operators, deviance, int(self.max_size), int(self.n_islands), shape)
-        return Job(settings, train._replace(y=labels))
+        return self._search(data, sample_weight, options, checkpoint, **more)
 
-    def _sample(self, rows: Rows, sample_weight: Any) -> Sample:
-        labels = number_labels(rows.y, self.classes_)
-        weights = check_weights(sample_weight, len(labels))
-        numbered = Rows(rows.X, labels)
-        cases = cases_in_a_row(numbered, weights)
+    def _weighted(self, data: Data, sample_weight: Any) -> Data:
+        weights = check_weights(sample_weight, len(data.y))
+        cases = data.cases_in_a_row(weights)
         if self.class_weight == "balanced":
-            weights = weights / np.maximum(np.bincount(labels, weights), 1e-300)[labels]
+            weights = weights / np.maximum(np.bincount(data.y, weights), 1e-300)[data.y]
         elif self.class_weight is not None:
             given = dict(self.class_weight)  # type: ignore[arg-type]
-            factors = np.array([given.pop(label, 1) for label in self.classes_.tolist()], float)
+            factors = np.array(
+                [given.pop(label, 1) for label in np.asarray(data.schema.classes).tolist()], float
+            )
             if given and len(self.class_weight) - len(given) < len(factors):
                 raise ValueError(f"class_weight names {next(iter(given))!r}, which is no class.")
             if not (np.isfinite(factors).all() and factors.min() >= 0 and factors.any()):
                 raise ValueError("class_weight must be finite, and not negative, nor all zero.")
-            weights = weights * factors[labels]
-        sample, _ = training_sample(numbered, weights, None, self._columns())
+            weights = weights * factors[data.y]
+        data = data.weighted(weights)
+        counts, totals = np.bincount(data.y), np.bincount(data.y, data.weights)
+        if np.count_nonzero(counts) == 1:
+            raise ValueError("Only one class has any weight.")
         # However light a class is made, its rows are evidence.
-        counts, totals = np.bincount(sample.y), np.bincount(sample.y, sample.weights)
         least = np.minimum(counts / 2, _FEWEST_CASES) / np.maximum(totals, 1e-6)
-        return sample._replace(cases=max(cases, float(least.max())))
+        return data._replace(cases=max(cases, float(least.max())))
 
-    def _seconds_to_conclude(self, time_limit: float, train: Sample) -> float:
-        return seconds_to_conclude(time_limit, train)
-
-    def _search(self, job: Job, budget: Budget, workers: Workers, rng: np.random.Generator) -> Any:
-        return ClassSearch(job.settings, job.train, budget, workers, rng)
-
-    def _conclude(self, search: Any, job: Job, rng: np.random.Generator, hurried: bool) -> None:
-        members, choice = conclude(search, rng, hurried)
-        rows = []
-        for member in members:
-            formulas = self._for_every_class(member.formulas)
-            size = sum(formula.size for formula in formulas)
-            rows.append((size, member.train_loss, member.estimated_loss, formulas))
-        self.front_ = pd.DataFrame(
-            rows, columns=["size", "train_loss", "estimated_loss", "formulas"]
-        )
-        self.history_ = to_frame(search.history)
-        self._choose(choice)
-        is_constant = not any(formula.variables for formula in self.formulas_)
-        self.notes_ = [nothing_found(self.max_size, "the classes' shares")] * is_constant
-
-    def _for_every_class(self, formulas: list[Formula]) -> list[Formula]:
-        if len(self._present) == len(self.classes_):
-            return formulas
-        scores = [Formula((0.0,), self._columns())] * (len(formulas) == 1) + formulas
-        found = dict(zip(self._present.tolist(), scores, strict=True))
-        never = Formula((_NEVER,), self._columns())
-        return [found.get(label, never) for label in range(len(self.classes_))]
-
-    def _choose(self, row: int) -> None:
-        self.choice_, self.formulas_ = row, list(self.front_["formulas"].iloc[row])
-
-    def _scores(self, X: Any) -> np.ndarray:
-        X = self._check_new_rows(X)
-        return class_scores(finite_values(self.formulas_, X, self._schema))
+    def _outputs(self, X: Any) -> np.ndarray:
+        values = self._values(X)
+        return self.result_.model.outputs(values)
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """The values of `formulas_`; where one is undefined, those of the nearest row in range."""
-        scores = self._scores(X)
-        return scores[1] if len(scores) == 2 else scores.T
+        """Evaluate `formulas_`. A row where one is undefined is moved into the training ranges.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) for two classes, and otherwise (n_rows, n_classes)
+        """
+        outputs = self._outputs(X)
+        return outputs[0] if len(outputs) == 1 else outputs.T
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        return log_probabilities(self._scores(X)).T
+        """Give the logarithm of each class's probability.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
+        return log_probabilities(class_scores(self._outputs(X))).T
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Give each class's probability.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
         return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: Any) -> np.ndarray:
-        scores = self._scores(X)
-        return self.classes_[scores.argmax(axis=0)]
+        """Give the likeliest class.
 
-    def intervals(self, X: Any, y: Any, sample_weight: Any = None) -> ClassIntervals:
-        """Intervals for the constants, from the training data, if the form is right."""
-        check_is_fitted(self)
-        sample = self._sample(self._check_rows(X, y, first=False, numeric=False), sample_weight)
-        return ClassIntervals.of(self.formulas_, self.classes_, sample)
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        values = self._values(X)
+        return self.result_.model.predict(values)
+
+    def intervals(self, X: Any, y: Any, sample_weight: Any = None) -> Intervals:
+        """Give intervals for the constants. This assumes that the form is right.
+
+        Parameters
+        ----------
+        X, y
+            The rows of the fit. Others are refused.
+        sample_weight : array of shape (n_rows,), optional
+            The fit's weights, which only a loaded model needs to be given again.
+
+        Returns
+        -------
+        Intervals
+            Its `constants()` gives a table.
+        """
+        data = self._training_data(X, y, sample_weight)
+        return wald_intervals(self.result_.model, data)

@@ -9,24 +9,21 @@ import pandas as pd
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
-from sapwood.estimators.base import FormulaEstimator
+from sapwood._util.checks import check_choice, check_integer
+from sapwood.data import Data
+from sapwood.estimators.base import FORMULAS, FormulaEstimator, ShownAsFormulas, check_weights
 from sapwood.estimators.classifier import SymbolicClassifier
-from sapwood.estimators.knowledge import constraints_on_variables
-from sapwood.estimators.notebooks import ShownAsFormulas
-from sapwood.estimators.samples import check_weights
+from sapwood.estimators.regressor import SymbolicRegressor
 from sapwood.estimators.searching import DEFAULT_OPERATORS
-from sapwood.estimators.symbolic import SymbolicRegressor
 from sapwood.formula import Formula
 from sapwood.formula.postfix import substitute
-from sapwood.learning import Constraints, Generation
-from sapwood.learning.checks import check_choice, check_integer
-from sapwood.learning.features import features_of
-from sapwood.models.outputs import finite_values
+from sapwood.model import Candidate, Generation, Model, Result
 from sapwood.operators import Operators, find_operators
+from sapwood.priors.constraints import Constraints
+from sapwood.search.features import features_of
 
 _SHARE_OF_EFFORT = 0.125  # the next model fits the weights anew, and forgives a rougher search
 _ROWS_FOR_SPREADS = 10_000
-_OWN = ("max_features", "task")
 
 
 class SymbolicFeatures(ShownAsFormulas, TransformerMixin, FormulaEstimator):
@@ -40,8 +37,9 @@ class SymbolicFeatures(ShownAsFormulas, TransformerMixin, FormulaEstimator):
         There are fewer if no more help on new data.
     task : {"auto", "regression", "classification"}
         With "auto", a target of text, of categories or of two values holds classes.
-    operators, effort, time_limit, constraints, callback, verbose, n_jobs, random_state
-        As in `SymbolicRegressor`. The default effort is an eighth of that one's.
+    operators, loss, effort, time_limit, constraints, callback, verbose, n_jobs, random_state
+        As in `SymbolicRegressor`. The default effort is an eighth of that one's. `loss` is for a
+        numeric target only.
 
     Attributes
     ----------
@@ -51,7 +49,21 @@ class SymbolicFeatures(ShownAsFormulas, TransformerMixin, FormulaEstimator):
         What `fit` warned about.
     history_ : DataFrame
         One row for each epoch.
+    result_ : Result
+        All of the above as one object, whose `model` predicts without the estimator.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sapwood import SymbolicFeatures
+    >>> X = np.random.default_rng(0).uniform(1, 3, (100, 3))
+    >>> features = SymbolicFeatures(random_state=0).fit(X, 5 * X[:, 0] * X[:, 1] + X[:, 2])
+    >>> features.get_feature_names_out().tolist()
+    ['x0*x1', 'x2']
     """
+
+    _kind_of_model = "features", "identity"
+    formulas_ = FORMULAS
 
     def __init__(
         self,
@@ -59,6 +71,7 @@ class SymbolicFeatures(ShownAsFormulas, TransformerMixin, FormulaEstimator):
         max_features: int = 10,
         task: str = "auto",
         operators: Operators = DEFAULT_OPERATORS,
+        loss: str | Callable[..., Any] = "squared",
         effort: float | None = None,
         time_limit: float | None = None,
         constraints: Constraints | None = None,
@@ -75,8 +88,8 @@ class SymbolicFeatures(ShownAsFormulas, TransformerMixin, FormulaEstimator):
         return tags
 
     def _model(self, has_classes: bool) -> SymbolicRegressor | SymbolicClassifier:
-        shared = {k: v for k, v in self.get_params(deep=False).items() if k not in _OWN}
-        return (SymbolicClassifier if has_classes else SymbolicRegressor)(**shared)
+        kind, own = SymbolicClassifier if has_classes else SymbolicRegressor, self.get_params(False)
+        return kind(**{name: own[name] for name in kind._get_param_names() if name in own})
 
     def check_parameters(self) -> None:
         check_integer("max_features", self.max_features, 1)
@@ -84,56 +97,86 @@ class SymbolicFeatures(ShownAsFormulas, TransformerMixin, FormulaEstimator):
         self._model(has_classes=False).check_parameters()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Search for features.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_rows, n_columns)
+        y : array of shape (n_rows,)
+            Numbers or labels.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts in the loss. Rows with a weight of 0 are left out.
+
+        Returns
+        -------
+        self
+        """
         self.check_parameters()
         is_categorical = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
-        rows = self._check_rows(X, y, first=True, numeric=False)
-        target = pd.Series(rows.y).infer_objects()
+        data = self._data(X, y)
+        target = pd.Series(data.y).infer_objects()
         has_classes = self.task == "classification"
         if self.task == "auto":
             has_classes = is_categorical or target.dtype.kind not in "iuf" or target.nunique() == 2
-        constraints = constraints_on_variables(self.constraints, self._schema, self._input_names())
-        model = self._model(has_classes).set_params(constraints=constraints)
+        model = self._model(has_classes)
         if self.effort is not None or self.time_limit is None:
             model.set_params(effort=_SHARE_OF_EFFORT * (self.effort or 1))
         if has_classes:
             target = pd.Series(pd.factorize(target, sort=True)[0]).where(target.notna())
-        table = pd.DataFrame(rows.X, columns=self._columns(), copy=False)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", UserWarning)  # about a model that is not kept
-                model.fit(table, target, sample_weight)
+                model.fit(X, target, sample_weight)
         finally:  # Ctrl-C goes on up, but the best so far is kept
             if model.__sklearn_is_fitted__():
-                self._take_features(model, rows.X, sample_weight)
-        for note in self.notes_:
+                self._expose(self._features(model.result_, data, sample_weight))
+        for note in self.result_.notes:
             warnings.warn(note, stacklevel=2)
         return self
 
-    def _take_features(
-        self, model: SymbolicRegressor | SymbolicClassifier, X: np.ndarray, sample_weight: Any
-    ) -> None:
-        self.notes_, self.history_ = list(model.notes_), model.history_
-        if (
-            not any(f.variables for f in model._formulas())
-            and len(model.front_) > model.choice_ + 1
-        ):
-            model.choose(model.choice_ + 1)  # a pipeline needs something to work on
+    def _features(self, found: Result, data: Data, sample_weight: Any) -> Result:
+        if not found.model.variables and len(found.front) > found.choice + 1:
+            found = found.choose(found.choice + 1)  # a pipeline needs something to work on
         names = {operator.name for operator in find_operators(self.operators)}
-        weighty = np.flatnonzero(check_weights(sample_weight, len(X)))
-        X = X[weighty[:: 1 + len(weighty) // _ROWS_FOR_SPREADS]]
-        self.formulas_ = features_of(model._formulas(), X, self.max_features, names)
+        weighty = np.flatnonzero(check_weights(sample_weight, len(data.y)))
+        X = data.X[weighty[:: 1 + len(weighty) // _ROWS_FOR_SPREADS]]
+        formulas = features_of(found.model.formulas, X, self.max_features, names)
+        front = [Candidate(Model(data.schema, tuple(formulas), "features"))]
+        return Result(front, 0, found.loss, found.history, notes=found.notes)
+
+    def _attributes(self, result: Result) -> dict[str, Any]:
+        return {"notes_": list(result.notes)}
 
     def transform(self, X: Any) -> np.ndarray:
-        """The values of `formulas_`; where one is undefined, those of the nearest row in range."""
-        X = self._check_new_rows(X)
-        return finite_values(self.formulas_, X, self._schema).T
+        """Evaluate `formulas_`. A row where one is undefined is moved into the training ranges.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_formulas)
+        """
+        values = self._values(X)
+        return self.result_.model.outputs(values).T
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Each feature's formula. `input_features` names the columns of an array."""
+        """Give each feature's formula.
+
+        Parameters
+        ----------
+        input_features : sequence of str, optional
+            Names for the columns of an array.
+
+        Returns
+        -------
+        ndarray of str
+        """
         check_is_fitted(self)
-        given = _check_feature_names_in(self, input_features)
-        formulas = self.formulas_
-        if not hasattr(self, "feature_names_in_"):
-            names = {old: [str(new)] for old, new in zip(self._columns(), given, strict=True)}
+        given, model = _check_feature_names_in(self, input_features), self.result_.model
+        formulas = list(model.formulas)
+        if not model.schema.has_names:
+            names = {old: [str(new)] for old, new in zip(model.schema.columns, given, strict=True)}
             formulas = [Formula(tuple(substitute(formula.nodes, names))) for formula in formulas]
         return np.array([str(formula) for formula in formulas], dtype=object)

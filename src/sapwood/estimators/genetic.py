@@ -2,42 +2,27 @@
 
 import dataclasses
 import math
-from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin, is_regressor
+from sklearn.base import RegressorMixin
 
-from sapwood.estimators.base import FormulaEstimator, check_relative
-from sapwood.estimators.labels import AnyLabels, find_classes, number_labels
-from sapwood.estimators.samples import check_weights
-from sapwood.formula import Formula
+from sapwood._util.checks import check_choice, check_integer, check_number
+from sapwood.data import Data
+from sapwood.estimators.base import FORMULA, AnyLabels, FormulaEstimator, check_weights
+from sapwood.gp.bootstrap import FITNESS_KINDS
+from sapwood.gp.layers import Layered
+from sapwood.gp.search import ClassicSearch, GeneticOptions, staged_outputs, with_weights
 from sapwood.kernels.threads import Threads, count_threads
-from sapwood.kernels.trees.forest import Evaluator
 from sapwood.kernels.trees.graph import MAX_DEPTH
 from sapwood.kernels.trees.variation import Rules
-from sapwood.learning import Generation, Layered
-from sapwood.learning.bootstrap import FITNESS_KINDS
-from sapwood.learning.checks import check_choice, check_integer, check_number
-from sapwood.learning.history import to_frame
-from sapwood.learning.layers import shuffled, split_off
-from sapwood.operators import (
-    CLASSIFICATION_LOSSES,
-    PROTECTED,
-    REGRESSION_LOSSES,
-    Loss,
-    Operators,
-    find_loss,
-    find_operators,
-)
-from sapwood.operators.custom_loss import check_on_rows, takes_weights
-from sapwood.search.classic import ClassicSearch, Settings, WeightedRows
-from sapwood.search.rows import Rows
+from sapwood.losses import find_loss
+from sapwood.model import Generation, Result
+from sapwood.operators import PROTECTED, Operators, find_operators
 
 _LAYERED = Layered()
 _MOST_INITIAL_NODES = 150_000_000
-_MOST_COPIES = 5  # the mean of whole weights, up to which their rows are written out
 
 # The two papers' methods by name, as parameters of either estimator.
 METHODS: dict[str, dict[str, Any]] = {
@@ -69,7 +54,7 @@ _SHARED_DOC = """
     constants : (float, float) or None
         The range of random constants, or None for none.
     loss : str or function
-        "absolute", "squared" or "relative" to regress; "zero_one", "hinge" or "log" to classify.
+        Any loss of `SymbolicRegressor` to regress; "zero_one", "hinge" or "log" to classify.
         A function gives each row's cost: see `sapwood.loss`.
     fitness : {"error", "bs", "bsr", "bsrt"}
         The loss itself, the loss times its bootstrap standard error, or a random control of that.
@@ -94,6 +79,8 @@ _SHARED_DOC = """
         The generation in which it first led the population.
     history_ : DataFrame
         One row each time the population was scored.
+    result_ : Result
+        All of the above as one object, whose `model` predicts without the estimator.
     n_features_in_ : int
         The number of columns that `fit` was given.
     feature_names_in_ : ndarray of str
@@ -136,7 +123,7 @@ _CLASSIFIER_DOC = """\
 
 
 class _Genetic(FormulaEstimator):
-    _losses: ClassVar[dict[str, Loss]]
+    formula_ = FORMULA
 
     def set_params(self, **parameters: Any) -> Self:
         """As in scikit-learn. `sampling__patience` and the like make a new `Layered`.
@@ -181,17 +168,17 @@ class _Genetic(FormulaEstimator):
             check_number("The low end of constants", low, -1e30, 1e30)
             check_number("The high end of constants", high, low, 1e30)
         find_operators(self.operators)
-        find_loss(self.loss, self._losses)
+        find_loss(self.loss, self._kind_of_model[0])
         check_choice("fitness", self.fitness, FITNESS_KINDS)
         check_integer("n_replicates", self.n_replicates, 2, 100_000)
         if not isinstance(self.sampling, Layered | None):
             raise ValueError(f"sampling must be Layered(...) or None, not {self.sampling!r}.")
 
-    def _settings(self, train: WeightedRows) -> Settings:
+    def _options(self, train: Data) -> GeneticOptions:
         operators = tuple(
             dict.fromkeys(PROTECTED.get(op.name, op) for op in find_operators(self.operators))
         )
-        # A constant column would stand in for a number, and mislead on rows where it differs.
+        # A constant column would serve as a number, and mislead on rows where it differs.
         variables = np.flatnonzero(train.X.min(axis=0) < train.X.max(axis=0))
         low, high = map(float, (-1, 1) if self.constants is None else self.constants)
         span = high - low or abs(high) or 1
@@ -208,9 +195,9 @@ class _Genetic(FormulaEstimator):
             mutation_probability=float(self.mutation_probability),
         )
         shallowest, deepest = (int(min(depth, self.max_depth)) for depth in self.init_depth)
-        return Settings(
+        return GeneticOptions(
             operators=operators,
-            loss=find_loss(self.loss, self._losses),
+            loss=find_loss(self.loss, self._kind_of_model[0]),
             rules=rules,
             population_size=int(self.population_size),
             n_generations=int(self.n_generations),
@@ -244,57 +231,29 @@ class _Genetic(FormulaEstimator):
         if X_val is None and y_val is not None and np.ndim(sample_weight) == 2:
             X_val, sample_weight = sample_weight, None
         self.check_parameters()
-        numeric = is_regressor(self)
-        train = WeightedRows(*self._check_rows(X, y, first=True, numeric=numeric))
+        train = self._data(X, y)
+        validation = self._validation(X_val, y_val, train.schema)
+        train, loss = self._with_targets(train), find_loss(self.loss, self._kind_of_model[0])
         if sample_weight is not None:
-            train = self._weighted(train, check_weights(sample_weight, len(train.y)))
-        given = self._check_validation_rows(X_val, y_val, numeric=numeric)
-        return self._fit(train, WeightedRows(*given) if given else None)
-
-    @abstractmethod
-    def _fit(self, train: WeightedRows, validation: WeightedRows | None) -> Self: ...
-
-    def _weighted(self, rows: WeightedRows, weights: np.ndarray) -> WeightedRows:
-        """Small whole weights become copies, so that layers and replicates count them too."""
-        kept = np.flatnonzero(weights)
-        if len(kept) < 2:
-            raise ValueError("sample_weight must be above 0 for at least two rows.")
-        are_counts = weights[kept].mean() <= _MOST_COPIES and not (weights % 1).any()
-        if are_counts and not takes_weights(find_loss(self.loss, self._losses)):
-            return rows.take(np.repeat(kept, weights[kept].astype(np.intp)))
-        return rows._replace(weights=weights).take(kept)
-
-    def _evolve(self, train: WeightedRows, validation: WeightedRows | None, stratify: bool) -> Self:
-        # Apart, so that runs with and without layers start from the same population.
-        sampling_rng, search_rng = self._generator().spawn(2)
-        settings = self._settings(train)
-        weights = 1.0 if train.weights is None else train.weights
-        check_on_rows(settings.loss, train.y, train.y.mean(), weights, must_hit=not stratify)
-        if self.sampling is not None:
-            train = _sorted_if_repeated(train)
-            order = shuffled(len(train.y), sampling_rng, train.y if stratify else None)
-            if validation is None:
-                order, held_out = split_off(order, self.sampling.validation_fraction)
-                validation = train.take(held_out)
-                settings = dataclasses.replace(settings, needs_finite_validation=True)
-            train = train.take(order)
-
+            train = with_weights(train, check_weights(sample_weight, len(train.y)), loss)
+        options = self._options(train)
+        validation = validation and self._with_targets(validation)
+        for rows in filter(None, (train, validation)):
+            loss.check(rows._replace(given_weights=rows.weights))
         with Threads(count_threads(self.n_jobs)) as threads:
-            search = ClassicSearch(
-                settings, train, validation, self._columns(), search_rng, threads
-            )
+            search = ClassicSearch(options, train, validation, self._generator(), threads)
             try:
-                self._follow(search, lambda now: now.generation / max(1, settings.n_generations))
+                self._follow(search, lambda now: now.generation / max(1, options.n_generations))
             finally:  # Ctrl-C goes on up, but the best so far is kept
                 if search.best is not None:
-                    self.formula_ = search.formula(search.best.tree)
-                    self.best_generation_ = search.best.generation
-                    self.history_ = to_frame(search.history)
-                    self._champions, self._operators = search.champions, settings.operators
+                    self._expose(search.result(search.best))
         return self
 
-    def _from_outputs(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs
+    def _with_targets(self, data: Data) -> Data:
+        return data
+
+    def _attributes(self, result: Result) -> dict[str, Any]:
+        return {"best_generation_": result.best_generation}
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict with `formula_`.
@@ -308,8 +267,8 @@ class _Genetic(FormulaEstimator):
         ndarray of shape (n_rows,)
             Numbers for the regressor, and labels for the classifier.
         """
-        X = self._check_new_rows(X)
-        return self._from_outputs(self.formula_(X))
+        values = self._values(X)
+        return self.result_.model.predict(values)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """For each row of `history_`, the predictions of that generation's best tree.
@@ -322,20 +281,9 @@ class _Genetic(FormulaEstimator):
         ------
         ndarray of shape (n_rows,)
         """
-        evaluator = Evaluator(self._check_new_rows(X), self._operators, np.float64)
-        previous = None
-        for tree in self._champions:
-            if tree is not previous:
-                predictions, previous = self._from_outputs(evaluator.outputs(tree)[0]), tree
-            yield predictions
-
-
-def _sorted_if_repeated(rows: WeightedRows) -> WeightedRows:
-    """Repeated rows must get the layers that whole weights get, in whichever order those came."""
-    alike = np.flatnonzero(rows.y[1:] == rows.y[:-1])
-    for column in rows.X.T:
-        alike = alike[column[alike] == column[alike + 1]]
-    return rows.take(np.lexsort((rows.y, *rows.X.T))) if len(alike) else rows
+        values, classes = self._values(X), self.result_.model.schema.classes
+        for outputs in staged_outputs(self.result_.leaders, values):
+            yield outputs if classes is None else classes[(outputs > 0).astype(np.intp)]
 
 
 def _pair(name: str, value: Any) -> tuple[Any, Any]:
@@ -350,7 +298,7 @@ class GeneticRegressor(RegressorMixin, _Genetic):
         + _SHARED_DOC
         + _REGRESSOR_DOC
     )
-    _losses = REGRESSION_LOSSES
+    _kind_of_model = "regression", "identity"
 
     def __init__(
         self,
@@ -365,7 +313,7 @@ class GeneticRegressor(RegressorMixin, _Genetic):
         max_depth: int = 15,
         operators: Operators = ("+", "-", "*", "/", "sin", "cos", "exp", "log"),
         constants: tuple[float, float] | None = None,
-        loss: str | Loss = "absolute",
+        loss: str | Callable[..., Any] = "absolute",
         fitness: str = "error",
         n_replicates: int = 10,
         sampling: Layered | None = _LAYERED,
@@ -376,13 +324,6 @@ class GeneticRegressor(RegressorMixin, _Genetic):
     ) -> None:
         self._store(locals())
 
-    def _fit(self, train: WeightedRows, validation: WeightedRows | None) -> Self:
-        check_relative(self.loss, *(Rows(rows.X, rows.y) for rows in (train, validation) if rows))
-        self._evolve(train, validation, stratify=False)
-        if train.y.min() == train.y.max():  # trees with no constants could only approach it
-            self.formula_ = Formula((train.y[0],), self._columns())
-        return self
-
 
 class GeneticClassifier(AnyLabels, _Genetic):
     __doc__ = (
@@ -390,7 +331,7 @@ class GeneticClassifier(AnyLabels, _Genetic):
         + _SHARED_DOC
         + _CLASSIFIER_DOC
     )
-    _losses = CLASSIFICATION_LOSSES
+    _kind_of_model = "classification", "sign"
 
     def __init__(
         self,
@@ -405,7 +346,7 @@ class GeneticClassifier(AnyLabels, _Genetic):
         max_depth: int = 17,
         operators: Operators = ("+", "-", "*", "/"),
         constants: tuple[float, float] | None = (-5.0, 5.0),
-        loss: str | Loss = "zero_one",
+        loss: str | Callable[..., Any] = "zero_one",
         fitness: str = "bs",
         n_replicates: int = 2,
         sampling: Layered | None = None,
@@ -421,21 +362,13 @@ class GeneticClassifier(AnyLabels, _Genetic):
         tags.classifier_tags.multi_class = False
         return tags
 
-    def _fit(self, train: WeightedRows, validation: WeightedRows | None) -> Self:
-        self.classes_ = find_classes(train.y)
-        if len(self.classes_) > 2:
+    def _with_targets(self, data: Data) -> Data:
+        if data.y.max() > 1:
             raise ValueError(
-                f"Only binary classification is supported. The target has {len(self.classes_)} "
+                f"Only binary classification is supported. The target has {data.y.max() + 1} "
                 "classes; wrap the estimator in OneVsRestClassifier."
             )
-        signed = self._signed(validation) if validation else None
-        return self._evolve(self._signed(train), signed, stratify=True)
-
-    def _signed(self, rows: WeightedRows) -> WeightedRows:
-        return rows._replace(y=2.0 * number_labels(rows.y, self.classes_) - 1)
-
-    def _from_outputs(self, outputs: np.ndarray) -> np.ndarray:
-        return self.classes_[(outputs > 0).astype(np.intp)]
+        return data._replace(y=2.0 * data.y - 1)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The formula's value.
@@ -449,5 +382,5 @@ class GeneticClassifier(AnyLabels, _Genetic):
         ndarray of shape (n_rows,)
             Above 0 where the prediction is `classes_[1]`.
         """
-        X = self._check_new_rows(X)
-        return self.formula_(X)
+        values = self._values(X)
+        return self.result_.model.outputs(values)[0]

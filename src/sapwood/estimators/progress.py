@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from sapwood.learning import Generation
+from sapwood.model import Generation
 
 _SECONDS_BETWEEN_UPDATES = 0.1
 

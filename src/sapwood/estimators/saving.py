@@ -1,100 +1,118 @@
-"""A fitted estimator to a model file."""
+"""A fitted estimator to a model file, and back: its `Result`, and its parameters."""
 
-import dataclasses
-from collections.abc import Callable, Iterable, Sequence
-from itertools import groupby
+import warnings
+from collections.abc import Iterable, Mapping
+from importlib import import_module
 from os import PathLike
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from sapwood.estimators.parameters import parameters_to_data
 from sapwood.formula import Formula
-from sapwood.models.document import MOST_BYTES, write_document
-from sapwood.models.model import TASKS, Model
-from sapwood.operators import Operator
+from sapwood.gp.layers import STOPPING_RULES, Layered
+from sapwood.losses import Loss, loss, loss_from_data
+from sapwood.model import Result
+from sapwood.model.document import (
+    Tag,
+    blaming,
+    check,
+    decode,
+    encode,
+    read_document,
+    write_document,
+)
+from sapwood.model.model import parse
+from sapwood.operators import Operator, find_operators, operator_from_data
+from sapwood.priors.constraints import Constraints
+from sapwood.priors.units import Units
+
+_ONLY_FOR_ONE_RUN = ("callback", "random_state")
+_RECORDS: list[Any] = [Constraints, Layered, Units, *map(type, STOPPING_RULES.values())]
+_TAGS = {
+    "Formula": Tag(
+        Formula,
+        lambda f: [str(f), f.columns and list(f.columns), list(f.custom_operators)],
+        lambda content: parse(*content),
+    ),
+    "Loss": Tag(Loss, lambda given: given.to_data(), loss_from_data),
+    "Operator": Tag(Operator, Operator.to_data, operator_from_data),
+} | {kind.__name__: Tag(kind, vars, lambda given, k=kind: k(**given)) for kind in _RECORDS}  # type: ignore[misc]
+
+
+def _estimators() -> dict[str, Any]:
+    return {n: v for n, v in vars(import_module(__package__)).items() if isinstance(v, type)}
 
 
 def save(estimator: Any, path: str | PathLike[str], missing: Iterable[object]) -> None:
     # A subclass is kept as the estimator that it extends.
-    kind: Any = next(base for base in type(estimator).__mro__ if base.__name__ in TASKS)
+    kind: Any = next(base for base in type(estimator).__mro__ if base in _estimators().values())
     estimator.check_parameters()
-    schema, classes = estimator._schema, getattr(estimator, "classes_", None)
-    words = map(str, missing if np.iterable(missing) and type(missing) is not str else [missing])
-    schema = dataclasses.replace(schema, missing=tuple(dict.fromkeys([*schema.missing, *words])))
-    own: dict[Operator, None] = {}
-
-    def texts(formulas: Formula | Sequence[Formula]) -> list[str]:
-        formulas = [formulas] if isinstance(formulas, Formula) else formulas
-        own.update(
-            (operator, None) for formula in formulas for operator in formula.custom_operators
-        )
-        return list(map(str, formulas))
-
-    left_out: list[str] = []
     parameters = {name: getattr(estimator, name) for name in kind._get_param_names()}
-    names, history = getattr(estimator, "feature_names_in_", None), estimator.history_
-    fields = {
-        "choice": getattr(estimator, "choice_", None),
-        "front": _front_to_data(estimator, texts),
-        "notes": getattr(estimator, "notes_", None),
-        "parameters": parameters_to_data(parameters, left_out),
+    # A plain function is kept as what it was traced to.
+    if callable(parameters.get("loss")):
+        parameters["loss"] = loss(parameters["loss"])
+    if not isinstance(given := parameters["operators"], str):
+        traced = [op if isinstance(op, str) else find_operators([op])[0] for op in given]
+        parameters["operators"] = tuple(traced) if isinstance(given, tuple) else traced
+    left_out: list[str] = []
+    document = {"estimator": kind.__name__} | estimator.result_.to_dict()
+    words = map(str, missing if np.iterable(missing) and type(missing) is not str else [missing])
+    document |= {
+        "missing": list(dict.fromkeys([*document["missing"], *words])),
+        "parameters": _encoded(parameters, left_out),
         "parameters_left_out": left_out,
-        "class_type": None if classes is None else np.dtype(classes.dtype.char).name,
-        "n_features": estimator.n_features_in_,
-        "feature_names": None if names is None else list(names),
-        "history": history.astype(object).where(history.notna(), None).to_dict("list"),
-        "leaders": _leaders_to_data(estimator, texts),
+        "output": getattr(estimator, "_sklearn_output_config", {}).get("transform"),
     }
-    if kind.__name__.startswith("Genetic"):
-        fields["best_generation"] = estimator.best_generation_
-    if hasattr(estimator, "templates_"):
-        fields["templates"] = _rows_to_data(estimator.templates_, texts)
-    if kind.__name__ == "SymbolicFeatures":
-        fields["output"] = getattr(estimator, "_sklearn_output_config", {}).get("transform")
-    fields["progress"] = getattr(estimator, "_progress", None)
-    formulas = tuple(estimator._formulas())
-    texts(formulas)
-    model = Model(kind.__name__, schema, formulas, _labels(classes), tuple(own))
-    write_document(path, model.to_data() | fields)
+    write_document(path, document)
 
 
-def _labels(classes: np.ndarray | None) -> list[Any] | None:
-    if classes is None:
-        return None
-    labels = [label.item() if isinstance(label, np.generic) else label for label in classes]
-    if classes.dtype.kind in "mM" or not all(isinstance(x, str | int | float) for x in labels):
-        raise ValueError("Only classes that are text, numbers or truth values can be saved.")
-    return labels
+def _encoded(values: Mapping[str, Any], left_out: list[str], prefix: str = "") -> dict[str, Any]:
+    """Those that are not data are named in `left_out`, and come back as their defaults."""
+    data = {}
+    for name, value in values.items():
+        try:
+            data[name] = encode(value, _TAGS)
+        except TypeError:
+            if type(value) in _RECORDS:
+                inner = _encoded(vars(value), left_out, f"{prefix}{name}.")
+                data[name] = {f"${type(value).__name__}": inner}
+            else:
+                left_out.append(prefix + name)
+    return data
 
 
-def _rows_to_data(table: pd.DataFrame, texts: Callable) -> list[dict[str, Any]]:
-    rows = table.rename(columns={"formula": "formulas"}).to_dict("records")
-    return [row | {"formulas": texts(row["formulas"])} for row in rows]
+def load(path: str | PathLike[str]) -> Any:
+    """Read a model file. Nothing in it is run as code.
 
+    Parameters
+    ----------
+    path : str or path-like
+        A file that an estimator's `save`, or `sapwood fit`, wrote in this or an earlier release.
 
-def _front_to_data(estimator: Any, texts: Callable) -> list[dict[str, Any]]:
-    rows = _rows_to_data(estimator.front_, texts) if hasattr(estimator, "front_") else []
-    for row, gaps in zip(rows, getattr(estimator, "_gaps", ()), strict=False):
-        row["undefined_where"] = gaps
-    return rows
+    Returns
+    -------
+    estimator
+        The fitted estimator.
 
-
-def _leaders_to_data(estimator: Any, texts: Callable) -> list[dict[str, Any]]:
-    """Each run of generations that one formula led, or none if they would swell the file."""
-    trees = getattr(estimator, "_champions", None)
-    runs: list[dict[str, Any]] = []
-    n_bytes = 0
-    for _, group in groupby(trees or getattr(estimator, "_leaders", ()), id):
-        leader, *later = group
-        written = texts(
-            leader.formula(estimator._operators, estimator._columns()) if trees else leader
-        )
-        if not runs or runs[-1]["formulas"] != written:
-            runs.append({"generations": 0, "formulas": written})
-            n_bytes += len(ascii(written))
-        runs[-1]["generations"] += 1 + len(later)
-        if n_bytes > MOST_BYTES // 4:
-            return []
-    return runs
+    Raises
+    ------
+    ValueError
+        If the file is damaged, or is no model file.
+    """
+    document = read_document(path)
+    with blaming(path):
+        check(document, {"estimator": str, "parameters": dict, "parameters_left_out": list[str]})
+        estimator = _estimators()[document["estimator"]](**decode(document["parameters"], _TAGS))
+        estimator.check_parameters()
+        result = Result.from_dict(document)
+        if (result.model.task, result.model.link) != estimator._kind_of_model:
+            raise ValueError("task and link do not match the estimator")
+        estimator._expose(result)
+        if document["output"] not in (None, "default", "pandas", "polars"):
+            raise ValueError("output is unknown")
+        if document["output"]:
+            estimator.set_output(transform=document["output"])
+    if lost := [n for n in document["parameters_left_out"] if n not in _ONLY_FOR_ONE_RUN]:
+        message = f"{', '.join(lost)} could not be saved, so a new fit will use the default."
+        warnings.warn(message, stacklevel=2)
+    return estimator

@@ -35,9 +35,9 @@ def _interval(box: Box, leaf: str | float) -> Interval:
     )
 
 
-def gaps_in_domain(nodes: Sequence[Node], box: Box) -> list[str]:
+def singularities(nodes: Sequence[Node], box: Box) -> list[str]:
     """Conditions, such as "1 - x < 0", that may hold in the box and leave the formula undefined."""
-    gaps = []
+    found = []
 
     def leaf(node: str | float) -> tuple[Interval, list[Node]]:
         return _interval(box, node), [node]
@@ -49,12 +49,12 @@ def gaps_in_domain(nodes: Sequence[Node], box: Box) -> list[str]:
         if not _is_finite(result) and all(_is_finite(interval) for interval, _ in arguments):
             texts = [to_text(argument) for _, argument in arguments]
             whole = f"{operator.name}({', '.join(texts)}) overflows"
-            gaps.append(_UNDEFINED_WHEN.get(operator.name, "{whole}").format(*texts, whole=whole))
+            found.append(_UNDEFINED_WHEN.get(operator.name, "{whole}").format(*texts, whole=whole))
         return result, [*(node for _, argument in arguments for node in argument), operator]
 
     with np.errstate(all="ignore"):
         fold(nodes, leaf, branch)
-    return list(dict.fromkeys(gaps))
+    return list(dict.fromkeys(found))
 
 
 def _is_finite(interval: Interval) -> bool:

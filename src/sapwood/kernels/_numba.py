@@ -18,7 +18,7 @@ import llvmlite.binding
 import numba
 import platformdirs
 
-from sapwood.models.atomic import replacing, require_writable
+from sapwood._util.files import replacing, require_writable, source_digest
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _failures: list[Exception] = []
@@ -58,10 +58,7 @@ def cache_folder() -> Path | None:
 
     Numba notices edits only to a function's own file, so its usual cache would go stale.
     """
-    package = Path(__file__).parent.parent
-    digest = hashlib.sha256()
-    for path in sorted([*package.glob("kernels/**/*.py"), *package.glob("operators/*.py")]):
-        digest.update(path.read_bytes())
+    digest = hashlib.sha256(source_digest("kernels", "losses", "operators").encode())
     config = numba.config
     target = config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
     digest.update(

@@ -17,8 +17,8 @@ from numba.extending import intrinsic
 from sapwood.kernels._numba import callback
 from sapwood.kernels.lanes import FLOATS
 from sapwood.kernels.lanewise import INDEX, unpack, write_loop
-from sapwood.operators import Loss, Operator
-from sapwood.operators.custom_loss import takes_weights
+from sapwood.losses import Loss
+from sapwood.operators import Operator
 
 _N_ADDRESSES = 6
 _BODIES: dict[str, Callable[..., Any]] = {}
@@ -86,21 +86,19 @@ def loss_loop(loss: Loss, dtype: Any) -> Any:
         wide = cost.to_float(64)
         return np.sum(wide), np.sum(wide * wide)
 
-    return compile_loop(f"loss_{loss.__name__}", body, dtype)
+    return compile_loop(f"loss_{loss.key}", body, dtype)
 
 
 def weighted_loss_loop(loss: Loss, dtype: Any) -> Any:
     """The same sums, with each row's terms times its weight, unless the loss takes the weight."""
 
     def body(constant: Any, sums: Any, output: Any, target: Any, weight: Any) -> tuple[Any, Any]:
-        is_own = takes_weights(loss)
-        cost: Any = loss(*(target, output, weight)[: 2 + is_own])
-        cost = np.where(output.is_real(), cost, 0.0)
+        cost: Any = np.where(output.is_real(), loss(target, output, weight), 0.0)
         wide = cost.to_float(64)
-        weighted = wide if is_own else wide * weight.to_float(64)
+        weighted = wide if loss.takes_weights else wide * weight.to_float(64)
         return np.sum(weighted), np.sum(weighted * wide)
 
-    return compile_loop(f"weighted_loss_{loss.__name__}", body, dtype)
+    return compile_loop(f"weighted_loss_{loss.key}", body, dtype)
 
 
 def fill_loop(dtype: Any) -> Any:

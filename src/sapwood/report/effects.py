@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from sklearn.base import is_classifier
 
-from sapwood.assessment.fitted import formulas_of, inputs_of
 from sapwood.formula.evaluation import evaluate
-from sapwood.models.outputs import chances
+from sapwood.model.model import Model, class_scores, log_probabilities
 from sapwood.report.figures import (
     BLUE,
     GREY,
@@ -53,35 +51,24 @@ def plot_effect(model: Any, X: Any, y: Any, column: str | int, *, ax: Axes | Non
     -------
     Figure
     """
-    owners = _owners(model)
-    names = list(getattr(model, "feature_names_in_", [one.name for one in inputs_of(model)]))
-    name = names[column] if not isinstance(column, str) and 0 <= column < len(names) else column
-    if name not in owners:
-        raise ValueError(f"The model has no column {column!r}.")
-    return Effects(model, X, y).plot(owners[name], {None: model}, ax)
+    fitted = model.result_.model
+    variable = fitted.schema.variables_of(column, "column")[0]
+    name = next(one.name for one in fitted.schema.inputs if variable in one.variables)
+    return Effects(model, X, y).plot(name, {None: fitted}, ax)
 
 
-def columns_used(model: Any) -> list[str]:
-    """The columns in the model's formulas, with each text column in the place of its indicators."""
-    owners = _owners(model)
-    return list(dict.fromkeys(owners[name] for name in variables_used(model)))
-
-
-def _owners(model: Any) -> dict[Any, str]:
-    return {name: one.name for one in inputs_of(model) for name in (one.name, *one.variables)}
-
-
-def variables_used(model: Any) -> list[str]:
-    """The names in the model's formulas."""
-    return list(dict.fromkeys(name for formula in formulas_of(model) for name in formula.variables))
+def columns_used(model: Model) -> list[str]:
+    """In the order printed, with each text column in the place of its indicators."""
+    owners = {name: one.name for one in model.inputs for name in one.variables}
+    return list(dict.fromkeys(owners[name] for f in model.formulas for name in f.variables))
 
 
 class Effects:
     """Some of a table's rows, ready for the effects in `model` or in other members of its front."""
 
     def __init__(self, model: Any, X: Any, y: Any) -> None:
-        self._target, self._model = name_of(y), model
-        self._inputs = {one.name: one for one in inputs_of(model)}
+        self._target, self._model = name_of(y), model.result_.model
+        self._inputs = {one.name: one for one in self._model.schema.inputs}
         labels, counts = np.unique(np.ravel(y), return_counts=True)
         self._commonest = labels[np.argsort(-counts, kind="stable")[:_MOST_CLASSES]]
         X, self._y = thinned(X, y, _MOST_ROWS_TO_AVERAGE)
@@ -94,7 +81,7 @@ class Effects:
         held = one.indicators.items()
         return np.sum([self._variables[name] * one.labels.index(label) for name, label in held], 0)
 
-    def curves(self, model: Any, column: str) -> tuple[np.ndarray, np.ndarray]:
+    def curves(self, model: Model, column: str) -> tuple[np.ndarray, np.ndarray]:
         """Values of the column, and at each the mean prediction or each class's probability."""
         one, values = self._inputs[column], self._values(column)
         steps = np.arange(len(one.labels)) if one.labels else np.unique(values)
@@ -102,26 +89,24 @@ class Effects:
             spaced = np.geomspace if scale_for(values) == "log" else np.linspace
             steps = spaced(steps[0], steps[-1], _N_STEPS)
         rows, _ = thinned(np.arange(len(values)), values, _MOST_PREDICTIONS // len(steps))
-        table = {
-            name: np.tile(self._variables[name][rows], len(steps)) for name in variables_used(model)
-        }
+        table = {name: np.tile(self._variables[name][rows], len(steps)) for name in model.variables}
         varied = steps.repeat(len(rows))
         table |= one.indicate(varied) if one.labels else {column: varied}
-        outputs = np.array([evaluate(f.nodes, table, len(varied)) for f in formulas_of(model)])
+        outputs = np.array([evaluate(f.nodes, table, len(varied)) for f in model.formulas])
         with np.errstate(all="ignore"):
-            if hasattr(model, "predict_proba"):
-                outputs = chances(outputs)[-len(outputs) :]
-            elif is_classifier(model):
+            if model.has_probabilities:
+                outputs = np.exp(log_probabilities(class_scores(outputs)))[-len(outputs) :]
+            elif model.labels:
                 outputs = outputs > 0
             return steps, outputs.reshape(len(outputs), len(steps), len(rows)).mean(axis=2)
 
-    def strength(self, model: Any, column: str) -> float:
+    def strength(self, model: Model, column: str) -> float:
         """How far the column moves the mean prediction."""
         return float(np.ptp(self.curves(model, column)[1], axis=1).max())
 
-    def plot(self, column: str, members: Mapping[Any, Any], ax: Axes | None = None) -> Figure:
+    def plot(self, column: str, members: Mapping[Any, Model], ax: Axes | None = None) -> Figure:
         """The curves of each member carry its key as their `gid`."""
-        classes, labels = getattr(self._model, "classes_", np.empty(0)), self._inputs[column].labels
+        classes, labels = np.array(self._model.labels, object), self._inputs[column].labels
         values, y = thinned(self._values(column), self._y)
         if len(classes) == 2:
             label, heights = probability_of_second(classes), 1.0 * (y == classes[1])
@@ -135,7 +120,7 @@ class Effects:
         jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(values)) if labels else 0
         add_dots(ax, values + jitter, heights, GREY if len(values) > 40 else "#333333")
         shown = np.flatnonzero(np.isin(classes, self._commonest)) if len(classes) > 2 else [0]
-        reach = [np.array([0, 1]) if len(classes) else heights]
+        extent = [np.array([0, 1]) if len(classes) else heights]
         for gid, member in members.items():
             steps, curves = self.curves(member, column)
             style: dict[str, Any] = {"linewidth": 1.8, "marker": "o" if len(steps) <= 2 else ""}
@@ -147,7 +132,7 @@ class Effects:
                 for curve, colour in zip(curves[shown], colours, strict=True)
             ]
             if member is self._model:
-                reach.append(curves.ravel())
+                extent.append(curves.ravel())
         if len(classes) > 2:
             names = told_apart(list(classes[shown]), 24)
             n_columns = 2 if max(map(len, names)) > 9 else 4
@@ -157,11 +142,11 @@ class Effects:
             set_title(ax, f"Effect of {title}", lines_above=-(-len(names) // n_columns))
         elif scale_for(heights) == "log":
             ax.set(yscale="log", ylim=limits(heights, "log"))
-        else:  # a curve that runs wild must not flatten the data
-            low, high = limits(reach[0])
-            ax.set_ylim(limits(np.concatenate(reach).clip(2 * low - high, 2 * high - low)))
+        else:  # a curve that diverges must not flatten the data
+            low, high = limits(extent[0])
+            ax.set_ylim(limits(np.concatenate(extent).clip(2 * low - high, 2 * high - low)))
         if labels:
-            names = ["(gap)" if label is None else label for label in labels]
+            names = ["(missing)" if label is None else label for label in labels]
             names = told_apart(names, 16, 2 if len(labels) < 6 else 1)
             ax.set_xticks(steps, names, parse_math=False, fontsize=min(8, 130 / len(labels)))
             ax.set_xlim(-0.5, len(labels) - 0.5)

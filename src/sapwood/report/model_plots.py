@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.base import is_classifier
 
-from sapwood.assessment.fitted import as_errors, error_name, has_front
 from sapwood.report.figures import (
     BLUE,
     GREY,
@@ -81,11 +80,12 @@ def plot_front(model: Any, *, ax: Axes | None = None) -> Figure:
     -------
     Figure
     """
-    if not has_front(model):
+    if not hasattr(model, "front_"):
         raise ValueError("Only a fitted SymbolicRegressor or SymbolicClassifier has a front.")
-    ax = labelled(ax, "Error against size", "size", error_name(model))
+    ax = labelled(ax, "Error against size", "size", model.result_.loss.label)
     sizes = model.front_["size"].to_numpy()
-    train, expected = (as_errors(model, model.front_[n]) for n in ("train_loss", "estimated_loss"))
+    losses = model.front_[["train_loss", "estimated_loss"]].to_numpy()
+    train, expected = model.result_.loss.as_error(losses.T)
     scale_errors(ax, "y", np.append(train, expected))
     lines = ax.plot(sizes, train, ".-", color=GREY, linewidth=1, markersize=4)
     lines += ax.plot(sizes, expected, color=BLUE, linewidth=1.2)
@@ -113,12 +113,13 @@ def plot_learning(model: Any, *, ax: Axes | None = None) -> Figure:
     Figure
     """
     history = model.history_
-    step = "round" if has_front(model) else "generation"
-    ax = labelled(ax, "Error as the search went on", step, error_name(model))
+    step = "round" if model.result_.has_front else "generation"
+    ax = labelled(ax, "Error as the search went on", step, model.result_.loss.label)
     if history.empty:
         return finished(ax)
     shown = history.iloc[np.unique(np.linspace(0, len(history) - 1, _MOST_EPOCHS, dtype=int))]
-    train, validation = (as_errors(model, shown[n]) for n in ("train_loss", "validation_loss"))
+    losses = shown[["train_loss", "validation_loss"]].to_numpy(float)
+    train, validation = model.result_.loss.as_error(losses.T)
     scale_errors(ax, "y", np.append(train, validation))
     marker = "." if len(shown) < 40 else ""
     lines = ax.plot(shown["generation"], train, color=BLUE, marker=marker)

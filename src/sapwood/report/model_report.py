@@ -1,31 +1,29 @@
 """A fitted model's report: one page that works offline."""
 
+import copy
 import shlex
-from collections.abc import Iterable, Sequence
-from itertools import zip_longest
+from collections.abc import Sequence
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from markupsafe import Markup
 from sklearn import config_context
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 import sapwood
-from sapwood.assessment import Assessment, Baselines, Split, fitted
+from sapwood._util.files import write_text
+from sapwood.assessment import Assessment, Baselines, Split
 from sapwood.assessment.recipes import python_for
-from sapwood.formula import Formula
+from sapwood.assessment.summaries import constants_table, errors_of, front_table, remarks
 from sapwood.formula.export import export
-from sapwood.formula.numbers import as_exact
 from sapwood.kernels.threads import one_blas_thread
-from sapwood.models.atomic import write_text
-from sapwood.operators import OPERATORS
+from sapwood.model import Result
 from sapwood.report import model_plots as plots
-from sapwood.report.effects import Effects, columns_used, variables_used
-from sapwood.report.figures import MOST_DOTS, thinned
+from sapwood.report.effects import Effects, columns_used
+from sapwood.report.figures import MOST_DOTS
 from sapwood.report.mathml import LINES, to_mathml
 from sapwood.report.pages import inline_svg, render_page
 
@@ -74,7 +72,7 @@ def write_report(
     assessment : Assessment, optional
         The score and held-out predictions to show for the chosen formula, such as those of a
         cross-validation.
-    intervals : Intervals or ClassIntervals, optional
+    intervals : Intervals, optional
         The result of `model.intervals`. It is otherwise worked out here.
     stability : Stability, optional
         The result of `model.stability`.
@@ -93,43 +91,46 @@ def write_report(
     if y_test is not None:
         check_consistent_length(X_test, y_test)
     split, target = Split(X, y, X_test, y_test), plots.name_of(y)
-    members, choice = fitted.members_of(model), getattr(model, "choice_", 0)
-    baselines, has_front = Baselines(model, split), fitted.has_front(model)
-    effects, templates = _effects(members, choice, split), _templates(model)
-    classes = model.classes_.tolist() if is_classifier(model) else []
-    indicators = {name for one in fitted.inputs_of(model) for name in one.indicators}
-    with config_context(assume_finite=True):  # `Baselines` has checked the scored rows' cells
-        shown = [
-            {
-                "equations": to_mathml(fitted.equations(member, target)),
-                "text": fitted.as_text(member),
-                "latex": export(fitted.formulas_of(member), "latex", classes or None, target),
-                "keeping": _keeping(row if has_front else None, model_file, command),
-                "templates": [t for t in templates if t["formula"] == member.formula_],
-                "indicator": next((v for v in variables_used(member) if v in indicators), None),
-                "size": fitted.size_of(member),
-                "remarks": fitted.remarks(model) if row == choice else _remarks(member),
-                "assessment": (row == choice and assessment) or baselines.assess(member),
-                "plots": _fit_plots(member, split, row, assessment if row == choice else None),
-                "columns": columns_used(member),
-                "undrawn": [name for name in columns_used(member) if name not in effects],
-            }
-            for row, member in enumerate(members)
-        ]
+    result: Result = model.result_
+    choice, has_front, classes = result.choice, result.has_front, result.model.labels
+    baselines, effects = Baselines(model, split), _effects(model, split)
+    templates = [vars(one) | {"errors": errors_of(result, one)} for one in result.templates]
+    shown = []
+    for row, one in enumerate(candidate.model for candidate in result.front):
+        member = copy.copy(model).choose(row) if has_front else model
+        given = assessment if row == choice else None
+        indicators = (name for column in one.inputs for name in column.indicators)
+        with config_context(assume_finite=True):  # `Baselines` has checked the scored rows' cells
+            shown.append(
+                {
+                    "equations": to_mathml(one.equations(target)),
+                    "text": str(one),
+                    "latex": export(one.formulas, "latex", classes or None, target),
+                    "keeping": _keeping(row if has_front else None, model_file, command),
+                    "templates": [t for t in templates if t["model"].formulas == one.formulas],
+                    "indicator": next((v for v in indicators if v in one.variables), None),
+                    "size": one.size,
+                    "remarks": remarks(result, row),
+                    "assessment": given or baselines.assess(member),
+                    "plots": _fit_plots(member, split, row, given),
+                    "columns": columns_used(one),
+                    "undrawn": [name for name in columns_used(one) if name not in effects],
+                }
+            )
     page = render_page(
         "model.html",
         title=title or f"A formula for {target}",
-        how_to_read=fitted.how_to_read(model, target),
+        how_to_read=result.model.how_to_read(target),
         classes=classes,
         lines=LINES,
         templates=templates,
         is_scored_apart=assessment is not None and assessment.is_held_out,
-        has_probabilities=hasattr(model, "predict_proba"),
+        has_probabilities=result.model.has_probabilities,
         members=shown,
         choice=choice,
-        front=fitted.front_table(model) if has_front else None,
+        front=front_table(result) if has_front else None,
         front_plot=has_front and inline_svg(plots.plot_front(model), "Error against size"),
-        error_name=fitted.error_name(model),
+        error_name=result.loss.label,
         intervals=hasattr(model, "intervals")
         and _intervals(model, split, sample_weight, intervals),
         stability=stability,
@@ -145,13 +146,6 @@ def write_report(
     )
     write_text(path, page)
     return Path(path)
-
-
-def _remarks(member: Any) -> list[str]:
-    """The model's `notes_` are about its choice, so another member has only these."""
-    definitions = [line for line in fitted.remarks(member) if line not in member.notes_]
-    gaps = getattr(member, "undefined_where_", ())
-    return [*definitions, *(f"It is undefined where {gap}." for gap in gaps)]
 
 
 def _keeping(row: int | None, model_file: Any, command: str | None) -> dict[str, Any]:
@@ -170,15 +164,6 @@ def _keeping(row: int | None, model_file: Any, command: str | None) -> dict[str,
     if row is not None:
         python += [f"model.choose({row}).save('member-{row}.json')"]
     return {"commands": commands, "python": python, "is_saved": model_file is not None}
-
-
-def _templates(model: Any) -> list[dict[str, Any]]:
-    if not len(table := getattr(model, "templates_", pd.DataFrame())):
-        return []
-    errors = {
-        name: fitted.as_errors(model, table[name]) for name in ("train_loss", "estimated_loss")
-    }
-    return table.assign(**errors).to_dict("records")
 
 
 def _extent(split: Split) -> str:
@@ -203,10 +188,10 @@ def _fit_plots(member: Any, split: Split, row: int, given: Assessment | None) ->
     return [inline_svg(figure, f"{name}, formula {row + 1}") for name, figure in figures.items()]
 
 
-def _effects(members: list[Any], choice: int, split: Split) -> dict[str, tuple[list[int], Markup]]:
+def _effects(model: Any, split: Split) -> dict[str, tuple[list[int], Markup]]:
     """For each column, the members that use it, and one plot that holds the curves of them all."""
-    chosen = members[choice]
-    effects = Effects(chosen, split.X, split.y)
+    chosen, members = model.result_.model, [one.model for one in model.result_.front]
+    effects = Effects(model, split.X, split.y)
     strongest = sorted(columns_used(chosen), key=lambda name: -effects.strength(chosen, name))
     used = list(map(columns_used, members))
     names = dict.fromkeys([*strongest, *(name for columns in used for name in columns)])
@@ -219,58 +204,22 @@ def _effects(members: list[Any], choice: int, split: Split) -> dict[str, tuple[l
 
 
 def _intervals(model: Any, split: Split, sample_weight: Any, found: Any) -> dict[str, Any]:
-    """A regressor refits for each replicate, so its rows and replicates are rationed."""
-    most_rows, options = len(split.y), {}
-    if not (found or is_classifier(model)):
-        most_rows = min(most_rows, 100_000 if model.loss == "squared" else 2000)
-        work = model.formula_.size * min(most_rows, 2000)
+    """A regressor refits for each replicate, so its replicates are rationed."""
+    fitted, options = model.result_.model, {}
+    if not fitted.labels:
+        work = fitted.size * min(len(split.y), 2000)
         options = {"n_replicates": int(np.clip(8e6 / work, 100, 400))}
-    if sample_weight is not None:
-        sample_weight = thinned(sample_weight, split.y, most_rows)[0]
     try:
         with one_blas_thread():
-            found = found or model.intervals(
-                *thinned(split.X, split.y, most_rows), sample_weight, **options
-            )
+            found = found or model.intervals(split.X, split.y, sample_weight, **options)
     except ValueError as error:
         return {"failure": str(error)}
-    constants, equations, names = _named(found.constants(), model), [], []
-    lefts = [left for left, _ in fitted.equations(model, plots.name_of(split.y))]
-    for index, formula in enumerate(fitted.formulas_with_intervals(model, found)):
-        own = constants
-        if len(lefts) > 1:
-            own = constants[constants["class"] == model.classes_[index]]
-        positions = _positions(formula, own["value"]) if is_classifier(model) else found.positions
-        equations.append((lefts[index], formula))
-        names.append(dict(zip(positions, own["name"], strict=True)))
-    table = fitted.constants_table(constants)
+    equations = fitted.with_formulas(found.formulas).equations(plots.name_of(split.y))
+    waiting, table = iter(found.names), constants_table(found.constants())
+    names = [{position: next(waiting) for position in own} for own in found.positions]
     return {
         "failure": None,
         "equations": to_mathml(equations, names),
         # The equations show which class each constant belongs to.
-        "table": [
-            [name, *row[-4:]] for name, row in zip(["", *constants["name"]], table, strict=True)
-        ],
-        "n_rows": f"{most_rows:,}" if most_rows < len(split.y) else None,
+        "table": [[name, *row[-4:]] for name, row in zip(["", *found.names], table, strict=True)],
     }
-
-
-def _named(constants: pd.DataFrame, model: Any) -> pd.DataFrame:
-    """With a column `name`: the template's name for each constant, or else c1, c2, ..."""
-    if "name" in constants:
-        return constants
-    fits = (t["constants"] for t in _templates(model) if t["formula"] == model.formula_)
-    names = {value: name for fit in fits for name, value in fit.items()}
-    values = enumerate(constants["value"], 1)
-    return constants.assign(name=[names.get(value, f"c{number}") for number, value in values])
-
-
-def _positions(formula: Formula, values: Iterable[float]) -> list[int]:
-    """Of these fitted constants, which come in the order printed and are no exact exponents."""
-    nodes = formula.nodes
-    candidates = (
-        position
-        for position, (node, after) in enumerate(zip_longest(nodes, nodes[1:]))
-        if isinstance(node, float) and not (after == OPERATORS["pow"] and as_exact(node))
-    )
-    return [next(at for at in candidates if nodes[at] == value) for value in values]

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from rich.console import Console
 
-from sapwood.models.atomic import write_text
+from sapwood._util.files import write_text
 from sapwood.report.figures import line_style
 from sapwood.report.pages import inline_svg, render_page
 from sapwood.report.study_plots import CURVES, plot_curves, plot_test_errors

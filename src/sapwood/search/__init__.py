@@ -1,1 +1,1 @@
-"""The searches: Python loops over kernels that each handle a whole population."""
+"""The default search. `run.search` takes `Data` and `Options`, and returns a `Result`."""

@@ -10,7 +10,8 @@ import joblib
 import numpy as np
 
 from sapwood.estimators.base import FormulaEstimator
-from sapwood.operators import CustomLoss, Operator, find_operators, loss
+from sapwood.losses import CustomLoss, loss
+from sapwood.operators import Operator, find_operators
 
 
 def describe(value: Any) -> Any:

@@ -18,7 +18,7 @@ from sapwood.estimators import (
     SymbolicRegressor,
 )
 from sapwood.estimators.base import FormulaEstimator
-from sapwood.learning import Layered
+from sapwood.gp.layers import Layered
 from sapwood.studies.problems import Task
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from sapwood.learning import Layered
+from sapwood.gp.layers import Layered
 from sapwood.studies.methods import Method, unknown
 from sapwood.studies.results import Results
 from sapwood.studies.study import Study

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sapwood.models.atomic import write_text
+from sapwood._util.files import write_text
 from sapwood.studies import statistics
 from sapwood.studies.run import Outcome, RunKey
 from sapwood.studies.store import Cells, open_store

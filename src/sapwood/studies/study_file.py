@@ -13,7 +13,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field, StrictInt, TypeAdapter, ValidationError
 from pydantic.dataclasses import dataclass
 
-from sapwood.models.document import nests_deeper
+from sapwood.model.document import nests_deeper
 from sapwood.studies.methods import Method, unknown
 from sapwood.studies.problems import NO_UNKNOWN_KEYS, FormulaProblem, StudyProblem, TableProblem
 from sapwood.studies.study import MAX_CELLS, MAX_SEEDS, Study

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sapwood.models.labels import (
-    GAPS,
+from sapwood.data.labels import (
+    MISSING_WORDS,
     are_labels,
     distinct_texts,
     plain,
@@ -23,8 +23,19 @@ from sapwood.models.labels import (
 from sapwood.tables.raw import ReadOptions, TableError
 
 # These may be labels in a text column, so they are missing values only among numbers.
-NUMERIC_GAPS = GAPS | {"-", "--", "–", "—", ".", "none", "inf", "+inf", "-inf", "infinity"}
-NUMERIC_GAPS |= {"-infinity", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+MISSING_NUMBERS = MISSING_WORDS | {
+    "-",
+    "--",
+    "–",
+    "—",
+    ".",
+    "none",
+    "inf",
+    "+inf",
+    "-inf",
+    "infinity",
+}
+MISSING_NUMBERS |= {"-infinity", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 
 PLAIN = "1"  # the unit of numbers such as 2.2k, whose letters only multiply
 
@@ -229,7 +240,9 @@ class Spelling:
             by_code = pd.Series(values, dtype=dtype).reindex(range(len(distinct) + 1))
             return pd.Series(by_code.array.take(codes), column.index, name=column.name)
 
-        filled = {code: text for code, text in texts.items() if text.casefold() not in NUMERIC_GAPS}
+        filled = {
+            code: text for code, text in texts.items() if text.casefold() not in MISSING_NUMBERS
+        }
         if {text.lower() for text in filled.values()} <= {"true", "false"}:
             truths = {code: text.lower() == "true" for code, text in filled.items()}
             return spread(truths, "boolean"), no_strays, ""

@@ -8,8 +8,8 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
-from sapwood.models.inputs import ORIGIN, Input
-from sapwood.models.labels import holds_dates, tidy, why_not_labels
+from sapwood.data.labels import holds_dates, tidy, why_not_labels
+from sapwood.data.schema import ORIGIN, Input
 from sapwood.tables.cells import is_number, split_unit
 from sapwood.tables.names import counted, find_columns, find_name, listed
 from sapwood.tables.raw import DEFAULT_OPTIONS, HEAD_ROWS, ReadOptions, TableError
@@ -92,7 +92,7 @@ def load_dataset(
     if frame[target].dtype != float and holds_dates(frame[target]):
         raise TableError(f"The target {target!r} holds dates or times. Choose another --target.")
     used = _usable(frame, candidates, table.problems, notes, are_asked=bool(asked))
-    frame, used = _without_gaps(frame, used, notes, keep_columns=bool(asked))
+    frame, used = _without_missing(frame, used, notes, keep_columns=bool(asked))
     if not used:
         raise TableError(f"No column is left to predict {target!r} from. {' '.join(notes)}")
 
@@ -198,24 +198,24 @@ def _is_identifier(column: pd.Series) -> bool:
     return bool((values % 1 == 0).all() and values.nunique() >= 0.9 * len(values))
 
 
-def _without_gaps(
+def _without_missing(
     frame: pd.DataFrame, used: list[str], notes: list[str], *, keep_columns: bool
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Leave out rows with gaps, but first the emptiest columns while that would cost most rows."""
+    """Leave out incomplete rows, but first the emptiest columns while that would cost most rows."""
     numeric = ((name, frame[name].to_numpy()) for name in used if frame[name].dtype == float)
-    gaps = {name: rows for name, values in numeric if (rows := np.isnan(values)).any()}
-    with_gaps = set(gaps)
-    in_row = sum(gaps.values(), np.zeros(len(frame), np.int16))
-    for name in sorted(gaps, key=lambda name: -gaps[name].sum()):
+    missing = {name: rows for name, values in numeric if (rows := np.isnan(values)).any()}
+    incomplete = set(missing)
+    in_row = sum(missing.values(), np.zeros(len(frame), np.int16))
+    for name in sorted(missing, key=lambda name: -missing[name].sum()):
         if keep_columns or np.count_nonzero(in_row) <= len(frame) / 2:
             break
-        count = counted(int(gaps[name].sum()), "gap")
+        count = counted(int(missing[name].sum()), "missing value")
         notes.append(f"Left out {name!r}: with its {count}, most rows would be lost.")
-        in_row -= gaps.pop(name)
-    if gaps:
+        in_row -= missing.pop(name)
+    if missing:
         is_whole = pd.Series(in_row == 0, frame.index)
-        frame = _keep_rows(frame, is_whole, f"a gap in {listed(list(gaps))}", notes)
-    left_out = with_gaps - set(gaps)
+        frame = _keep_rows(frame, is_whole, f"a missing value in {listed(list(missing))}", notes)
+    left_out = incomplete - set(missing)
     return frame, [name for name in used if name not in left_out]
 
 
@@ -237,6 +237,6 @@ def _sentinel_warnings(columns: dict[str, np.ndarray]) -> list[str]:
                     suspects.setdefault(end, []).append(name)
     return [
         f"{value:.0f} lies far {'below' if value < 0 else 'above'} the other values of "
-        f"{listed(names)}. If it marks gaps, add --missing {value:.0f}."
+        f"{listed(names)}. If it marks missing values, add --missing {value:.0f}."
         for value, names in suspects.items()
     ]

@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum
 
-from sapwood.models.labels import tidy
+from sapwood.data.labels import tidy
 from sapwood.tables import raw
 from sapwood.tables.cells import is_number
 from sapwood.tables.layout import find_header

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from itertools import zip_longest
 
-from sapwood.models.labels import tidy
-from sapwood.tables.cells import NUMERIC_GAPS, is_number, is_unit, readings
+from sapwood.data.labels import tidy
+from sapwood.tables.cells import MISSING_NUMBERS, is_number, is_unit, readings
 from sapwood.tables.raw import ReadOptions, TableError
 
 Rows = list[list[str]]
@@ -45,7 +45,7 @@ def find_separator(lines: list[str]) -> str:
 
 def find_header(rows: Rows, options: ReadOptions) -> tuple[int | None, int]:
     """Return the positions of the header, if there is one, and of the first row of data."""
-    gaps = NUMERIC_GAPS | {tidy(word).casefold() for word in options.missing}
+    missing = MISSING_NUMBERS | {tidy(word).casefold() for word in options.missing}
     is_numbered = [row[:1] == [""] and row[1:] == [*map(str, range(len(row) - 1))] for row in rows]
     rows = list(map(some_cells, rows))
     used = [at for at, row in enumerate(rows) if any(row) and not row[0].startswith("# ")]
@@ -53,7 +53,7 @@ def find_header(rows: Rows, options: ReadOptions) -> tuple[int | None, int]:
         raise TableError("The file holds no table.")
     numeric = set()
     for place, cells in enumerate(zip_longest(*(rows[at] for at in used), fillvalue="")):
-        later = [cell for cell in cells if cell.casefold() not in gaps]
+        later = [cell for cell in cells if cell.casefold() not in missing]
         later = later[len(later) // 2 :]  # Clear of titles and headers.
         if later and sum(map(is_number, later)) >= len(later) / 2:
             numeric.add(place)
@@ -62,7 +62,7 @@ def find_header(rows: Rows, options: ReadOptions) -> tuple[int | None, int]:
         """Count the numbers, and the words, that a row has in the numeric columns."""
         cells = [cell for place, cell in enumerate(rows[at]) if place in numeric and cell]
         numbers = sum(map(is_number, cells))
-        return numbers, sum(cell.casefold() not in gaps for cell in cells) - numbers
+        return numbers, sum(cell.casefold() not in missing for cell in cells) - numbers
 
     def width(at: int) -> int:
         return sum(map(bool, rows[at]))
@@ -108,7 +108,7 @@ def find_header(rows: Rows, options: ReadOptions) -> tuple[int | None, int]:
 
 def _holds_several_numbers(cell: str) -> bool:
     parts = some_cells(cell.casefold().split())
-    is_numeric = all(readings(part) or part in NUMERIC_GAPS for part in parts)
+    is_numeric = all(readings(part) or part in MISSING_NUMBERS for part in parts)
     return len(parts) > 1 and is_numeric and not readings(cell)
 
 

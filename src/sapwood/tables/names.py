@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from sapwood.models.labels import tidy
+from sapwood.data.labels import tidy
 from sapwood.tables.raw import TableError
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sapwood.models.model import Model
+from sapwood.model import Model
 from sapwood.tables.cells import PLAIN, Spelling, decimal_mark
 from sapwood.tables.formats import plain_cells, read_raw_parts
 from sapwood.tables.names import counted, hint, listed, match_name
@@ -106,7 +106,7 @@ class Parts:
 
 def find_inputs(model: Model, parts: Parts, notes: list[str]) -> dict[str, int]:
     """The place in the file of each input that the formulas use."""
-    wanted = [one.name for one in model.inputs_in_use]
+    wanted = [one.name for one in model.inputs]
     names = [one.name for one in model.schema.inputs]
     is_nameless = names == [f"x{at}" for at in range(len(names))] or model.schema.headerless_width
     if parts.first.names and not (is_nameless and wanted and parts.places.keys().isdisjoint(names)):

@@ -12,7 +12,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from sapwood.models.labels import tidy
+from sapwood.data.labels import tidy
 from sapwood.tables.names import listed
 
 SUMMARY_LABEL = re.compile(

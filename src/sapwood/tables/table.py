@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sapwood.models.labels import tidy
+from sapwood.data.labels import tidy
 from sapwood.tables.cells import PLAIN, Spelling, is_number
 from sapwood.tables.formats import read_raw
 from sapwood.tables.names import counted, listed, made_unique

@@ -18,7 +18,7 @@ import pandas as pd
 import pyarrow as pa
 from bs4 import UnicodeDammit
 
-from sapwood.models.labels import tidy
+from sapwood.data.labels import tidy
 from sapwood.tables import raw
 from sapwood.tables.cells import decimal_mark, is_ambiguous, is_number, split_unit
 from sapwood.tables.layout import find_header, find_separator, some_cells, split_lines

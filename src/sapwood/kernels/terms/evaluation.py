@@ -18,9 +18,9 @@ _ROWS_FOR_SPREAD = 256
 
 
 @helper
-def charge(walker: np.record, n_rows: int, passes: float) -> None:
+def count_work(chain: np.record, n_rows: int, passes: float) -> None:
     """Count the work of some passes over rows. A call costs about as much as 150 rows."""
-    walker.spent += passes * (n_rows + 150) * 0.03
+    chain.spent += passes * (n_rows + 150) * 0.03
 
 
 @helper
@@ -41,9 +41,9 @@ def _spread(values: int, n_rows: int) -> float:
 
 
 @helper
-def _first_constant(walker: np.record, kind: int, a: int, b: int, n_rows: int) -> float:
-    """A random value at which a new gene's constant matters, given its arguments' values."""
-    stream = walker.stream
+def _first_constant(chain: np.record, kind: int, a: int, b: int, n_rows: int) -> float:
+    """A random value at which a new node's constant matters, given its arguments' values."""
+    stream = chain.stream
     row = below(stream, n_rows)
     sample = read_float(a + 4 * row)
     if kind == records.AS_EXPONENT:
@@ -67,67 +67,67 @@ def _first_constant(walker: np.record, kind: int, a: int, b: int, n_rows: int) -
 
 
 @helper
-def evaluate(walker: np.record, tree: np.record, start: int, n_rows: int) -> int:
-    """The address of the tree's values on some rows. `walker.addresses` gets every gene's."""
-    problem, addresses = walker.problem, walker.addresses
+def evaluate(chain: np.record, tree: np.record, start: int, n_rows: int) -> int:
+    """The address of the tree's values on some rows. `chain.addresses` gets every node's."""
+    problem, addresses = chain.problem, chain.addresses
     passes = 0.0
     for index in range(tree.length):
-        gene = tree.genes[index]
-        if gene.form == VARIABLE:
-            addresses[index] = problem.columns + gene.column * problem.column_bytes + 4 * start
+        node = tree.nodes[index]
+        if node.code == VARIABLE:
+            addresses[index] = problem.columns + node.column * problem.column_bytes + 4 * start
             continue
-        form = problem.forms[gene.form]
-        out = addresses[index] = address(walker.values[index])
+        primitive = problem.primitives[node.code]
+        out = addresses[index] = address(chain.values[index])
         b = addresses[max(0, index - 1)]
-        a = addresses[left_of(tree, index)] if form.arity == 2 else b
-        if form.constant and math.isnan(gene.constant):
-            gene.constant = _first_constant(walker, form.constant, a, b, n_rows)
-        call_loop(form.forward, n_rows, gene.constant, out, a, b)
-        passes += form.effort
-    charge(walker, n_rows, passes)
-    walker.row_evaluations += tree.length * n_rows
+        a = addresses[left_of(tree, index)] if primitive.arity == 2 else b
+        if primitive.constant and math.isnan(node.constant):
+            node.constant = _first_constant(chain, primitive.constant, a, b, n_rows)
+        call_loop(primitive.forward, n_rows, node.constant, out, a, b)
+        passes += primitive.effort
+    count_work(chain, n_rows, passes)
+    chain.row_evaluations += tree.length * n_rows
     return addresses[tree.length - 1]
 
 
 @helper
-def differentiate(walker: np.record, tree: np.record, n_rows: int) -> None:
+def differentiate(chain: np.record, tree: np.record, n_rows: int) -> None:
     """After `evaluate`: `adjoints[0]` times the derivative by each constant, last constant first.
 
-    They go to `walker.basis`.
+    They go to `chain.basis`.
     """
-    addresses = walker.addresses
+    addresses = chain.addresses
     top = n_constants = 0
     passes = 0.0
     for index in range(tree.length - 1, -1, -1):
-        gene = tree.genes[index]
-        form = walker.problem.forms[gene.form]
-        if gene.form != VARIABLE:
+        node = tree.nodes[index]
+        primitive = chain.problem.primitives[node.code]
+        if node.code != VARIABLE:
             b = addresses[max(0, index - 1)]
-            a = addresses[left_of(tree, index)] if form.arity == 2 else b
-            adjoint, of_b = address(walker.adjoints[top]), address(walker.adjoints[top + 1])
-            of_c = address(walker.basis[n_constants])
-            call_loop(form.backward, n_rows, gene.constant, adjoint, a, b, of_b, of_c)
-            n_constants += form.constant != records.NO_CONSTANT
-            passes += 1.5 + form.effort
-        top += form.arity - 1
-    charge(walker, n_rows, passes)
+            a = addresses[left_of(tree, index)] if primitive.arity == 2 else b
+            adjoint, of_b = address(chain.adjoints[top]), address(chain.adjoints[top + 1])
+            of_c = address(chain.basis[n_constants])
+            call_loop(primitive.backward, n_rows, node.constant, adjoint, a, b, of_b, of_c)
+            n_constants += primitive.constant != records.NO_CONSTANT
+            passes += 1.5 + primitive.effort
+        top += primitive.arity - 1
+    count_work(chain, n_rows, passes)
 
 
 @helper
 def measure(problem: np.record, tree: Any, is_model: bool) -> int:
     """Set the size and cost of a model or a term, and return its number of constants."""
     tree.size, tree.cost = 0, 0.0
-    n_constants, joint = 0, tree.length - 1 if is_model else tree.length
+    n_constants, sum_node = 0, tree.length - 1 if is_model else tree.length
     for index in range(tree.length - 1, -1, -1):
-        gene = tree.genes[index]
-        form = problem.forms[gene.form]
-        is_shifted = index + 1 < tree.length and tree.genes[index + 1].form == SHIFT
-        tree.size += form.size_as_term if index == joint - 1 else form.size
-        tree.size -= form.saved_by_shift * is_shifted
-        if index == joint - 1 and gene.span == 2 and gene.form == problem.cheap_form:
-            tree.size -= form.size_as_term + 3
-        tree.cost += form.cost
-        n_constants += form.constant != records.NO_CONSTANT
-        if is_model and index == joint - 1:
-            joint = left_of(tree, joint)
+        node = tree.nodes[index]
+        primitive = problem.primitives[node.code]
+        is_shifted = index + 1 < tree.length and tree.nodes[index + 1].code == SHIFT
+        tree.size += primitive.size_as_term if index == sum_node - 1 else primitive.size
+        tree.size -= primitive.saved_by_shift * is_shifted
+        if index == sum_node - 1 and node.span == 2 and node.code == problem.cheap_primitive:
+            tree.size -= primitive.size_as_term + 3
+        tree.cost += primitive.cost
+        n_constants += primitive.constant != records.NO_CONSTANT
+        if is_model and index == sum_node - 1:
+            sum_node = left_of(tree, sum_node)
     return n_constants

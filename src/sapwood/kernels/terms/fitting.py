@@ -11,7 +11,7 @@ from sapwood.kernels.loops import call_loop
 from sapwood.kernels.terms.editing import left_of
 from sapwood.kernels.terms.evaluation import (
     address,
-    charge,
+    count_work,
     differentiate,
     evaluate,
     measure,
@@ -20,7 +20,7 @@ from sapwood.kernels.terms.limits import count_missing, is_allowed
 
 _BLOCK = 512
 _FIRST_DAMPING = 3e-4
-_CHARGE_FOR_MISSING = 50.0  # more than any gain in fit
+_PENALTY_FOR_MISSING = 50.0  # more than any gain in fit
 
 
 @lanewise
@@ -36,56 +36,56 @@ def _eight_dots(u: Any, v: Any, a: Any, b: Any, c: Any, d: Any) -> tuple[Any, ..
 @helper
 def _known_from(problem: np.record, row: int) -> tuple[int, int, int]:
     """The addresses of what a loss needs, from this row on."""
-    return problem.target + 4 * row, problem.weights + 4 * row, problem.own_weights + 4 * row
+    return problem.target + 4 * row, problem.weights + 4 * row, problem.given_weights + 4 * row
 
 
 @helper
 def linearise(
-    walker: np.record, output: int, start: int, n_rows: int, root_weights: int, residual: int
+    chain: np.record, output: int, start: int, n_rows: int, root_weights: int, residual: int
 ) -> None:
     """Near these outputs, the loss changes as the sum of (residual - root_weights*change)² does."""
-    problem = walker.problem
+    problem = chain.problem
     target, weights, own = _known_from(problem, start)
     loop = problem.linearise
     call_loop(loop, n_rows, problem.spread, root_weights, residual, output, target, weights, own)
-    charge(walker, n_rows, 3.0)
+    count_work(chain, n_rows, 3.0)
 
 
 @helper
-def summed_loss(walker: np.record, output: int, start: int, n_rows: int) -> float:
-    problem = walker.problem
+def summed_loss(chain: np.record, output: int, start: int, n_rows: int) -> float:
+    problem = chain.problem
     target, weights, own = _known_from(problem, start)
-    walker.total[0] = 0.0
-    sums = address(walker.total)
+    chain.total[0] = 0.0
+    sums = address(chain.total)
     call_loop(problem.loss, n_rows, problem.spread, sums, output, target, weights, own)
-    charge(walker, n_rows, 2.0)
-    return walker.total[0]
+    count_work(chain, n_rows, 2.0)
+    return chain.total[0]
 
 
 @helper
-def _mean_loss(walker: np.record, model: np.record) -> float:
-    problem, total = walker.problem, 0.0
+def _mean_loss(chain: np.record, model: np.record) -> float:
+    problem, total = chain.problem, 0.0
     for start in range(0, problem.n_rows, _BLOCK):
         n_rows = min(_BLOCK, problem.n_rows - start)
-        total += summed_loss(walker, evaluate(walker, model, start, n_rows), start, n_rows)
+        total += summed_loss(chain, evaluate(chain, model, start, n_rows), start, n_rows)
     return total / problem.total_weight if total < math.inf else math.inf
 
 
 @helper
-def _normal_equations(walker: np.record, model: np.record, n_constants: int) -> float:
+def _normal_equations(chain: np.record, model: np.record, n_constants: int) -> float:
     """Fill `gram` with the products of the Jacobian and the residual. Returns the loss."""
-    problem, basis, gram = walker.problem, walker.basis, walker.gram
+    problem, basis, gram = chain.problem, chain.basis, chain.gram
     for i in range(n_constants + 2):
         for j in range(i + 4):
             gram[i, j] = 0.0
     total = 0.0
     for start in range(0, problem.n_rows, _BLOCK):
         n_rows = min(_BLOCK, problem.n_rows - start)
-        output = evaluate(walker, model, start, n_rows)
-        total += summed_loss(walker, output, start, n_rows)
+        output = evaluate(chain, model, start, n_rows)
+        total += summed_loss(chain, output, start, n_rows)
         residual = address(basis[n_constants])
-        linearise(walker, output, start, n_rows, address(walker.adjoints[0]), residual)
-        differentiate(walker, model, n_rows)
+        linearise(chain, output, start, n_rows, address(chain.adjoints[0]), residual)
+        differentiate(chain, model, n_rows)
         for i in range(0, n_constants + 1, 2):
             for j in range(0, i + 2, 4):
                 dots = _eight_dots(
@@ -100,15 +100,15 @@ def _normal_equations(walker: np.record, model: np.record, n_constants: int) -> 
                 for k in range(4):
                     gram[i, j + k] += dots[k]
                     gram[i + 1, j + k] += dots[4 + k]
-        charge(walker, n_rows, 0.2 * (n_constants + 3) ** 2)
+        count_work(chain, n_rows, 0.2 * (n_constants + 3) ** 2)
     return total / problem.total_weight if total < math.inf else math.inf
 
 
 @helper
-def _solve(walker: np.record, n_constants: int, damping: float) -> float:
+def _solve(chain: np.record, n_constants: int, damping: float) -> float:
     """A damped Gauss–Newton step, by Cholesky. Returns the fall in loss that it promises."""
-    gram, factor, step = walker.gram, walker.factor, walker.step
-    walker.spent += 0.1 * n_constants**3 + 2 * n_constants**2
+    gram, factor, step = chain.gram, chain.factor, chain.step
+    chain.spent += 0.1 * n_constants**3 + 2 * n_constants**2
     for j in range(n_constants):
         pivot = gram[j, j] * (1 + damping)
         for k in range(j):
@@ -127,60 +127,60 @@ def _solve(walker: np.record, n_constants: int, damping: float) -> float:
         for i in range(j + 1, n_constants):
             value -= factor[i, j] * step[i]
         step[j] = value * factor[j, j]
-    return promise / walker.problem.total_weight
+    return promise / chain.problem.total_weight
 
 
 @helper
-def _move(walker: np.record, model: np.record, share: float) -> None:
+def _move(chain: np.record, model: np.record, share: float) -> None:
     """Set the constants to their saved values plus a share of the step."""
     count = 0
     for index in range(model.length - 1, -1, -1):
-        gene = model.genes[index]
-        if walker.problem.forms[gene.form].constant:
-            gene.constant = walker.saved[index] + (share * walker.step[count] if share else 0.0)
+        node = model.nodes[index]
+        if chain.problem.primitives[node.code].constant:
+            node.constant = chain.saved[index] + (share * chain.step[count] if share else 0.0)
             count += 1
 
 
 @helper
-def _freeze_inner_constants(walker: np.record, model: np.record) -> None:
-    count, joint = 0, model.length - 1
+def _freeze_inner_constants(chain: np.record, model: np.record) -> None:
+    count, sum_node = 0, model.length - 1
     for index in range(model.length - 1, 0, -1):
-        if index == joint:
-            joint = left_of(model, joint)
-        elif walker.problem.forms[model.genes[index].form].constant:
-            walker.gram[count, count] = math.inf
-        count += walker.problem.forms[model.genes[index].form].constant > 0
+        if index == sum_node:
+            sum_node = left_of(model, sum_node)
+        elif chain.problem.primitives[model.nodes[index].code].constant:
+            chain.gram[count, count] = math.inf
+        count += chain.problem.primitives[model.nodes[index].code].constant > 0
 
 
 @helper
-def fit(walker: np.record, model: np.record, n_steps: int, tolerance: float, needed: float) -> None:
+def fit(chain: np.record, model: np.record, n_steps: int, tolerance: float, needed: float) -> None:
     """Improve the constants and set `loss`. Gives up on a model that will not get to `needed`."""
-    problem = walker.problem
+    problem = chain.problem
     n_constants = measure(problem, model, True)
     damping = _FIRST_DAMPING
     model.loss = math.inf
-    if n_constants > problem.max_constants or not is_allowed(walker, model):
+    if n_constants > problem.max_constants or not is_allowed(chain, model):
         return
     while n_steps > 0:
-        before = model.loss = _normal_equations(walker, model, n_constants)
+        before = model.loss = _normal_equations(chain, model, n_constants)
         if problem.freezes_inner_constants:
-            _freeze_inner_constants(walker, model)
+            _freeze_inner_constants(chain, model)
         for index in range(model.length):
-            walker.saved[index] = model.genes[index].constant
-        reach, roughness, improved = model.reach, model.roughness, False
+            chain.saved[index] = model.nodes[index].constant
+        output_range, roughness, improved = model.output_range, model.roughness, False
         while not improved and damping < 10:
-            promise = _solve(walker, n_constants, damping)
+            promise = _solve(chain, n_constants, damping)
             worthwhile = promise > tolerance * model.loss and model.loss > 0.01 * problem.least_loss
             if not worthwhile or model.loss - 2 * promise > needed:
                 break
-            _move(walker, model, 1.0)
-            loss = _mean_loss(walker, model) if is_allowed(walker, model) else math.inf
+            _move(chain, model, 1.0)
+            loss = _mean_loss(chain, model) if is_allowed(chain, model) else math.inf
             improved = loss < model.loss
             model.loss = min(loss, model.loss)
             damping = max(damping * 0.1, 1e-7) if improved else max(damping * 12, 1e-4)
         if not improved:
-            _move(walker, model, 0.0)
-            model.reach, model.roughness = reach, roughness
+            _move(chain, model, 0.0)
+            model.output_range, model.roughness = output_range, roughness
             return
         n_steps -= model.loss > 0.6 * before  # a fit that is closing in on a law goes on
 
@@ -188,11 +188,10 @@ def fit(walker: np.record, model: np.record, n_steps: int, tolerance: float, nee
 @helper
 def penalty(problem: np.record, model: np.record) -> float:
     """What is added to the logarithm of a model's loss to give its score."""
-    # Lighter than in the final choice, or walks would never pass through risky models to good ones.
-    risk = 6 * math.log1p(model.reach / 10) + 3 * model.roughness
-    return problem.cost_weight * (model.cost + risk) + _CHARGE_FOR_MISSING * count_missing(
-        problem, model
-    )
+    risk = problem.range_weight * math.log1p(model.output_range / 10)
+    risk += problem.roughness_weight * model.roughness
+    for_missing = _PENALTY_FOR_MISSING * count_missing(problem, model)
+    return problem.cost_weight * (model.cost + risk) + for_missing
 
 
 @helper
@@ -201,9 +200,9 @@ def set_score(problem: np.record, model: np.record) -> None:
 
 
 @kernel
-def refit(walkers: np.ndarray, models: np.ndarray, n_steps: int, tolerance: float) -> None:
-    """Fit and score the models anew, on the walker's rows."""
-    walker = walkers[0]
+def refit(chains: np.ndarray, models: np.ndarray, n_steps: int, tolerance: float) -> None:
+    """Fit and score the models anew, on the chain's rows."""
+    chain = chains[0]
     for model in models:
-        fit(walker, model, n_steps, tolerance, math.inf)
-        set_score(walker.problem, model)
+        fit(chain, model, n_steps, tolerance, math.inf)
+        set_score(chain.problem, model)

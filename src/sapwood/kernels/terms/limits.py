@@ -14,48 +14,48 @@ from sapwood.kernels.terms.evaluation import address, evaluate
 from sapwood.kernels.terms.records import AS_RATE, DOMAIN_BOX, NEAR_BOX, PROBE_ROWS, VARIABLE
 
 _LARGEST = 1e30
-_LEAST_VARIATION = 1e-3  # a gene that varies by less than this share is mostly rounding noise
+_LEAST_VARIATION = 1e-3  # a node that varies by less than this share is mostly rounding noise
 
 
 @helper
-def _is_bounded(walker: np.record, tree: np.record) -> bool:
-    """Interval arithmetic over the widened box. Also sets the tree's `reach`."""
-    problem, addresses = walker.problem, walker.addresses
-    walker.spent += 12 * tree.length
+def _is_bounded(chain: np.record, tree: np.record) -> bool:
+    """Interval arithmetic over the widened box. Also sets the tree's `output_range`."""
+    problem, addresses = chain.problem, chain.addresses
+    chain.spent += 12 * tree.length
     high = 4 * WIDTH  # the upper bounds follow the lower ones
     for index in range(tree.length):
-        gene = tree.genes[index]
-        if gene.form == VARIABLE:
-            addresses[index] = problem.boxes + 2 * high * gene.column
+        node = tree.nodes[index]
+        if node.code == VARIABLE:
+            addresses[index] = problem.boxes + 2 * high * node.column
             continue
-        form, bounds = problem.forms[gene.form], walker.bounds[index]
+        primitive, bounds = problem.primitives[node.code], chain.bounds[index]
         out = addresses[index] = address(bounds)
         b = addresses[max(0, index - 1)]
-        a = addresses[left_of(tree, index)] if form.arity == 2 else b
-        call_loop(form.bounds, WIDTH, gene.constant, out, out + high, a, a + high, b, b + high)
+        a = addresses[left_of(tree, index)] if primitive.arity == 2 else b
+        call_loop(primitive.bounds, WIDTH, node.constant, out, out + high, a, a + high, b, b + high)
         if not -_LARGEST < bounds[0, DOMAIN_BOX] <= bounds[1, DOMAIN_BOX] < _LARGEST:
             return False
-        if form.constant == AS_RATE:
-            sweep = abs(gene.constant) * (
+        if primitive.constant == AS_RATE:
+            sweep = abs(node.constant) * (
                 read_float(a + high + 4 * NEAR_BOX) - read_float(a + 4 * NEAR_BOX)
             )
             tree.roughness += math.log1p((sweep / 8) ** 2) / 2
-        tree.reach = bounds[1, NEAR_BOX] - bounds[0, NEAR_BOX]
-        if form.arity and tree.reach < _LEAST_VARIATION * abs(bounds[0, NEAR_BOX]):
+        tree.output_range = bounds[1, NEAR_BOX] - bounds[0, NEAR_BOX]
+        if primitive.arity and tree.output_range < _LEAST_VARIATION * abs(bounds[0, NEAR_BOX]):
             return False
     return True
 
 
 @helper
-def is_safe(walker: np.record, tree: np.record) -> bool:
+def is_safe(chain: np.record, tree: np.record) -> bool:
     """For a term or a model: no forbidden nesting, and no pole or domain error in the box."""
     for outer in range(tree.length):
-        forbids = walker.problem.forms[tree.genes[outer].form].forbids
+        forbids = chain.problem.primitives[tree.nodes[outer].code].forbids
         for inner in range(first_of(tree, outer) if forbids else outer, outer):
-            if forbids >> tree.genes[inner].form & 1:
+            if forbids >> tree.nodes[inner].code & 1:
                 return False
-    tree.reach = tree.roughness = 0.0
-    return not walker.problem.checks_bounds or _is_bounded(walker, tree)
+    tree.output_range = tree.roughness = 0.0
+    return not chain.problem.checks_bounds or _is_bounded(chain, tree)
 
 
 @lanewise
@@ -69,16 +69,16 @@ def _count_falls(before: Any, after: Any) -> tuple[Any, ...]:
 
 
 @helper
-def is_allowed(walker: np.record, model: np.record) -> bool:
+def is_allowed(chain: np.record, model: np.record) -> bool:
     """Safe, and rising from each probe row to its partner."""
-    start = walker.problem.probe_start
-    if not is_safe(walker, model):
+    start = chain.problem.probe_start
+    if not is_safe(chain, model):
         return False
     if start == 0:
         return True
-    _copy(PROBE_ROWS, walker.adjoints[0], evaluate(walker, model, start, PROBE_ROWS))
-    after = evaluate(walker, model, start + PROBE_ROWS, PROBE_ROWS)
-    return _count_falls(PROBE_ROWS, walker.adjoints[0], after)[0] == 0
+    _copy(PROBE_ROWS, chain.adjoints[0], evaluate(chain, model, start, PROBE_ROWS))
+    after = evaluate(chain, model, start + PROBE_ROWS, PROBE_ROWS)
+    return _count_falls(PROBE_ROWS, chain.adjoints[0], after)[0] == 0
 
 
 @helper
@@ -87,7 +87,7 @@ def count_missing(problem: np.record, model: np.record) -> int:
     n_missing = 0
     for column in problem.required[: problem.n_required]:
         found = False
-        for gene in model.genes[: model.length]:
-            found |= gene.form == VARIABLE and gene.column == column
+        for node in model.nodes[: model.length]:
+            found |= node.code == VARIABLE and node.column == column
         n_missing += not found
     return n_missing

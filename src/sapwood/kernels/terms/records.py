@@ -1,6 +1,6 @@
 """The records that the default search's kernels work on.
 
-A tree is a row of genes, each after its arguments. A model is one such tree:
+A tree is a row of nodes, each after its arguments. A model is one such tree:
 `((intercept + w1*term1) + w2*term2) + ...`, so its weights are constants like any other.
 """
 
@@ -8,21 +8,19 @@ import numpy as np
 
 from sapwood.kernels.lanes import WIDTH
 
-MAX_GENES = 160
-MAX_TERM_GENES = 80  # leaves a mutation room to work in
+MAX_NODES = 160
+MAX_TERM_NODES = 80  # leaves a mutation room to work in
 MAX_CONSTANTS = 64
-MAX_FORMS = 48
-PROBE_ROWS = 512  # pairs of rows on which a model's trends are checked
+MAX_PRIMITIVES = 48
+PROBE_ROWS = 512  # pairs of rows on which a model's monotonicity is checked
 MAX_REQUIRED = 32
 WINDOW = 1024  # the most rows that are worked on at once
 _PITCH = WINDOW + WIDTH  # not a power of two, or all vectors would share the same cache sets
 
-LAWLIKE = 0.02  # the share of variance below which the data may follow a law
-
-# The forms that every search has: a column, a constant, a + c*b, a + c and c - a.
+# The primitives that every search has: a column, a constant, a + c*b, a + c and c - a.
 VARIABLE, INTERCEPT, SUM, SHIFT, FLIP = range(5)
 
-# How a new gene's constant gets its first value from its arguments' values.
+# How a new node's constant gets its first value from its arguments' values.
 NO_CONSTANT, AS_WEIGHT, AS_SHIFT, AS_CEILING, AS_RATE, AS_EXPONENT, AS_LEVEL, AS_RATIO, AS_UNIT = (
     range(9)
 )
@@ -38,26 +36,26 @@ def _record(**fields: object) -> np.dtype:
     return np.dtype(specs, align=True)
 
 
-GENE = _record(form="i2", span="i2", column="i4", constant="f4")  # span: the subtree's genes
+NODE = _record(code="i2", span="i2", column="i4", constant="f4")  # span: the subtree's nodes
 
 TREE = _record(
     length="i4",
     size="i4",  # about the number of nodes that it prints as
     loss="f8",
     cost="f8",  # what finding and fitting it could gain on pure noise, in units of chi-square
-    reach="f8",  # the range of its values near the data, in standard deviations of the target
+    output_range="f8",  # of its values near the data, in standard deviations of the target
     roughness="f8",  # how sharply its functions bend, for the range of their arguments
     score="f8",
-    genes=(GENE, MAX_GENES),
+    nodes=(NODE, MAX_NODES),
 )
 
-FORM = _record(
+PRIMITIVE = _record(
     arity="i8",
     constant="i8",
     size="i8",
     size_as_term="i8",  # where a weight or an intercept can absorb a part of it
     saved_by_shift="i8",
-    forbids="i8",  # a bit for each form that may not be inside it
+    forbids="i8",  # a bit for each primitive that may not be inside it
     cost="f8",
     effort="f8",
     forward="i8",  # addresses of loops
@@ -71,7 +69,7 @@ PROBLEM = _record(
     boxes="i8",
     target="i8",
     weights="i8",
-    own_weights="i8",
+    given_weights="i8",
     column_bytes="i8",
     n_columns="i8",
     n_rows="i8",
@@ -79,37 +77,43 @@ PROBLEM = _record(
     spread="f8",  # of the target, for a loss in the user's units
     loss="i8",
     linearise="i8",
-    forms=(FORM, MAX_FORMS),
-    draws=("i8", (3, 64)),  # by arity, forms repeated by how often to try them; smooth ones first
+    primitives=(PRIMITIVE, MAX_PRIMITIVES),
+    draws=(
+        "i8",
+        (3, 64),
+    ),  # by arity, primitives repeated by how often to try them; smooth ones first
     n_draws=("i8", 3),
     n_smooth_draws=("i8", 3),
     checks_bounds="?",
     freezes_inner_constants="?",  # only to measure what fitting them adds
-    cheap_form="i8",  # of a column, it makes a term that counts as one node; -1 for none
+    cheap_primitive="i8",  # of a column, it makes a term that counts as one node; -1 for none
     max_size="i8",
     max_constants="i8",
     required=("i8", MAX_REQUIRED),
     n_required="i8",
     probe_start="i8",  # 0 if there are no probe rows
     least_loss="f8",
+    lawlike_loss="f8",
     cost_weight="f8",
+    range_weight="f8",
+    roughness_weight="f8",
 )
 
-# One thread's working memory, and the state of its walk. Vectors come first, to stay aligned.
-WALKER = _record(
-    values=("f4", (MAX_GENES, _PITCH)),
-    adjoints=("f4", (MAX_GENES // 2 + 2, _PITCH)),
+# One thread's workspace, and the state of its annealing chain. Vectors come first, to stay aligned.
+CHAIN = _record(
+    values=("f4", (MAX_NODES, _PITCH)),
+    adjoints=("f4", (MAX_NODES // 2 + 2, _PITCH)),
     basis=("f4", (MAX_CONSTANTS + 5, _PITCH)),  # Jacobian columns, or orthonormal terms
     root_weights=("f4", _PITCH),
     residual=("f4", _PITCH),
-    bounds=("f4", (MAX_GENES, 2, WIDTH)),
-    addresses=("i8", MAX_GENES),
+    bounds=("f4", (MAX_NODES, 2, WIDTH)),
+    addresses=("i8", MAX_NODES),
     total=("f8", 1),
     gram=("f8", (MAX_CONSTANTS + 5, MAX_CONSTANTS + 5)),
     factor=("f8", (MAX_CONSTANTS + 1, MAX_CONSTANTS + 1)),
     step=("f8", MAX_CONSTANTS + 1),
-    saved=("f4", MAX_GENES),
-    removed=("u1", MAX_GENES),
+    saved=("f4", MAX_NODES),
+    removed=("u1", MAX_NODES),
     stream=("u8", 1),
     problem=PROBLEM,
     current=TREE,
@@ -119,7 +123,7 @@ WALKER = _record(
     chosen=TREE,
     piece=TREE,
     n_draws=("i8", 3),
-    size_charge="f8",
+    size_penalty="f8",
     size_limit="i8",
     temperature="f8",
     most_candidates="f8",

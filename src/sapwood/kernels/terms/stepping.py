@@ -1,4 +1,4 @@
-"""One step of a walk: take some terms out, screen replacements, fit the best, and maybe keep it."""
+"""One step of a chain: take terms out, screen replacements, fit the best, and maybe keep it."""
 
 import math
 
@@ -19,51 +19,47 @@ from sapwood.kernels.terms.evaluation import measure
 from sapwood.kernels.terms.fitting import fit, penalty, set_score
 from sapwood.kernels.terms.limits import is_safe
 from sapwood.kernels.terms.mutation import mutate, push_fresh
-from sapwood.kernels.terms.records import FLIP, MAX_GENES, SHIFT, SUM, WINDOW
+from sapwood.kernels.terms.records import FLIP, MAX_NODES, SHIFT, SUM, WINDOW
 from sapwood.kernels.terms.screening import assemble, gain, prepare
+from sapwood.kernels.terms.tuning import TUNING
 
-# The shares of steps that add a term, and that merge several; the rest replace one.
-_ADDING, _MERGING = 0.2, 0.25
-# The shares of candidates made from what was taken out, and from another model of the archive.
-_FROM_SEED, _FROM_ARCHIVE = 0.7, 0.05
-_ONE_MORE_MUTATION = 0.13
-_FITTING_STEPS = 4
-_JOINT_SIZE = 3  # a plus, a weight and a times
-_WORK_PER_CANDIDATE = 170
+_SUM_SIZE = 3  # a plus, a weight and a times
 
 
 @helper
-def _take_terms_out(walker: np.record) -> None:
+def _take_terms_out(chain: np.record) -> None:
     """Mark no term, one or several as removed. Their sum becomes `seed`."""
-    model, seed, stream = walker.current, walker.seed, walker.stream
+    model, seed, stream = chain.current, chain.seed, chain.stream
     choice = uniform(stream)
-    # The term that holds a random gene goes: large terms have more to change.
-    gene = 1 + below(stream, model.length - 1) if choice > _ADDING else -1
+    # The term that holds a random node goes: large terms have more to change.
+    node = 1 + below(stream, model.length - 1) if choice > TUNING.adding else -1
     others = 0.0
-    if choice > 1 - _MERGING:
+    if choice > 1 - TUNING.merging:
         others = uniform(stream) ** 2 + 0.5 / max(1, count_terms(model))
     seed.length, first_weight = 0, 1.0
-    joint = model.length - 1
-    while joint > 0:
-        walker.removed[joint] = left_of(model, joint) < gene <= joint or uniform(stream) < others
-        if walker.removed[joint]:
+    sum_node = model.length - 1
+    while sum_node > 0:
+        chain.removed[sum_node] = (
+            left_of(model, sum_node) < node <= sum_node or uniform(stream) < others
+        )
+        if chain.removed[sum_node]:
             is_first = seed.length == 0
-            push_subtree(seed, model, joint - 1)
+            push_subtree(seed, model, sum_node - 1)
             if is_first:
-                first_weight = model.genes[joint].constant
+                first_weight = model.nodes[sum_node].constant
             else:
-                push(seed, SUM, 2, 0, model.genes[joint].constant / first_weight)
-        joint = left_of(model, joint)
+                push(seed, SUM, 2, 0, model.nodes[sum_node].constant / first_weight)
+        sum_node = left_of(model, sum_node)
 
 
 @helper
-def _propose(walker: np.record, archive: np.ndarray) -> None:
+def _propose(chain: np.record, archive: np.ndarray) -> None:
     """Make `candidate`, from the seed, from a term of some model, or from nothing."""
-    candidate, seed, stream = walker.candidate, walker.seed, walker.stream
+    candidate, seed, stream = chain.candidate, chain.seed, chain.stream
     choice = uniform(stream)
-    is_foreign = choice > 1 - _FROM_ARCHIVE
-    donor = archive[below(stream, len(archive))] if is_foreign else walker.current
-    if seed.length and choice < _FROM_SEED:
+    is_foreign = choice > 1 - TUNING.from_archive
+    donor = archive[below(stream, len(archive))] if is_foreign else chain.current
+    if seed.length and choice < TUNING.from_removed:
         copy_subtree(candidate, seed, seed.length - 1)
         n_mutations = 1
     elif donor.length > 1 and uniform(stream) < 0.5:
@@ -71,81 +67,83 @@ def _propose(walker: np.record, archive: np.ndarray) -> None:
         n_mutations = below(stream, 2) if is_foreign else 1
     else:
         candidate.length = 0
-        push_fresh(walker, candidate)
+        push_fresh(chain, candidate)
         n_mutations = below(stream, 2)
-    while uniform(stream) < _ONE_MORE_MUTATION:
+    while uniform(stream) < TUNING.one_more_mutation:
         n_mutations += 1
     for _ in range(n_mutations):
-        mutate(walker, candidate)
-    while candidate.genes[candidate.length - 1].form in (SHIFT, FLIP):  # the intercept does that
+        mutate(chain, candidate)
+    while candidate.nodes[candidate.length - 1].code in (SHIFT, FLIP):  # the intercept does that
         candidate.length -= 1
 
 
 @helper
-def _price(walker: np.record, cost: float, size: int) -> float:
-    return walker.problem.cost_weight * cost + walker.size_charge * size
+def _penalty(chain: np.record, cost: float, size: int) -> float:
+    return chain.problem.cost_weight * cost + chain.size_penalty * size
 
 
 @helper
-def _make_trial(walker: np.record, archive: np.ndarray, n_candidates: int) -> bool:
+def _make_trial(chain: np.record, archive: np.ndarray, n_candidates: int) -> bool:
     """Screen candidates on a window of rows, and make `trial` with the most promising, if any."""
-    problem, model, candidate, seed = walker.problem, walker.current, walker.candidate, walker.seed
+    problem, model, candidate, seed = chain.problem, chain.current, chain.candidate, chain.seed
     n_rows = min(problem.n_rows, WINDOW)
-    start = WIDTH * below(walker.stream, (problem.n_rows - n_rows) // WIDTH + 1)
-    count, before, without = prepare(walker, start, n_rows)
+    start = WIDTH * below(chain.stream, (problem.n_rows - n_rows) // WIDTH + 1)
+    count, before, without = prepare(chain, start, n_rows)
     floor = problem.least_loss * n_rows + 1e-7 * without
 
     # What the limits leave for the new term.
-    spare_size = walker.size_limit - model.size - _JOINT_SIZE
+    spare_size = chain.size_limit - model.size - _SUM_SIZE
     spare_constants = problem.max_constants - measure(problem, model, True) - 1
-    spare_genes = MAX_GENES - model.length - 1
-    best = seed_price = math.inf
-    walker.chosen.length = 0
+    spare_nodes = MAX_NODES - model.length - 1
+    best = seed_penalty = math.inf
+    chain.chosen.length = 0
     if seed.length:
         spare_constants += measure(problem, seed, False) + 1
-        spare_size += seed.size + _JOINT_SIZE
-        spare_genes += seed.length + 1
-        seed_price = _price(walker, seed.cost, seed.size)
+        spare_size += seed.size + _SUM_SIZE
+        spare_nodes += seed.length + 1
+        seed_penalty = _penalty(chain, seed.cost, seed.size)
         # To put nothing in the seed's place is a candidate too.
-        best = math.log(max(without, floor)) - _price(walker, problem.forms[SUM].cost, _JOINT_SIZE)
+        best = math.log(max(without, floor)) - _penalty(
+            chain, problem.primitives[SUM].cost, _SUM_SIZE
+        )
 
     for _ in range(n_candidates):
-        _propose(walker, archive)
-        walker.spent += _WORK_PER_CANDIDATE
+        _propose(chain, archive)
+        chain.spent += TUNING.work_per_candidate
         too_many_constants = measure(problem, candidate, False) > spare_constants
-        if too_many_constants or candidate.size > spare_size or candidate.length > spare_genes:
+        if too_many_constants or candidate.size > spare_size or candidate.length > spare_nodes:
             continue
-        walker.n_candidates += 1
-        fall = gain(walker, candidate, count, start, n_rows)
-        loss, price = max(without - fall, floor), _price(walker, candidate.cost, candidate.size)
-        is_seed_again = abs(loss - before) < 1e-5 * without and price >= seed_price
-        value = math.log(loss) + price
-        if fall >= 0 and value < best and not is_seed_again and is_safe(walker, candidate):
+        chain.n_candidates += 1
+        fall = gain(chain, candidate, count, start, n_rows)
+        loss, extra = max(without - fall, floor), _penalty(chain, candidate.cost, candidate.size)
+        is_seed_again = abs(loss - before) < 1e-5 * without and extra >= seed_penalty
+        value = math.log(loss) + extra
+        if fall >= 0 and value < best and not is_seed_again and is_safe(chain, candidate):
             best = value
-            copy_subtree(walker.chosen, candidate, candidate.length - 1)
+            copy_subtree(chain.chosen, candidate, candidate.length - 1)
     if best < math.inf:
-        assemble(walker, walker.chosen, count, start, n_rows)
+        assemble(chain, chain.chosen, count, start, n_rows)
     return best < math.inf
 
 
 @helper
-def step(walker: np.record, archive: np.ndarray, temperature: float, n_candidates: int) -> None:
-    problem, model, trial = walker.problem, walker.current, walker.trial
-    _take_terms_out(walker)
-    if not _make_trial(walker, archive, n_candidates):
+def step(chain: np.record, archive: np.ndarray, temperature: float, n_candidates: int) -> None:
+    problem, model, trial = chain.problem, chain.current, chain.trial
+    _take_terms_out(chain)
+    if not _make_trial(chain, archive, n_candidates):
         return
     measure(problem, trial, True)
     if trial.size > problem.max_size:
         return
     # Drawing the bar first lets the fit give up early on a trial that cannot clear it.
-    acceptable = model.score + walker.size_charge * (model.size - trial.size)
-    acceptable -= temperature * math.log(1 - uniform(walker.stream))
+    acceptable = model.score + chain.size_penalty * (model.size - trial.size)
+    acceptable -= temperature * math.log(1 - uniform(chain.stream))
     of_use = max(acceptable, min(archive[trial.size].score, acceptable + 1))
-    trial.reach, trial.roughness = model.reach, model.roughness
+    trial.output_range, trial.roughness = model.output_range, model.roughness
     needed = math.exp(of_use - penalty(problem, trial))
-    fit(walker, trial, _FITTING_STEPS, 0.1 * _price(walker, 1.0, 1), needed)
+    fit(chain, trial, TUNING.fitting_steps, 0.1 * _penalty(chain, 1.0, 1), needed)
     set_score(problem, trial)
     if trial.score < archive[trial.size].score:
         archive[trial.size] = trial
     if trial.score < acceptable:
-        walker.current = trial
+        chain.current = trial

@@ -15,8 +15,8 @@ from sapwood.kernels import loops
 from sapwood.kernels.lanewise import padded
 from sapwood.kernels.threads import Threads
 from sapwood.kernels.trees import graph, program, variation
-from sapwood.operators import Loss, Operator
-from sapwood.operators.custom_loss import takes_weights
+from sapwood.losses import Loss
+from sapwood.operators import Operator
 
 _BLOCK_BYTES = 4096
 _STRIPE_ROWS = 2048  # the share of rows that a thread takes; fixed, so sums never depend on threads
@@ -111,7 +111,7 @@ class Evaluator:
         self._columns[self._target, : len(X)] = 0 if y is None else y
         self._total_weights = None  # of the first rows
         if loss and weights is not None:
-            if not takes_weights(loss):
+            if not loss.takes_weights:
                 weights = weights / weights.max()
                 self._total_weights = np.cumsum(weights)
             self._columns[-1, : len(X)] = weights

@@ -1,0 +1,1 @@
+"""Checks of settings and safe writing of files, which every package needs."""

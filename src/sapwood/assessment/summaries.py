@@ -1,0 +1,42 @@
+"""A result in words and tables, which the command and the report share."""
+
+import numpy as np
+import pandas as pd
+
+from sapwood.model import Candidate, Result
+
+
+def remarks(result: Result, row: int) -> list[str]:
+    """What a reader of one member of the front must know besides its formulas."""
+    one = result.front[row]
+    definitions = dict.fromkeys(line for f in one.model.formulas for line in f.definitions)
+    undefined = [f"It is undefined where {condition}." for condition in one.undefined_where]
+    notes = result.notes if row == result.choice else undefined
+    return [*(f"where {line}" for line in definitions), *notes]
+
+
+def errors_of(result: Result, one: Candidate) -> list[str]:
+    """On training rows, and as expected on new ones."""
+    return [f"{result.loss.as_error(loss):.4g}" for loss in (one.train_loss, one.estimated_loss)]
+
+
+def front_table(result: Result) -> list[list[str]]:
+    """The header, and a row for each member, after the number that `--member` takes."""
+    return [["member", "size", "training", "expected", "formula"]] + [
+        [str(number), str(one.size), *errors_of(result, one), str(one.model)]
+        for number, one in enumerate(result.front)
+    ]
+
+
+def constants_table(constants: pd.DataFrame) -> list[list[str]]:
+    """The header and rows for `Intervals.constants()`, with the digits that tell its ends apart."""
+    labels = ["class"] * ("class" in constants and constants["class"].nunique() > 1)
+    rows = [[*labels, "value", "low", "high", "standard error"]]
+    for row in constants.to_dict("records"):
+        ratio = abs(row["value"]) / max(row["high"] - row["low"], 1e-300)
+        digits = int(np.clip(np.nan_to_num(np.log10(ratio + 1)) + 3, 3, 10))
+        figures = {"value": max(digits, 7), "low": digits, "high": digits, "standard_error": 2}
+        # Rounding first gives 8930 for 8.93e+03.
+        cells = (f"{float(f'{row[key]:.{n}g}'):.{max(n, 7)}g}" for key, n in figures.items())
+        rows.append([*(str(row[name]) for name in labels), *cells])
+    return rows

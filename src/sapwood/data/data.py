@@ -1,0 +1,123 @@
+"""`Data`: the rows that a model is fitted on, with their weights and groups."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sapwood.data.schema import Input, Schema
+
+_MOST_CELLS_TO_SORT = 50_000
+_MOST_COPIES = 4
+
+
+class Data(NamedTuple):
+    """Finite, encoded rows.
+
+    Attributes
+    ----------
+    X : ndarray of shape (n_rows, n_variables)
+    y : ndarray of shape (n_rows,)
+        Numbers, or the position of each row's class.
+    weights : ndarray of shape (n_rows,)
+        Their mean is 1.
+    schema : Schema
+    groups : ndarray of int or None
+        Rows with one number stay on one side of a split.
+    given_weights : ndarray or None
+        The user's own, for a loss that takes them as an argument. `weights` are then even.
+    cases : float
+        How many cases a weight of 1 stands for, where the weights are frequencies.
+    """
+
+    X: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+    schema: Schema
+    groups: np.ndarray | None = None
+    given_weights: np.ndarray | None = None
+    cases: float = 1.0
+
+    @classmethod
+    def of(cls, X: np.ndarray, y: np.ndarray, names: Sequence[str], weights: Any = None) -> "Data":
+        """Rows whose columns are known only by their names."""
+        weights = np.ones(len(y)) if weights is None else weights
+        return cls(X, y, weights, Schema(tuple(map(Input, names))))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.schema.variables
+
+    @property
+    def columns(self) -> dict[str, np.ndarray]:
+        return dict(zip(self.names, self.X.T, strict=True))
+
+    @property
+    def weights_for_loss(self) -> Any:
+        return 1.0 if self.given_weights is None else self.given_weights
+
+    @property
+    def effective_size(self) -> float:
+        """Kish's effective sample size."""
+        return len(self.y) ** 2 / float(np.square(self.weights).sum())
+
+    def spread_about(self, centre: float, robust: bool) -> float:
+        """The target's standard deviation, by the median if `robust`. It is never 0."""
+        largest = float(np.abs(self.y).max()) or 1.0
+        deviations = np.abs(self.y - centre) / largest  # so that their squares cannot overflow
+        typical = 1.4826 * np.median(deviations) if robust else 0.0
+        return float(typical or np.sqrt(np.mean(self.weights * deviations**2))) * largest or 1.0
+
+    def take(self, rows: np.ndarray | slice, normalise: bool = True) -> "Data":
+        parts: Any = (part[rows] if isinstance(part, np.ndarray) else part for part in self)
+        taken = Data(*parts)
+        return taken._replace(weights=taken.weights / taken.weights.mean()) if normalise else taken
+
+    def with_columns(self, X: np.ndarray, names: Sequence[str]) -> "Data":
+        return self._replace(X=X, schema=Schema(tuple(map(Input, names))))
+
+    def weighted(self, weights: np.ndarray, for_loss: bool = False) -> "Data":
+        """With a user's weights. Rows that have none go, and copies of a row become weight."""
+        data = self._replace(weights=weights)
+        if not weights.all():
+            data = data.take(np.flatnonzero(weights), normalise=False)
+        if for_loss:
+            return data._replace(weights=np.ones(len(data.y)), given_weights=data.weights)
+        if data.groups is None and data.X.size <= _MOST_CELLS_TO_SORT:
+            data, firsts = data._sorted_copies()
+            if firsts is not None:
+                data = data.take(firsts)._replace(weights=np.add.reduceat(data.weights, firsts))
+        weights = data.weights / data.weights.max()
+        return data._replace(weights=weights / weights.mean())
+
+    def cases_in_a_row(self, weights: np.ndarray) -> float:
+        """Whole weights count cases wherever the same rows, written out, would be replicates."""
+        if (weights % 1).any() or weights.max() == 1 or self.X.size > _MOST_CELLS_TO_SORT:
+            return 1.0
+        _, firsts = self.take(np.flatnonzero(weights))._sorted_copies()
+        return float(weights[weights > 0].mean()) if firsts is None else 1.0
+
+    def _sorted_copies(self) -> tuple["Data", np.ndarray | None]:
+        """The rows in order, and the first of each set of copies.
+
+        The second is None where equal rows are real replicates: if equal inputs also come with
+        different targets, or if the columns have so few values that rows must repeat.
+        """
+        data = self.take(np.lexsort((self.y, *self.X.T)), normalise=False)
+        is_new = np.append(True, (data.X[1:] != data.X[:-1]).any(axis=1))
+        if (np.diff(data.y)[~is_new[1:]] != 0).any():
+            return data, None
+        firsts = np.flatnonzero(is_new)
+        most_values = max(len(np.unique(column)) for column in data.X[firsts].T)
+        if len(firsts) < len(is_new) / _MOST_COPIES or most_values < max(8, 0.8 * len(firsts)):
+            return data, None
+        return data, firsts
+
+    def moments(self) -> list[float]:
+        """A few weighted moments, which tell these rows from others whatever their order."""
+        sizes = np.abs(self.schema.ranges).max(axis=0).clip(1e-300)
+        mixture = self.X @ (np.random.default_rng(0).uniform(1, 2, len(sizes)) / sizes)
+        largest, weights = np.abs(self.y).max() or 1.0, self.weights * self.weights_for_loss
+        values = np.array([mixture, self.y / largest])
+        covariance = np.cov(values, aweights=weights, bias=True)
+        return [float(largest), *np.average(values, 1, weights).tolist(), *covariance.flat]

@@ -1,0 +1,80 @@
+"""Text in a table: which cells are missing, which are one label, and which columns hold labels."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+MOST_CATEGORIES = 12
+MISSING_WORDS = {"", "?", "na", "n/a", "nan", "null", "#n/a", "<na>"}
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|\d\d?:\d\d|\d\d?[ -]{_MONTH}[ -]\d\d|{_MONTH} \d\d?,? \d\d",
+    re.IGNORECASE,
+)
+
+
+def tidy(cell: object) -> str:
+    """Return a cell's text with one spelling of spaces and accents, or '' for an empty cell."""
+    if cell is None or cell is pd.NA or cell != cell:
+        return ""
+    return " ".join(unicodedata.normalize("NFC", str(cell)).split())
+
+
+def plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-")
+
+
+def distinct_texts(
+    column: pd.Series, missing: Collection[str] = ()
+) -> tuple[np.ndarray, pd.Index, dict[int, str]]:
+    """Return each row's code, the distinct cells, and the text of each code not missing."""
+    codes, distinct = pd.factorize(column)
+    words = MISSING_WORDS.union(tidy(word).casefold() for word in missing)
+    texts = {
+        code: text
+        for code, text in enumerate(map(tidy, distinct))
+        if text.casefold() not in words or text == "Na"  # Sodium is a label.
+    }
+    return codes, distinct, texts
+
+
+def are_labels(words: Collection[int], filled: Collection[int], counts: np.ndarray) -> bool:
+    """Whether the words, among the codes of all filled cells, are too many to be strays."""
+    in_most_rows = counts[list(words)].sum() > counts[list(filled)].sum() / 2
+    return bool(in_most_rows) and len(words) >= len(filled) / 2
+
+
+def label_key(label: str) -> str:
+    """What 'Steel', 'steel.' and 'STEEL' share, or 4 and 4.0, but not codes such as Aa and AA."""
+    text = plain(label).removesuffix(".")
+    is_word = len(text) > 2 or text.lower() in ("no", "ok")
+    is_plain = text in (text.lower(), text.upper(), text.title(), text.capitalize())
+    return re.sub(r"^(-?\d+)\.0$", r"\1", text.lower()) if is_word and is_plain else text or label
+
+
+def unify_labels(labels: dict[int, str], counts: np.ndarray) -> dict[int, str]:
+    """Spell each label the commonest way."""
+    rarest_first = sorted(labels, key=lambda code: (counts[code], labels[code]))
+    commonest = {label_key(labels[code]): labels[code] for code in rarest_first}
+    return {code: commonest[label_key(label)] for code, label in labels.items()}
+
+
+def holds_dates(column: pd.Series) -> bool:
+    cells = column.dropna().head(100)
+    return sum(bool(_DATE.match(str(cell))) for cell in cells) > len(cells) / 2
+
+
+def why_not_labels(column: pd.Series, n_labels: int | None = None) -> str | None:
+    """Give `n_labels` if the column spells a label in several ways."""
+    if holds_dates(column):
+        return "it holds dates or times"
+    n_labels = n_labels or column.nunique()
+    if MOST_CATEGORIES >= n_labels > column.count() / 2 and column.count() < len(column) / 2:
+        return f"it is filled in only {column.count()} of {len(column):,} rows"
+    if n_labels > min(MOST_CATEGORIES, column.count() / 2):
+        values = f"{n_labels:,} different value{'s' * (n_labels != 1)}"
+        return f"it holds free text or identifiers ({values})"
+    return None

@@ -1,0 +1,75 @@
+"""Outliers: a few rows whose targets lie far beyond all others, for no reason in their columns."""
+
+import math
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.stats import binom
+
+from sapwood.data.data import Data
+
+_GAP = 3  # times as far from the median as the next value
+_FAR = 10  # times as far as the typical one
+_MOST_OUTLIERS = 0.2
+_NEIGHBOURS = 5
+_CHANCE = 0.003  # that scattered rows seem to belong together
+_MOST_SKIPPED = 30
+_FEWEST_ROWS_TO_SKIP_ANY = 20
+
+
+def jumps(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Distances from the median, as multiples of the typical one, and the first past each jump."""
+    distances = np.abs(values - np.median(values))
+    uneven = distances[distances > 0]  # many targets may be 0
+    if len(uneven) < 5:
+        return distances, np.empty(0)
+    typical, edge = np.quantile(uneven, [0.5, 1 - _MOST_OUTLIERS], method="lower")
+    with np.errstate(over="ignore"):
+        distances, far = distances / typical, np.sort(uneven[uneven >= edge]) / typical
+    return distances, far[1:][(far[1:] / _GAP > far[:-1]) & (far[1:] > _FAR)]
+
+
+def _belong_together(X: np.ndarray, is_far: np.ndarray) -> bool:
+    """Whether these rows stand out in one column, or are often each other's neighbours."""
+    far, others = np.flatnonzero(is_far), np.flatnonzero(~is_far)
+    far, others = far[:: 1 + len(far) // 200], others[:: 1 + len(others) // 2000]
+    Z = X[np.append(far, others)]
+    Z = Z / np.maximum(np.abs(Z).max(axis=0), 1e-300)  # so that squares cannot overflow
+    Z = (Z - Z.mean(axis=0)) / np.maximum(Z.std(axis=0), 1e-12)
+    if np.max(Z[: len(far)].sum(axis=0) ** 2) / len(far) > 2 * math.log(Z.shape[1] / _CHANCE):
+        return True
+    distances = cdist(Z[: len(far)], Z)
+    np.fill_diagonal(distances, np.inf)
+    # From the far end, so that rows with equal columns do not count as outlying neighbours first.
+    nearest = np.argsort(distances[:, ::-1], kind="stable")[:, : min(_NEIGHBOURS, len(Z) - 1)]
+    hits = np.sum(nearest >= len(others))
+    return binom.sf(hits - 1, nearest.size, (len(far) - 1) / (len(Z) - 1)) < _CHANCE
+
+
+def outlyingness(data: Data) -> np.ndarray:
+    """For an outlier, how many times the typical distance it lies from the median; else 1."""
+    distances, edges = jumps(data.y)
+    for edge in edges:
+        if not _belong_together(data.X, distances >= edge):
+            return np.where(distances < edge, 1.0, distances)
+    return np.ones(len(distances))
+
+
+def down_weighted(data: Data) -> Data:
+    """With less weight on outliers, for a robust loss.
+
+    Such a loss keeps them from pulling the constants. But formulas are compared by the ratio of
+    their losses, and beside a target that is a thousand times too large, all of them look alike.
+    """
+    if (excess := outlyingness(data)).max() == 1:
+        return data
+    weights = data.weights / excess
+    return data._replace(weights=weights / weights.mean())
+
+
+def without_outliers(data: Data) -> Data:
+    """Without a few outliers, each of which would get a spike under the squared loss."""
+    if len(data.y) < _FEWEST_ROWS_TO_SKIP_ANY:
+        return data
+    is_outlier = outlyingness(data) > 1
+    return data.take(~is_outlier) if 0 < is_outlier.sum() <= _MOST_SKIPPED else data

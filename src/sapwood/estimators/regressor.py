@@ -1,0 +1,330 @@
+"""`SymbolicRegressor`: the default search as a scikit-learn estimator."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from sapwood._util.checks import check_integer
+from sapwood.data import Data, Schema
+from sapwood.estimators.base import FORMULA, ShownAsFormulas, check_weights
+from sapwood.estimators.searching import DEFAULT_OPERATORS, File, SearchEstimator, as_table
+from sapwood.fitting.intervals import BootstrapIntervals, bootstrap
+from sapwood.fitting.templates import read_template
+from sapwood.formula import Formula
+from sapwood.kernels.threads import one_blas_thread
+from sapwood.losses import find_loss
+from sapwood.model import Generation, Result
+from sapwood.operators import PROTECTED, Operators
+from sapwood.priors.constraints import Constraints
+from sapwood.priors.units import Dimensions, Units
+from sapwood.search.options import Options
+from sapwood.search.stability import Stability, stability
+
+
+class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
+    """Finds a small formula that holds on new data.
+
+    Parameters
+    ----------
+    operators : str or sequence
+        Names, symbols or functions. Weights and constants always come with `+`, `-` and `*`.
+    max_size : int
+        The most nodes that a printed formula may have, up to 200.
+    loss : {"squared", "absolute", "huber", "relative"} or function
+        A function gives each row's cost: see `sapwood.loss`.
+    effort : float or None
+        The work to do, as a multiple of the default: a few seconds on 1,000 rows.
+    time_limit : float or None
+        Seconds, compilation aside. Alone it means "use this long"; with `effort`, "at most".
+    units : Units or None
+    constraints : Constraints or None
+    start : str, Formula or None
+        A formula to improve on. The result is no worse.
+    template : str, sequence of str or None
+        Formulas whose names, other than columns, are constants to fit. They compete for the front.
+    n_islands : int
+        Independent annealing chains, and so the most threads or workers that one fit can use.
+    warm_start : bool
+        Go on from the front of the last fit.
+    callback : callable or None
+        Called with a `Generation` after each epoch. Returning True stops the search.
+    verbose : bool
+    n_jobs : int or None
+        Threads, or the workers of a joblib backend if one is set. They never change the result.
+    random_state : int, Generator, RandomState or None
+
+    Attributes
+    ----------
+    formula_ : Formula
+    front_ : DataFrame
+        The best formula of each size: `size`, `train_loss`, `estimated_loss`, `formula`.
+    choice_ : int
+        The row of `front_` that is `formula_`.
+    undefined_where_ : list of str
+        Conditions near the data under which `formula_` is undefined. Usually there are none.
+    templates_ : DataFrame
+        Each template's fit, whether or not it made the front.
+    notes_ : list of str
+        What `fit` warned about.
+    history_ : DataFrame
+        One row for each epoch.
+    result_ : Result
+        All of the above as one object, whose `model` predicts without the estimator.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sapwood import SymbolicRegressor
+    >>> X = np.random.default_rng(0).uniform(1, 3, (100, 2))
+    >>> model = SymbolicRegressor(random_state=0).fit(X, 3 * X[:, 0] / X[:, 1])
+    >>> print(model.formula_)
+    3*x0/x1
+    """
+
+    _kind_of_model = "regression", "identity"
+    formula_ = FORMULA
+
+    def __init__(
+        self,
+        *,
+        operators: Operators = DEFAULT_OPERATORS,
+        max_size: int = 80,
+        loss: str | Callable[..., Any] = "squared",
+        effort: float | None = None,
+        time_limit: float | None = None,
+        units: Units | None = None,
+        constraints: Constraints | None = None,
+        start: str | Formula | None = None,
+        template: str | Sequence[str] | None = None,
+        n_islands: int = 8,
+        warm_start: bool = False,
+        callback: Callable[[Generation], Any] | None = None,
+        verbose: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._store(locals())
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        find_loss(self.loss)
+        if not isinstance(self.units, Units | None):
+            raise ValueError(f"units must be Units(...) or None, not {self.units!r}.")
+
+    def _options_for(self, schema: Schema) -> Options:
+        options, names = self._options(schema, find_loss(self.loss)), schema.variables
+        start = self.start and Formula.parse(str(self.start), names, options.operators)
+        texts = [self.template] if isinstance(self.template, str | Formula) else self.template
+        templates = [read_template(text, names, options.operators) for text in texts or ()]
+        for formula in filter(None, [start, *templates]):
+            if protected := [op.definition for op in PROTECTED.values() if op in formula.nodes]:
+                raise ValueError(f"Protected operators are for classic GP: {protected[0]}.")
+        options = replace(options, start=start or None, templates=templates)
+        if self.units is None:
+            return options
+        dimensions = Dimensions.of(self.units, schema, options.constraints.excluded)
+        if self.units.constants_carry_units:
+            return replace(options, offsets=dimensions.offsets)
+        if options.loss.degree is None:
+            raise ValueError(
+                "With units the search divides the target by some columns, which the loss "
+                f"{options.loss} would not survive. Use another loss, or let constants carry units."
+            )
+        return replace(options, dimensions=dimensions, offsets=dimensions.offsets)
+
+    def _weighted(self, data: Data, sample_weight: Any) -> Data:
+        loss = find_loss(self.loss)
+        data = data.weighted(check_weights(sample_weight, len(data.y)), loss.takes_weights)
+        loss.check(data)
+        return data
+
+    def _attributes(self, result: Result) -> dict[str, Any]:
+        names = ("formula", "template", "constants")
+        of_templates = {name: [getattr(one, name) for one in result.templates] for name in names}
+        return {
+            "front_": as_table(result.front, formula=[one.formula for one in result.front]),
+            "choice_": result.choice,
+            "undefined_where_": list(result.chosen.undefined_where),
+            "templates_": as_table(result.templates, **of_templates),
+            "notes_": list(result.notes),
+        }
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        groups: Any = None,
+        checkpoint: File | None = None,
+    ) -> Self:
+        """Search for a formula.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_rows, n_columns)
+        y : array of shape (n_rows,)
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts in the loss. Rows with a weight of 0 are left out.
+        X_val, y_val : optional
+            Rows that choose from the front.
+        groups : array of shape (n_rows,), optional
+            A quarter of the groups is held out to choose from the front, and then joins in the
+            fit of the final constants.
+        checkpoint : str or path-like, optional
+            Where a long or stopped search saves the model, from which it can `resume`.
+
+        Returns
+        -------
+        self
+        """
+        earlier = self.result_ if self.warm_start and self.__sklearn_is_fitted__() else None
+        return self._fit(X, y, sample_weight, X_val, y_val, groups, checkpoint, earlier, None)
+
+    def resume(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        groups: Any = None,
+        checkpoint: File | None = None,
+    ) -> Self:
+        """Go on with a stopped search. Within one release, the result is an unbroken run's.
+
+        Parameters
+        ----------
+        X, y, sample_weight, X_val, y_val, groups, checkpoint
+            What `fit` was given.
+
+        Returns
+        -------
+        self
+        """
+        stopped = self._stopped_search()
+        return self._fit(X, y, sample_weight, X_val, y_val, groups, checkpoint, stopped, stopped)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, *rest: Any) -> Self:
+        (X_val, y_val, groups, checkpoint, earlier, stopped), started = rest, time.monotonic()
+        self._check_fit(checkpoint)
+        data = self._data(X, y, earlier and earlier.model.schema)
+        if earlier:
+            data = data._replace(schema=data.schema.widened(data.X))
+        if groups is not None:
+            if np.shape(groups) != data.y.shape:
+                raise ValueError(f"groups must have one value for each of the {len(data.y)} rows.")
+            data = data._replace(groups=pd.factorize(np.asarray(groups), use_na_sentinel=False)[0])
+        seeds = [one.model for one in earlier.front] if earlier else []
+        options = replace(self._options_for(data.schema), seeds=seeds)
+        if validation := self._validation(X_val, y_val, data.schema):
+            options.loss.check(validation)
+        more = {"validation": validation, "stopped": stopped, "started": started}
+        return self._search(data, sample_weight, options, checkpoint, **more)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict with `formula_`.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        values = self._values(X)
+        return self.result_.model.predict(values)
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """For each row of `history_`, predict with the formula that then led.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        iterator of ndarray of shape (n_rows,)
+        """
+        values = self._values(X)
+        return (leader()(values) for leader in self.result_.leaders)
+
+    def intervals(
+        self, X: Any, y: Any, sample_weight: Any = None, *, n_replicates: int = 400
+    ) -> BootstrapIntervals:
+        """Bootstrap the constants and the predictions. This assumes that the form is right.
+
+        Parameters
+        ----------
+        X, y
+            The rows of the fit. Others are refused.
+        sample_weight : array of shape (n_rows,), optional
+            The fit's weights, which only a loaded model needs to be given again.
+        n_replicates : int, default=400
+
+        Returns
+        -------
+        BootstrapIntervals
+            Its `constants()` and `predict(X)` give tables.
+        """
+        data = self._training_data(X, y, sample_weight)
+        check_integer("n_replicates", n_replicates, 20, 1_000_000)
+        formula, loss = self.result_.chosen.formula, self.result_.loss.scaled_to(data)
+        named = next(
+            (one.constants for one in self.result_.templates if one.formula == formula), {}
+        )
+        with one_blas_thread():
+            return bootstrap(formula, data, loss, n_replicates, self._generator(), named)
+
+    def units_of_constants(self) -> pd.DataFrame:
+        """Give the units of each constant of `formula_` that has any, made of the columns' own.
+
+        Returns
+        -------
+        DataFrame
+            `value` and `units`, in the order printed.
+        """
+        check_is_fitted(self)
+        if not self.units:
+            raise ValueError("The model was fitted without units.")
+        schema = self.result_.model.schema
+        excluded = self._options_for(schema).constraints.excluded
+        found = Dimensions.of(self.units, schema, excluded).of_constants(
+            self.result_.chosen.formula
+        )
+        return pd.DataFrame(found, columns=["value", "units"])
+
+    def stability(
+        self, X: Any, y: Any, sample_weight: Any = None, *, n_resamples: int = 20
+    ) -> Stability:
+        """Search again on random three-quarters of the rows, with the same budget each time.
+
+        Parameters
+        ----------
+        X, y
+        sample_weight : array of shape (n_rows,), optional
+            After a weighted fit, the default is its weights, and the rows must then be its own.
+        n_resamples : int, default=20
+
+        Returns
+        -------
+        Stability
+            How often each column and each form came back.
+        """
+        check_is_fitted(self)
+        check_integer("n_resamples", n_resamples, 2, 100_000)
+        if sample_weight is None and len(self._sample_weight) > 1:
+            data = self._training_data(X, y, None)
+        else:
+            data = self._weighted(self._data(X, y, self.result_.model.schema), sample_weight)
+        return stability(data, self._options_for(data.schema), n_resamples, self._generator())

@@ -1,0 +1,154 @@
+"""Fitting a formula's constants in float64."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood.data import Data
+from sapwood.formula import Node
+from sapwood.formula.evaluation import apply, derivatives
+from sapwood.formula.numbers import ABSOLUTE_ZEROS, as_exact
+from sapwood.losses import Loss
+from sapwood.operators import OPERATORS
+
+
+class Fit(NamedTuple):
+    """A formula, and its weighted errors and their derivatives by the `free` constants."""
+
+    nodes: list[Node]
+    free: list[int]
+    loss: float
+    errors: np.ndarray
+    jacobian: np.ndarray
+
+    @property
+    def values(self) -> np.ndarray:
+        return np.array([self.nodes[position] for position in self.free], dtype=np.float64)
+
+    def inverse_curvature(self) -> np.ndarray:
+        """The constants' covariance, if the weighted errors had a variance of 1."""
+        lengths = _lengths(self.jacobian)
+        _, singular, directions = np.linalg.svd(self.jacobian / lengths, full_matrices=False)
+        # Along a direction in which the constants only undo each other, any values will do.
+        singular = np.where(singular > 1e-11 * singular[0], singular, 1e-19)
+        root = directions / singular[:, None] / lengths
+        return root.T @ root
+
+    def leverages(self) -> np.ndarray:
+        left, singular, _ = np.linalg.svd(
+            self.jacobian / _lengths(self.jacobian), full_matrices=False
+        )
+        return np.square(left[:, singular > 1e-9]).sum(axis=1)
+
+
+def _lengths(jacobian: np.ndarray) -> np.ndarray:
+    largest = np.abs(jacobian).max(axis=0)
+    return np.where(largest > 0, largest, 1.0)
+
+
+def inexact_constants(nodes: Sequence[Node]) -> list[int]:
+    """The positions of the constants that are measured, unlike the 2 of a square."""
+    return [
+        i
+        for i, n in enumerate(nodes)
+        if isinstance(n, float) and abs(n) not in (0, *ABSOLUTE_ZEROS) and not as_exact(n)
+    ]
+
+
+def identifiable_constants(
+    nodes: Sequence[Node],
+    data: Data,
+    loss: Loss,
+    last: Sequence[int] = (),
+    fitted: Collection[float] = (),
+) -> list[int]:
+    """The positions of all constants that the data can pin down.
+
+    Exact exponents stay, unless their values are known to be `fitted`. Of constants that do the
+    same work, measured ones are kept first, and those in `last` last.
+    """
+    measured = inexact_constants(nodes)
+    in_exponents = [at for at in _positions_in_exponents(nodes) if nodes[at] not in fitted]
+    others = [
+        position
+        for position, node in enumerate(nodes)
+        if isinstance(node, float)
+        and position not in [*measured, *in_exponents, *last]
+        and abs(node) not in (math.pi, *ABSOLUTE_ZEROS)
+    ] + list(last)
+    jacobian = linearise(nodes, measured + others, data, loss).jacobian
+    kept, basis = [], np.empty((len(jacobian), 0))
+    for position, column in zip(measured + others, (jacobian / _lengths(jacobian)).T, strict=True):
+        own = column - basis @ (basis.T @ column)
+        own -= basis @ (basis.T @ own)
+        if np.linalg.norm(own) > 1e-9 * np.linalg.norm(column):
+            kept.append(position)
+            basis = np.column_stack([basis, own / np.linalg.norm(own)])
+    return sorted(kept)
+
+
+def _positions_in_exponents(nodes: Sequence[Node]) -> Iterator[int]:
+    """Of an exponent that is one number, or a fraction of two."""
+    for position, node in enumerate(nodes):
+        if node == OPERATORS["pow"]:
+            is_fraction = nodes[position - 1] == OPERATORS["div"]
+            yield from (position - 3, position - 2) if is_fraction else (position - 1,)
+
+
+def with_values(nodes: Sequence[Node], positions: Sequence[int], values: np.ndarray) -> list[Node]:
+    changed = list(nodes)
+    for position, value in zip(positions, values.tolist(), strict=True):
+        changed[position] = value
+    return changed
+
+
+def linearise(nodes: Sequence[Node], free: list[int], data: Data, loss: Loss) -> Fit:
+    predictions, slopes = derivatives(nodes, free, data.columns, len(data.y))
+    with np.errstate(all="ignore"):
+        root_weights = loss.root_weights(data, predictions)
+        jacobian = slopes * root_weights[:, None]
+        jacobian[~np.isfinite(jacobian)] = 0
+        errors = root_weights * (data.y - predictions)
+    return Fit(list(nodes), free, loss.mean(data, predictions), errors, jacobian)
+
+
+def _best_stretch(fit: Fit, step: np.ndarray, data: Data, loss: Loss) -> float:
+    """Reweighted steps fall far short where a loss has a corner."""
+
+    def loss_at(stretch: float) -> float:
+        nodes = with_values(fit.nodes, fit.free, fit.values + stretch * step)
+        return loss.mean(data, apply(nodes, columns))
+
+    stretch, columns = 1.0, data.columns
+    least = loss_at(stretch)
+    while stretch < 100 and (further := loss_at(3 * stretch)) < least:
+        stretch, least = 3 * stretch, further
+    return stretch
+
+
+def fit_constants(
+    nodes: Sequence[Node], free: list[int], data: Data, loss: Loss, n_steps: int = 30
+) -> Fit:
+    """Levenberg–Marquardt, with the rows reweighted at each step to follow the loss."""
+    best, damping = linearise(nodes, free, data, loss), 0.0
+    for _ in range(n_steps if free and np.isfinite(best.loss) else 0):
+        lengths = _lengths(best.jacobian)
+        left, singular, directions = np.linalg.svd(best.jacobian / lengths, full_matrices=False)
+        with np.errstate(all="ignore"):
+            along = np.where(singular > 1e-13 * singular[0], best.errors @ left, 0.0)
+            if along @ along <= max(1e-6 * best.errors @ best.errors, 1e-31 * len(data.y)):
+                break
+            step = along * singular / (singular**2 + damping * singular[0] ** 2 + 1e-300)
+            step = step @ directions / lengths
+            if not loss.is_quadratic:
+                step *= _best_stretch(best, step, data, loss)
+        trial = linearise(with_values(nodes, free, best.values + step), free, data, loss)
+        if trial.loss < best.loss:
+            best, damping = trial, damping / 100
+        elif damping > 1 or best.loss < 1e-27:
+            break
+        else:
+            damping = max(damping * 100, 1e-8)
+    return best

@@ -1,0 +1,1 @@
+"""Classic tree GP, with the two papers' layered learning and bootstrap fitness."""

@@ -1,0 +1,99 @@
+"""A saved model's predictions for rows as they come, each with what is doubtful about it."""
+
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from sapwood.data.schema import MISSING, UNSEEN, Input, Schema
+from sapwood.formula import Formula
+from sapwood.model.model import Model, best_classes, class_scores, log_probabilities
+
+# Each warning as a row shows it, and as the summary counts it.
+WARNINGS = {
+    "outside range": "outside the training range, where the formula is untested",
+    "gap": "with a missing value",
+    "stray word": "with a word in the place of a number",
+    "unseen label": "with a label that the training data lacks",
+    "undefined": "where the formula is undefined",
+}
+
+
+class Predictor:
+    """`counts` tallies the rows so far: "all", those "predicted", and those with each warning."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.counts: Counter[str] = Counter()
+        # Only the columns in use have to be there.
+        used = Schema(tuple(model.inputs), classes=model.schema.classes)
+        formulas = tuple(Formula(formula.nodes, used.variables) for formula in model.formulas)
+        self._narrow = Model(used, formulas, model.task, model.link)
+
+    @property
+    def header(self) -> list[str]:
+        if self.model.task == "features":
+            return [*(f"feature_{at}" for at in range(len(self.model.formulas))), "warning"]
+        labels = self.model.labels if self.model.has_probabilities else ()
+        return ["prediction", *(f"probability_{label}" for label in labels), "warning"]
+
+    def __call__(
+        self,
+        n_rows: int,
+        numbers: Callable[[Input], tuple[np.ndarray, np.ndarray]],
+        texts: Callable[[Input], pd.Series],
+    ) -> list[pd.Series]:
+        """The columns of `header`. `numbers` gives an input's values and marks its stray words."""
+        variables: dict[str, np.ndarray] = {}
+        marks: dict[tuple[str, str | None], np.ndarray] = {}
+        for one in self.model.inputs:
+            if one.labels:
+                found = one.find_labels(texts(one), self.model.schema.missing)
+                for name, values in one.indicate(found).items():
+                    variables[name] = np.where(found < 0, np.nan, values)
+                marks["gap", one.name] = found == MISSING
+                marks["unseen label", one.name] = found == UNSEEN
+            else:
+                values, is_stray = numbers(one)
+                variables[one.name] = values
+                marks["outside range", one.name] = (values < one.low) | (values > one.high)
+                marks["gap", one.name] = np.isnan(values) & ~is_stray
+                marks["stray word", one.name] = is_stray
+
+        outputs, marks["undefined", None] = self._outputs(pd.DataFrame(variables, range(n_rows)))
+        is_known = np.asarray(~np.isnan(outputs).any(axis=0))
+        self.counts.update(all=n_rows, predicted=int(is_known.sum()))
+        return [*self._results(outputs, is_known), self._warnings(marks, n_rows)]
+
+    def _outputs(self, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """By (formula, row), with NaN for no answer; and the rows where any is undefined."""
+        formulas = self.model.formulas
+        outputs = np.array([formula(table) for formula in formulas]).reshape(-1, len(table))
+        # A protected operator would make a number out of a missing value.
+        filled = [table[list(formula.variables)].notna().all(axis=1) for formula in formulas]
+        is_complete = np.array(filled, bool).reshape(outputs.shape)
+        undefined = (is_complete & ~np.isfinite(outputs)).any(axis=0)
+        if not table[undefined].empty:
+            outputs[:, undefined] = self._narrow.outputs(table[undefined].to_numpy())
+        return np.where(is_complete & np.isfinite(outputs), outputs, np.nan), undefined
+
+    def _results(self, outputs: np.ndarray, is_known: np.ndarray) -> list[pd.Series]:
+        if not self.model.labels:
+            return list(map(pd.Series, outputs))
+        labels = pd.Series(pd.array(self.model.labels)[best_classes(outputs)]).where(is_known)
+        if not self.model.has_probabilities:
+            return [labels]
+        return [labels, *map(pd.Series, np.exp(log_probabilities(class_scores(outputs))))]
+
+    def _warnings(self, marks: dict[tuple[str, str | None], np.ndarray], n_rows: int) -> pd.Series:
+        texts = np.full(n_rows, "", dtype=object)
+        for kind in WARNINGS:
+            marked = np.zeros(n_rows, dtype=bool)
+            for (mark, name), rows in marks.items():
+                if mark == kind:
+                    texts[rows & marked] += f", {name}"
+                    texts[rows & ~marked] += f"; {kind}: {name}" if name else f"; {kind}"
+                    marked |= rows
+            self.counts[kind] += int(marked.sum())
+        return pd.Series([text[2:] or None for text in texts], dtype="string")

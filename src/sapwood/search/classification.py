@@ -1,0 +1,195 @@
+"""The default search for classes.
+
+The log-odds between two classes do not depend on the others. So the terms that a model of all
+classes needs can be found on two at a time, by islands that never wait for each other.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood.data.splitting import Partition, undersampled
+from sapwood.formula import Formula
+from sapwood.formula.writing import Writer
+from sapwood.kernels.terms.problem import Limits, Problem
+from sapwood.kernels.terms.tuning import TUNING
+from sapwood.model.model import log_probabilities
+from sapwood.operators import OPERATORS
+from sapwood.search import archives
+from sapwood.search.budget import Budget
+from sapwood.search.islands import Islands, State, Workers
+from sapwood.search.joining import MOST_WEIGHTS, Joiner, Pair
+from sapwood.search.loop import EpochSearch, Leader
+from sapwood.search.options import Options
+from sapwood.search.scaling import Scaling, column_ranges, promised_box
+from sapwood.search.subproblem import Subproblem
+from sapwood.search.terms import Terms
+
+_WORKING_ROWS = 5000  # for comparing models of all classes
+_MOST_ISLANDS = 64
+_FIRST_MILESTONE = 10_000  # candidates tried on each pair
+_LARGEST_FOUND = 100  # nodes in the model of one pair
+
+# The rows of `Criterion.leaders_of_classes`.
+LENIENT, MIDDLING, STRICT = range(3)
+
+
+class Milestone(NamedTuple):
+    """For each pair of classes, its best model at each level of strictness."""
+
+    n_candidates: int  # tried on each pair by then
+    leaders: dict[str, np.ndarray]
+
+
+class ClassSearch(EpochSearch[Islands]):
+    """`present` lists the classes that have any rows, and `rows.y` are positions in that."""
+
+    def __init__(
+        self,
+        options: Options,
+        partition: Partition,
+        budget: Budget,
+        workers: Workers,
+        rng: np.random.Generator,
+    ) -> None:
+        super().__init__(options, budget, workers)
+        self.present, labels = np.unique(partition.train.y, return_inverse=True)
+        self.rows = rows = partition.train._replace(y=labels)
+        self.n_classes = len(self.present)
+        self.sample = undersampled(rows, self._most_rows(), rng, reweight=False)
+        ranges = column_ranges([rows.X])
+        self.box = promised_box(rows.names, *ranges)
+        self.scaling = Scaling.of(self.sample, *ranges, options.constraints.excluded, ())
+        self.writer = Writer(rows.names, {operator.name for operator in options.operators})
+
+        n_weights = max(MOST_WEIGHTS, 5 * self.n_classes)
+        n_working = _WORKING_ROWS * (MOST_WEIGHTS / n_weights) ** 2
+        working = undersampled(rows, n_working, rng, reweight=True)
+        self.terms = Terms(working, self.scaling, options, self.writer)
+        self.joiner = joiner = Joiner(self.terms, self.n_classes, options)
+        fitted, design = joiner.fit(joiner.columns)
+        self.linear = list(joiner.path(joiner.columns.terms, fitted, design, tried=0))
+        self.milestones: list[Milestone] = []
+        self._leader: Leader | None = None
+        self._next_review = 0
+
+        pairs = _homes_for(
+            np.exp(log_probabilities(fitted.scores)), working.weights, options.n_islands
+        )
+        self.pairs = {f"{first} {second}": (first, second) for first, second in pairs}
+        self.islands = None
+        if self.terms.columns:
+            columns = self.scaling.apply(self.sample.X)
+            self._subproblems = {
+                name: self._subproblem(columns, pair) for name, pair in self.pairs.items()
+            }
+            self.islands = Islands(self._subproblems, [f"{a} {b}" for a, b in pairs], rng)
+
+    def _subproblem(self, columns: np.ndarray, pair: Pair) -> Subproblem:
+        options, mine = self.options, np.isin(self.sample.y, pair)
+        is_second, weights = self.sample.y[mine] == pair[1], self.sample.weights[mine]
+        # Half a case of doubt in each class keeps the weights finite if the classes are separable.
+        counts = np.bincount(is_second)[is_second.astype(np.intp)]
+        doubt = 0.5 / (counts + 1)
+        limits = Limits(
+            min(options.largest_model, _LARGEST_FOUND),
+            self.scaling.boxes(),
+            (),
+            options.forbidden_primitives,
+        )
+        problem = Problem(
+            columns[mine],
+            np.where(is_second, 1 - doubt, doubt),
+            weights / weights.mean(),
+            options.primitives,
+            options.loss,
+            limits,
+            options.criterion,
+        )
+        return Subproblem(problem, self.scaling)
+
+    def _fewest_rows(self) -> float:
+        counts = np.bincount(self.sample.y)
+        of_pairs = counts[np.array(list(self.pairs.values()))]
+        imbalance = (of_pairs.sum(axis=1) / of_pairs.min(axis=1)).max()
+        return max(super()._fewest_rows(), TUNING.rows_of_a_rare_class * imbalance)
+
+    def _begin(self, islands: Islands) -> None:
+        for joint in [d for d in self.linear if d.size > 1][-4 if self.n_classes > 2 else 0 :]:
+            scores = joint.expressions()
+            for name, (first, second) in self.pairs.items():
+                islands.offer(self.writer(scores[second] + scores[first].times(-1)), name)
+        for seed in self.options.seeds:
+            nodes = [(0.0,)] * (len(seed.formulas) == 1) + [f.nodes for f in seed.formulas]
+            for name, pair in self.pairs.items():
+                first, second = self.present[list(pair)]
+                islands.offer([*nodes[second], *nodes[first], OPERATORS["sub"]], name)
+
+    def milestone(self) -> Milestone | None:
+        """As they are now, or None before the first epoch."""
+        return self._milestone(self.islands) if self.islands and self.islands.n_rows else None
+
+    def _milestone(self, islands: Islands) -> Milestone:
+        leaders = {}
+        for name, subproblem in islands.subproblems.items():
+            models = archives.front(islands.best[name])
+            n_rows = min(islands.n_rows, len(subproblem.problem.target))
+            leaders[name] = self.options.criterion.leaders_of_classes(models, n_rows)
+        return Milestone(islands.n_candidates // len(leaders), leaders)
+
+    def models(
+        self, milestones: Sequence[Milestone], levels: Sequence[int]
+    ) -> Iterator[tuple[Pair, np.ndarray]]:
+        for level in levels:
+            for milestone in milestones:
+                yield from ((self.pairs[name], m[level]) for name, m in milestone.leaders.items())
+
+    def _review(self, islands: Islands) -> Leader:
+        """Joining the classes takes as long as an early epoch, so it waits for twice the work."""
+        if self._leader is None or islands.n_candidates >= self._next_review:
+            self._next_review = 2 * islands.n_candidates
+            milestone = self._milestone(islands)
+            self._leader = self._join(milestone)
+            due = [TUNING.between_milestones * earlier.n_candidates for earlier in self.milestones]
+            if milestone.n_candidates >= max(due, default=_FIRST_MILESTONE):
+                self.milestones.append(milestone)
+        return self._leader
+
+    def _join(self, milestone: Milestone) -> Leader:
+        """Of several classes' formulas, progress shows the longest."""
+        pool = self.joiner.pool(self.models([milestone], [MIDDLING]), with_columns=False)
+        joint = self.joiner.joint(pool.terms, *self.joiner.fit(pool))
+        longest = max(map(self.writer, joint.expressions()[::-1]), key=len)
+        mean_size = float(np.mean([models["size"] for models in milestone.leaders.values()]))
+        return Leader(
+            Formula(tuple(longest), self.rows.names), joint.size, mean_size, joint.train_loss
+        )
+
+    def state(self) -> State:
+        return super().state() | {
+            "milestones": [milestone._asdict() for milestone in self.milestones],
+            "next_review": self._next_review,
+        }
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.milestones = [Milestone(**milestone) for milestone in state["milestones"]]
+        for milestone in self.milestones:
+            for name, models in milestone.leaders.items():
+                self._subproblems[name].problem.check_models(models)
+        self._next_review, last = state["next_review"], self.history[-1]
+        self._leader = Leader(last.formula, last.best_size, last.mean_size, last.train_loss)
+
+
+def _homes_for(probabilities: np.ndarray, weights: np.ndarray, n_islands: int) -> list[Pair]:
+    """A pair for each island. More go to classes that a linear model confuses."""
+    n_classes = len(probabilities)
+    confusion = np.sqrt((probabilities * weights) @ probabilities.T) + 1e-9
+    claims, counts = np.triu(confusion, 1), np.zeros_like(confusion)
+    homes = []
+    for _ in range(max(n_islands, min(2 * n_classes - 2, _MOST_ISLANDS) * (n_classes > 2))):
+        first, second = np.unravel_index((claims / (2 * counts + 1)).argmax(), claims.shape)
+        counts[first, second] += 1
+        homes.append((int(first), int(second)))
+    return homes

@@ -1,1 +1,0 @@
-"""What the default search does alike for numbers and for classes."""

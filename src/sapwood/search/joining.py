@@ -1,0 +1,126 @@
+"""Models of all classes, made of the columns and of the terms that the search found.
+
+A model starts with every column beside the found terms, all shrunk together, and is then pruned.
+On small tables, the found terms alone would be far too sure of themselves.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood.fitting import softmax
+from sapwood.fitting.softmax import Design, Softmax, SoftmaxFit
+from sapwood.formula.algebra import Sum
+from sapwood.search.options import Options
+from sapwood.search.terms import Term, Terms, expressions
+
+Pair = tuple[int, int]
+
+MOST_WEIGHTS = 240  # in one fit, unless there are very many classes
+_FEWEST_COLUMNS = 4  # for each class
+_SAME_TERM = 0.9999  # correlation
+_WEIGHT_OF_COST = 0.5  # in the order of pruning
+
+
+class JointModel(NamedTuple):
+    terms: Sequence[Term]
+    model: Softmax
+    sizes: np.ndarray  # of each formula, about
+    train_loss: float
+    estimated_loss: float
+
+    @property
+    def size(self) -> int:
+        return int(self.sizes.sum())
+
+    def expressions(self) -> list[Sum]:
+        """Each class's score. Of two classes, the first has 0."""
+        return expressions(self.model.leanest(len(self.terms)), self.terms)
+
+
+class Pool(NamedTuple):
+    """Terms, and a (class, term) mask of the weights to start with."""
+
+    terms: list[Term]
+    is_used: np.ndarray
+
+
+class Joiner:
+    def __init__(self, terms: Terms, n_classes: int, options: Options) -> None:
+        self._terms, self._n_classes, self._options = terms, n_classes, options
+        self.columns = self._likeliest_columns()
+
+    def _likeliest_columns(self) -> Pool:
+        """As many as can be fitted at once, by their weights in a least-squares fit."""
+        columns, n_classes = self._terms.columns, self._n_classes
+        design = self._terms.design(columns, n_classes)
+        Z, share = design.terms[1:], design.weights / design.weights.sum()
+        is_own = (design.labels == np.arange(n_classes)[:, None])[int(n_classes == 2) :]
+        correlations = (is_own * share) @ Z.T
+        likeliest = np.argsort(-np.abs(correlations).max(axis=0), kind="stable")[:256]
+        gram = (Z[likeliest] * share) @ Z[likeliest].T + 0.1 * np.eye(len(likeliest))
+        slopes = np.linalg.solve(gram, correlations[:, likeliest].T).T
+        most = np.clip(MOST_WEIGHTS // len(is_own), _FEWEST_COLUMNS, 64)
+        is_used = np.zeros((n_classes, len(columns)), bool)
+        for mask, row in zip(is_used[-len(is_own) :], slopes, strict=True):
+            mask[likeliest[np.argsort(-np.abs(row), kind="stable")[:most]]] = True
+        needed = np.flatnonzero(is_used.any(axis=0))
+        return Pool([columns[index] for index in needed], is_used[:, needed])
+
+    def pool(self, models: Iterable[tuple[Pair, np.ndarray]], with_columns: bool) -> Pool:
+        """The distinct terms of some models. If there is room, every class may use each."""
+        terms = list(self.columns.terms) if with_columns else []
+        masks = list(self.columns.is_used.T.copy()) if with_columns else []
+        share = self._terms.rows.weights / self._terms.rows.weights.sum()
+        for pair, model in models:
+            for term in self._terms.of_model(model):
+                weighted = share * term.values
+                likeness = (abs(weighted @ other.values) for other in terms)
+                place = next((i for i, r in enumerate(likeness) if r > _SAME_TERM), len(terms))
+                if place == len(terms):
+                    terms.append(term)
+                    masks.append(np.zeros(self._n_classes, bool))
+                masks[place][list(pair)] = True
+        is_used = np.array(masks, bool).reshape(len(terms), self._n_classes).T
+        is_used |= with_columns and is_used.size <= MOST_WEIGHTS
+        is_used[0] &= self._n_classes > 2
+        return Pool(terms, is_used)
+
+    def fit(self, pool: Pool) -> tuple[SoftmaxFit, Design]:
+        design = self._terms.design(pool.terms, self._n_classes)
+        return softmax.fit(Softmax.of(design, pool.is_used), design), design
+
+    def joint(self, terms: Sequence[Term], fitted: SoftmaxFit, design: Design) -> JointModel:
+        """With no estimate as yet."""
+        is_used = fitted.model.leanest(len(terms))[int(self._n_classes == 2) :, 1:] != 0
+        sizes = 1 + is_used @ np.array([term.size for term in terms], int)
+        loss = softmax.log_loss(fitted.scores, design.labels, design.weights)
+        return JointModel(terms, fitted.model, sizes, loss, math.inf)
+
+    def path(
+        self, terms: Sequence[Term], first: SoftmaxFit, design: Design, tried: int
+    ) -> Iterator[JointModel]:
+        """A fit with fewer and fewer weights, from when it is within the limit on size."""
+        criterion = self._options.criterion
+        costs = np.array([0.0, *(term.cost for term in terms)])
+        n_columns, n_in_table = len(self.columns.terms), len(self._terms.columns)
+        # Among more than two classes, one weight of each term adds no freedom.
+        offered = np.count_nonzero(first.model.terms) * (
+            1 - (self._n_classes > 2) / self._n_classes
+        )
+        for fitted in softmax.prunings(first, design, _WEIGHT_OF_COST * costs):
+            if (joint := self.joint(terms, fitted, design)).sizes.max() <= self._options.max_size:
+                is_kept = fitted.model.leanest(len(terms))[:, 1:] != 0
+                is_in_use = is_kept.any(axis=0)
+                optimism = (
+                    criterion.optimism_of_terms(costs[1:] @ is_in_use, costs.sum(), tried)
+                    + criterion.optimism_of_pruning(min(is_kept.sum(), offered), offered)
+                    + criterion.optimism_of_columns(
+                        is_in_use[:n_columns].sum(), n_columns, n_in_table
+                    )
+                    + softmax.occam_penalty(fitted)
+                )
+                loss = softmax.left_out_loss(fitted, design) + optimism / design.weights.sum()
+                yield joint._replace(estimated_loss=loss)

@@ -1,0 +1,164 @@
+"""The front for classes: models that trade size for log loss, and the choice among them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sapwood.data import Data
+from sapwood.data.splitting import undersampled
+from sapwood.fitting import softmax
+from sapwood.fitting.finishing import Finisher, working_rows
+from sapwood.formula import Formula
+from sapwood.losses.classification import Log
+from sapwood.losses.regression import Squared
+from sapwood.model import Candidate, Model, Result
+from sapwood.model.model import log_probabilities
+from sapwood.priors.criterion import pareto_front
+from sapwood.search.classification import LENIENT, MIDDLING, STRICT, ClassSearch
+from sapwood.search.joining import JointModel
+from sapwood.search.loop import NoFormula, nothing_found
+from sapwood.search.terms import Terms
+
+_NEVER = -1e6  # the score of a class whose rows have no weight
+_BETWEEN_MEMBERS = 1.5  # times the size
+_LEAST_CURVATURE = 0.01  # so that rows far from the boundary also have a say in the rounding
+
+
+def seconds_to_finalise(time_limit: float, rows: Data) -> float:
+    n_formulas = int(rows.y.max()) + (rows.y.max() > 1)
+    width = min(rows.X.shape[1], 64) + 10
+    joining = n_formulas * (0.07 + 7e-7 * min(len(rows.y), 5000) * width)
+    return min(0.5 * time_limit, joining + 3e-7 * n_formulas * len(rows.y))
+
+
+def finalise(search: ClassSearch, rng: np.random.Generator, interrupted: bool) -> Result:
+    """An `interrupted` search uses only the working rows."""
+    criterion, rows, terms = search.options.criterion, search.rows, search.terms
+    joints = [*search.linear, *_searched(search, interrupted)]
+    of_constant = search.linear[-1].train_loss
+    scores = [criterion.score_of_classes(j.estimated_loss, j.size, of_constant) for j in joints]
+    margin = criterion.margin_over_shares(len(terms.columns), len(rows.y) * rows.cases)
+    scores[len(search.linear) - 1] -= margin
+    if interrupted:
+        rows = terms.rows
+    elif len(rows.y) > len(terms.rows.y):
+        n_rows = np.clip(search.budget.planned / 5e4, 5e3, 2e5)
+        terms = terms.on(undersampled(rows, n_rows, rng, reweight=True))
+
+    candidates: list[Candidate] = []
+    for index in _spread_by_size(joints, scores, search.budget.planned / len(rows.y)):
+        if candidates and search.budget.is_overdue(1.2):
+            break
+        formulas = _rounded(search, _refitted(search, joints[index], terms))
+        if formulas and all(_keeps_limits(search, formula) for formula in formulas):
+            with np.errstate(all="ignore"):
+                loss = softmax.log_loss(softmax.scores_of(formulas, rows.X), rows.y, rows.weights)
+            if math.isfinite(loss):
+                estimate = joints[index].estimated_loss - joints[index].train_loss + loss
+                model = _model(search, formulas)
+                candidates.append(Candidate(model, loss, estimate, score=scores[index]))
+    if not candidates:
+        raise NoFormula("No formula within max_size meets the constraints.")
+    chosen = min(candidates, key=lambda one: one.score)
+    result = Result.of(*pareto_front(candidates, chosen), Log(), search.history)
+    note = nothing_found(search.options.max_size, "the classes' shares")
+    return replace(result, notes=[] if chosen.model.variables else [note])
+
+
+def _model(search: ClassSearch, formulas: list[Formula]) -> Model:
+    """With a score for the classes that have no rows, too."""
+    schema, names = search.rows.schema, search.rows.names
+    if search.n_classes < (n_classes := len(np.asarray(schema.classes))):
+        scores = [Formula((0.0,), names)] * (len(formulas) == 1) + formulas
+        found = dict(zip(search.present.tolist(), scores, strict=True))
+        formulas = [found.get(label, Formula((_NEVER,), names)) for label in range(n_classes)]
+    return Model(schema, tuple(formulas), "classification", "logit")
+
+
+def _searched(search: ClassSearch, interrupted: bool) -> Iterator[JointModel]:
+    """From the terms of the whole run, of its start, and of its end, while there is time."""
+    if (last := search.milestone()) is None:
+        return
+    first, *later = search.milestones or [last]
+    middle = later[(len(later) - 1) // 2] if later else first
+    sources = [
+        ([first, middle, last], [STRICT, MIDDLING]),
+        ([last], [STRICT, MIDDLING, LENIENT]),
+        ([first], [STRICT, MIDDLING]),
+    ]
+    for milestones, levels in sources:
+        pool = search.joiner.pool(search.models(milestones, levels), with_columns=True)
+        tried = milestones[-1].n_candidates
+        yield from search.joiner.path(pool.terms, *search.joiner.fit(pool), tried)
+        if interrupted or search.budget.is_overdue(0.5):
+            return
+
+
+def _spread_by_size(
+    joints: Sequence[JointModel], scores: Sequence[float], work_a_row: float
+) -> list[int]:
+    """The best joint, and the best in each band of sizes. A long table gets wider bands."""
+    ratio = _BETWEEN_MEMBERS if work_a_row > 2e4 else 2 * _BETWEEN_MEMBERS
+    best = joints[int(np.argmin(scores))]
+    bands: dict[int, int] = {}
+    for index in np.argsort(scores, kind="stable").tolist():
+        is_constant = not joints[index].model.terms.any()
+        band = -1000 if is_constant else round(math.log(joints[index].size / best.size, ratio))
+        if band <= 0 or joints[index].train_loss < best.train_loss:
+            bands.setdefault(band, index)
+    return list(bands.values())
+
+
+def _refitted(search: ClassSearch, joint: JointModel, terms: Terms) -> JointModel:
+    """On more rows than it was joined on, if there are any."""
+    if terms is search.terms:
+        return joint
+    used, places = np.unique(joint.model.terms, return_inverse=True)
+    kept = [terms.evaluated(joint.terms[term - 1]) for term in used[1:]]
+    model = replace(joint.model, terms=places)
+    fitted = softmax.fit(model, terms.design(kept, search.n_classes), n_steps=3)
+    return joint._replace(terms=kept, model=fitted.model)
+
+
+def _rounded(search: ClassSearch, joint: JointModel) -> list[Formula] | None:
+    """With the digits that matter. Each class's score is rounded as a weighted regression is."""
+    rows = working_rows(search.terms.rows)
+    try:
+        exact = [Formula(tuple(search.writer(e)), rows.names) for e in joint.expressions()]
+    except (ArithmeticError, ValueError):  # a constant beyond float64
+        return None
+    scores = softmax.scores_of(exact, rows.X)
+    if not np.isfinite(scores).all():
+        return None
+    probabilities = np.exp(log_probabilities(scores))
+    formulas, n_cases = [], search.rows.effective_size * rows.cases
+    for formula, score, own in list(zip(exact, scores, probabilities, strict=True))[
+        int(search.n_classes == 2) :
+    ]:
+        curvature = own * (1 - own) + _LEAST_CURVATURE * own.mean()
+        weights = rows.weights * curvature
+        finisher = Finisher(
+            data=rows._replace(y=score + curvature**-0.5, weights=weights / weights.mean()),
+            n_rows=n_cases,
+            kish_size=n_cases,
+            is_whole=False,
+            loss=Squared(),
+            box=search.box,
+            writer=search.writer,
+            max_size=search.options.max_size,
+            allows=lambda nodes: search.options.constraints.allows(nodes, None),
+            has_units=False,
+        )
+        formulas.append(finisher.rounded(finisher.fit(formula.nodes)))
+    return formulas
+
+
+def _keeps_limits(search: ClassSearch, formula: Formula) -> bool:
+    options = search.options
+    return (
+        formula.size <= options.max_size
+        and options.constraints.allows(formula.nodes, None)
+        and options.can_write(formula.nodes)
+    )

@@ -1,0 +1,107 @@
+"""The standardised columns that the kernels see, and the way back to the user's."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sapwood.data import Data
+from sapwood.formula import Node
+from sapwood.formula.domain import Box
+from sapwood.formula.postfix import substitute
+from sapwood.operators import OPERATORS
+
+_ADD, _SUB, _MUL, _DIV = (OPERATORS[name] for name in ("add", "sub", "mul", "div"))
+_FAR_FROM_ZERO = 20  # ranges; past that, a column's own zero means nothing to a formula
+
+
+def widened(low: np.ndarray, high: np.ndarray, margin: float, least_share: float) -> np.ndarray:
+    """Ranges widened by a share on each side. A side that would cross 0 stops short of it."""
+    extra = margin * (high - low)
+    below = np.where(low >= 0, np.maximum(low - extra, least_share * low), low - extra)
+    above = np.where(high <= 0, np.minimum(high + extra, least_share * high), high + extra)
+    return np.array([below, above])
+
+
+def promised_box(names: Sequence[str], low: np.ndarray, high: np.ndarray) -> Box:
+    """Where a formula is certain to be finite."""
+    return dict(zip(names, map(tuple, widened(low, high, 0.1, 0.02).T.tolist()), strict=True))
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """z = (x - origin)/scale, for each column that can tell rows apart.
+
+    The origin is 0, or absolute zero, wherever it can be, since products and powers need that.
+    """
+
+    positions: np.ndarray
+    names: tuple[str, ...]
+    origin: np.ndarray
+    scale: np.ndarray
+    low: np.ndarray  # of z
+    high: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        sample: Data,
+        low: np.ndarray,
+        high: np.ndarray,
+        excluded: Collection[str],
+        kept: Collection[str],
+        offsets: Mapping[str, float] | None = None,
+    ) -> "Scaling":
+        """`low` and `high` are those of all rows, which the sample may not hold."""
+        probe = np.random.default_rng(0).random(len(sample.y))
+        fingerprints = (probe[:, None] * sample.X).sum(axis=0)
+        first_copies: dict[object, int] = {}
+        for position, name in enumerate(sample.names):
+            if low[position] < high[position] and name not in excluded:
+                key = (
+                    name
+                    if name in kept
+                    else (fingerprints[position], low[position], high[position])
+                )
+                first_copies.setdefault(key, position)
+        positions = np.array(list(first_copies.values()), dtype=np.intp)
+        low, high = low[positions], high[positions]
+        names = tuple(sample.names[position] for position in positions)
+        zero = 0.0 - np.array([(offsets or {}).get(name, 0.0) for name in names])
+        is_far = np.maximum(low - zero, zero - high) > _FAR_FROM_ZERO * (high - low)
+        origin = np.where(is_far, low + (high - low) / 2, zero)
+        largest = np.maximum(high - origin, origin - low)
+        typical = np.abs((sample.X[:, positions] - origin) / largest).mean(axis=0)
+        scale = largest * np.maximum(typical, 1e-6)
+        return cls(positions, names, origin, scale, (low - origin) / scale, (high - origin) / scale)
+
+    def apply(self, X: np.ndarray) -> np.ndarray:
+        columns = np.empty((len(self.positions), len(X)), np.float32)
+        for start in range(0, len(X), 4096):  # a block at a time, to transpose within the cache
+            block = X[start : start + 4096, self.positions]
+            columns[:, start : start + 4096] = ((block - self.origin) / self.scale).T
+        return columns.T
+
+    def only(self, columns: np.ndarray) -> "Scaling":
+        names = tuple(self.names[column] for column in columns)
+        rest = (values[columns] for values in (self.origin, self.scale, self.low, self.high))
+        return Scaling(self.positions[columns], names, *rest)
+
+    def boxes(self) -> np.ndarray:
+        """For the kernels: where models must be finite, with room to spare, and near the data."""
+        ends = self.low, self.high
+        return np.array([widened(*ends, 0.13, 0.01), widened(*ends, 0.1, 0.7)])
+
+    def in_user_units(self) -> list[list[Node]]:
+        """Each z, as a formula in its x."""
+        parts = zip(self.names, self.origin.tolist(), self.scale.tolist(), strict=True)
+        return [[name, origin, _SUB, scale, _DIV] for name, origin, scale in parts]
+
+    def standardised(self, nodes: Sequence[Node]) -> list[Node]:
+        """A formula in x as one in z, under the same names."""
+        parts = zip(self.names, self.origin.tolist(), self.scale.tolist(), strict=True)
+        return substitute(nodes, {x: [x, scale, _MUL, origin, _ADD] for x, origin, scale in parts})
+
+
+def column_ranges(tables: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    return np.min([X.min(axis=0) for X in tables], 0), np.max([X.max(axis=0) for X in tables], 0)
