@@ -57,6 +57,8 @@ def assert_same(loaded, model, X):
             )
         elif isinstance(theirs, np.ndarray):
             assert ours.tolist() == theirs.tolist() and ours.dtype.kind == theirs.dtype.kind
+        elif name == "result_":
+            assert ours.to_dict() == theirs.to_dict()
         else:
             assert ours == theirs
     for method in ("predict", "predict_proba", "decision_function", "transform"):

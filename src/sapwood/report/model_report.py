@@ -107,7 +107,7 @@ def write_report(
                     "text": str(one),
                     "latex": export(one.formulas, "latex", classes or None, target),
                     "keeping": _keeping(row if has_front else None, model_file, command),
-                    "templates": [t for t in templates if t["model"].formulas == one.formulas],
+                    "templates": [t for t in templates if t["model"] == one],
                     "indicator": next((v for v in indicators if v in one.variables), None),
                     "size": one.size,
                     "remarks": remarks(result, row),
