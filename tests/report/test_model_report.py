@@ -117,7 +117,7 @@ def test_an_effect_is_the_mean_prediction_over_the_rows(table):
     assert report.plot_effect(model, X, y, 0, ax=ax) is ax.figure
     steps, curve = ax.lines[-1].get_data()
     assert curve == pytest.approx(steps * X[:, 1].mean() + X[:, 2].mean())
-    with pytest.raises(ValueError, match="no column 'x7'"):
+    with pytest.raises(ValueError, match="'x7', which is not a column"):
         report.plot_effect(model, X, y, "x7")
 
 

@@ -206,8 +206,11 @@ class Result:
         runs: list[dict[str, Any]] = []
         n_bytes = 0
         for leader, group in groupby(self.leaders):
-            runs.append({"generations": len(list(group)), "formulas": texts(leader())})
-            n_bytes += len(ascii(runs[-1]))
+            written = texts(leader())
+            if not runs or runs[-1]["formulas"] != written:
+                runs.append({"generations": 0, "formulas": written})
+                n_bytes += len(ascii(written))
+            runs[-1]["generations"] += len(list(group))
             if n_bytes > MOST_BYTES // 4:  # they would swell the file
                 runs = []
                 break
