@@ -75,7 +75,9 @@ def test_rows_keep_their_order_and_cells_and_are_marked(predict):
         "e,tin,lost,1,,stray word: Net mass",
         "f,tin,1,0,,undefined",
     ]
-    assert "Predicted 2 of 7 rows" in result.stderr and "2 rows with a missing value" in result.stderr
+    assert (
+        "Predicted 2 of 7 rows" in result.stderr and "2 rows with a missing value" in result.stderr
+    )
 
 
 def test_a_protected_operator_makes_no_number_of_a_gap(predict):

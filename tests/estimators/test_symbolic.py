@@ -91,7 +91,7 @@ def test_the_whole_front_is_finite_in_the_widened_box(seed):
         "68*a*(b + 0.165*c)",
         "a*b/(4*pi*c**2)",
         "exp(-a**2/2)/sqrt(2*pi)",
-        "0.012*a/(a + 0.8)",
+        "0.012*a/(0.8 + a)",
         "3.1*a**0.73/b**1.29",
     ],
 )
@@ -172,7 +172,7 @@ def test_many_weak_columns_give_a_shrunk_linear_model(rng):
 def test_awkward_names(rng):
     X = pd.DataFrame(rng.uniform(1, 2, (100, len(AWKWARD_NAMES))), columns=AWKWARD_NAMES)
     model = quick(effort=1).fit(X, 2.5 * X["a b"] * X["pi"] + X["sin"])
-    assert str(model.formula_) == "sin + 2.5*`pi`*`a b`"
+    assert str(model.formula_) == "2.5*`pi`*`a b` + sin"
     assert "mathrm" in model._repr_mimebundle_()["text/latex"]
     assert hasattr(quick(), "_repr_html_") and not hasattr(model, "_repr_html_")
 

@@ -35,7 +35,7 @@ def fitted(law, units, noise=0.0, groups=None, **settings):
         ("k*(hot - T)", Units({"k": "J/K", "T": "degC", "hot": "degC"}, "J")),
         ("k*T", Units({"k": "J/K", "T": "delta_degC"}, "J")),
         ("T + 20*rise", Units({"T": "degC", "rise": "delta_degC"}, "degC")),
-        ("x + 0.001*d", Units({"x": "km", "d": "m"}, "km")),
+        ("0.001*d + x", Units({"x": "km", "d": "m"}, "km")),
         ("x + 0.01*x*p", Units({"x": "m", "p": "%"}, "m")),
         ("level + 2*gain", Units({"level": "dBm", "gain": "dB"}, "dBm")),
         ("force*arm", Units({"force": "N", "arm": "m"}, "Nm")),

@@ -10,8 +10,9 @@ from sapwood.data import Data
 from sapwood.formula import Node
 from sapwood.formula.evaluation import apply, derivatives
 from sapwood.formula.numbers import ABSOLUTE_ZEROS, as_exact
+from sapwood.formula.postfix import fold
 from sapwood.losses import Loss
-from sapwood.operators import OPERATORS
+from sapwood.operators import OPERATORS, Operator
 
 
 class Fit(NamedTuple):
@@ -67,7 +68,8 @@ def identifiable_constants(
     """The positions of all constants that the data can pin down.
 
     Exact exponents stay, unless their values are known to be `fitted`. Of constants that do the
-    same work, measured ones are kept first, and those in `last` last.
+    same work, those outside powers are kept first, unlike the 1990 of `2*exp(0.08*(year - 1990))`,
+    then measured ones. Ones come late, and those in `last` last.
     """
     measured = inexact_constants(nodes)
     in_exponents = [at for at in _positions_in_exponents(nodes) if nodes[at] not in fitted]
@@ -77,16 +79,23 @@ def identifiable_constants(
         if isinstance(node, float)
         and position not in [*measured, *in_exponents, *last]
         and abs(node) not in (math.pi, *ABSOLUTE_ZEROS)
-    ] + list(last)
-    jacobian = linearise(nodes, measured + others, data, loss).jacobian
+    ]
+    depths = fold(nodes, lambda leaf: [0], _depths_in_powers)
+    ranks = {at: (nodes[at] not in fitted, nodes[at] == 1, depths[at]) for at in measured + others}
+    ordered = [*sorted(ranks, key=ranks.__getitem__), *last]
+    jacobian = linearise(nodes, ordered, data, loss).jacobian
     kept, basis = [], np.empty((len(jacobian), 0))
-    for position, column in zip(measured + others, (jacobian / _lengths(jacobian)).T, strict=True):
+    for position, column in zip(ordered, (jacobian / _lengths(jacobian)).T, strict=True):
         own = column - basis @ (basis.T @ column)
         own -= basis @ (basis.T @ own)
         if np.linalg.norm(own) > 1e-9 * np.linalg.norm(column):
             kept.append(position)
             basis = np.column_stack([basis, own / np.linalg.norm(own)])
     return sorted(kept)
+
+
+def _depths_in_powers(operator: Operator, parts: list[list[int]]) -> list[int]:
+    return [*(depth + (operator.name in ("exp", "pow")) for part in parts for depth in part), 0]
 
 
 def _positions_in_exponents(nodes: Sequence[Node]) -> Iterator[int]:

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from sapwood.data import Data
 from sapwood.fitting.constants import Fit, fit_constants, inexact_constants, linearise
+from sapwood.fitting.conventions import Conventions
 from sapwood.fitting.snapping import Snap, noise_level, roundings, snaps
 from sapwood.formula import Formula, Node
-from sapwood.formula.algebra import Simplifier
+from sapwood.formula.algebra import Simplifier, Sum
 from sapwood.formula.domain import Box, singularities
+from sapwood.formula.evaluation import apply
 from sapwood.formula.numbers import ABSOLUTE_ZEROS
+from sapwood.formula.ones import without_ones
 from sapwood.formula.postfix import substitute
 from sapwood.formula.writing import Writer
 from sapwood.losses import Loss
@@ -24,6 +27,8 @@ _ADD, _SUB = OPERATORS["add"], OPERATORS["sub"]
 WORKING_ROWS = 1000  # enough to tell how a formula depends on its constants
 _BEYOND_FLOAT32 = 1e-7  # a loss that the kernels' fit cannot be trusted to have minimised
 _CHI_SQUARE_FOR_A_SNAP = 9.0
+_Parts = dict[str, list[Node]]  # subtrees that simplification takes for variables
+_Write = Callable[[Sum, _Parts], list[Node]]
 
 
 def working_rows(shuffled: Data) -> Data:
@@ -66,13 +71,15 @@ class Finisher:
         return float(np.fmax(self.kish_size, np.minimum(evenness, 1) * self.n_rows))
 
     def tidy(
-        self, nodes: Sequence[Node], spells: bool = False, shape: str = "keep"
+        self, nodes: Sequence[Node], shape: str = "keep", write: _Write | None = None
     ) -> list[Node] | None:
         """Simplified, or None if a constant is beyond float64 in the user's units."""
 
-        def simplify(nodes: Sequence[Node]) -> list[Node]:
+        def simplify(nodes: Sequence[Node], parts: _Parts) -> list[Node]:
             expression = Simplifier(self._positive, shape)(nodes)
-            return list(Formula(tuple(replace(self.writer, spells=spells)(expression))).nodes)
+            plain = replace(self.writer, gathers=True)
+            written = write(expression, parts) if write else plain(expression)
+            return list(Formula(tuple(substitute(written, parts))).nodes)
 
         try:
             return _with_offsets_whole(simplify, nodes, self.allows)
@@ -159,26 +166,40 @@ class Finisher:
     def _keeps_limits(self, changed: Fit, original: Fit) -> bool:
         if not self.allows(changed.nodes) and self.allows(original.nodes):
             return False
-        is_lawlike = changed.loss < _BEYOND_FLOAT32
-        return (
-            is_lawlike
-            or not self.singularities(changed.nodes)
-            or bool(self.singularities(original.nodes))
-        )
+        return changed.loss < _BEYOND_FLOAT32 or not self._gains_poles(changed.nodes, original)
 
     def singularities(self, nodes: Sequence[Node]) -> list[str]:
         return singularities(nodes, self.box)
 
+    def _conventional(self, fit: Fit) -> Fit:
+        """As far as the limits allow. Reference values are not among the free constants."""
+        writer, columns = replace(self.writer, spells=True, gathers=True), self.data.columns
+        references: set[float] = set()
+
+        def write(rewrites: bool, expression: Sum, parts: _Parts) -> list[Node]:
+            return Conventions(
+                writer, lambda nodes: apply(substitute(nodes, parts), columns), references
+            )(expression, rewrites)
+
+        for rewrites in (True, False):
+            nodes = self.tidy(fit.nodes, write=partial(write, rewrites))
+            if nodes == fit.nodes:
+                break
+            if nodes and len(nodes) <= self.max_size and self.allows(nodes):
+                free = [at for at in inexact_constants(nodes) if nodes[at] not in references]
+                new = linearise(nodes, free, self.data, self.loss)
+                # Interval arithmetic may see a pole that is not there once a variable is repeated.
+                repeats = _n_variables(nodes) > _n_variables(fit.nodes)
+                if np.isfinite(new.loss) and not (repeats and self._gains_poles(nodes, fit)):
+                    return new
+        return fit
+
+    def _gains_poles(self, nodes: Sequence[Node], original: Fit) -> bool:
+        return bool(self.singularities(nodes)) and not self.singularities(original.nodes)
+
     def rounded(self, fit: Fit) -> Formula:
-        """With exact numbers spelled out, and the others rounded to the digits that matter."""
-        spelled = self.tidy(fit.nodes, spells=True)
-        if (
-            spelled
-            and spelled != fit.nodes
-            and len(spelled) <= self.max_size
-            and self.allows(spelled)
-        ):
-            fit = self.fit(spelled)
+        """In its conventional form, with exact numbers spelled out and the others rounded."""
+        fit = self._conventional(fit)
         surrogate, loss = self._surrogate(fit)
         noise = noise_level(fit)
         for nodes in roundings(fit, self.effective_size(fit)):
@@ -186,25 +207,23 @@ class Finisher:
             harm = loss.mean(surrogate, formula(self.data.X)) / noise
             short = fit._replace(nodes=nodes)
             if harm < (5e-4 if fit.loss > EXACT else 0.05) and self._keeps_limits(short, fit):
-                # A weight that was rounded to 1 need not be written.
-                shorter = self.tidy(nodes) if 1 in np.abs(short.values) else None
-                return (
-                    self.rounded(self.fit(shorter))
-                    if shorter and len(shorter) < len(nodes)
-                    else formula
-                )
+                return Formula(tuple(without_ones(nodes)), self.data.names)
         return Formula(tuple(fit.nodes), self.data.names)
 
 
+def _n_variables(nodes: Sequence[Node]) -> int:
+    return sum(isinstance(node, str) for node in nodes)
+
+
 def _with_offsets_whole(
-    simplify: Callable[[Sequence[Node]], list[Node]],
+    simplify: Callable[[Sequence[Node], _Parts], list[Node]],
     nodes: Sequence[Node],
     allows: Callable[[Sequence[Node]], bool],
 ) -> list[Node]:
     """Simplify around each `T + 273.15`, and a last `- 273.15`, unless the offsets cancel."""
     ending = list(nodes[-2:]) if nodes[-1] == _SUB and nodes[-2] in ABSOLUTE_ZEROS else []
     hidden: list[Node] = []
-    parts: dict[str, list[Node]] = {}
+    parts: _Parts = {}
     for node in nodes[: len(nodes) - len(ending)]:
         hidden.append(node)
         match hidden[-3:]:
@@ -212,10 +231,10 @@ def _with_offsets_whole(
                 if (offset := number if node == _ADD else -number) in ABSOLUTE_ZEROS:
                     hidden[-3:] = [key := f"{name}\0{offset}"]
                     parts[key] = [name, offset, _ADD]
-    plain = simplify(nodes)
+    plain = simplify(nodes, {})
     if not (parts or ending):
         return plain
-    whole = [*substitute(simplify(hidden), parts), *ending]
+    whole = [*simplify(hidden, parts), *ending]
     cancels = len(plain) < len(whole) and len(inexact_constants(plain)) <= len(
         inexact_constants(whole)
     )

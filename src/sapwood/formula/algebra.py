@@ -144,6 +144,21 @@ def _with_common_factor_out(a: Sum) -> Sum:
     return _product(weight, common + rest)
 
 
+def over_common_denominators(product: Product, weight: float) -> tuple[Product, float]:
+    """A term with no fraction left in the sums that it has whole powers of."""
+    factors: list[tuple[Base, float]] = []
+    for base, exponent in product:
+        parts: Product = ((base, 1.0),)
+        if isinstance(base, Sum) and exponent.is_integer():
+            # The constant goes first, so that the S which it becomes in K + S has no weight.
+            ordered = Sum((((), base.constant), *base.terms)) if base.constant else base
+            if (cleared := _with_common_factor_out(ordered)) is not ordered:
+                scale, parts = cleared.factored()
+                weight *= scale**exponent
+        factors += [(b, e * exponent) for b, e in parts]
+    return _product(weight, factors).factored()[::-1]
+
+
 def _distributed(single: Sum, a: Sum) -> Sum:
     """A single term times each term of `a`."""
     parts = [Sum((term,)) for term in a.terms] + [Sum((), a.constant)]

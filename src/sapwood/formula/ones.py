@@ -50,3 +50,17 @@ def with_ones(nodes: Sequence[Node], spans: Sequence[Span]) -> tuple[list[Node],
             written.append(1.0)
         written += [node, *(OPERATORS["mul"] for span in spans if span[1] == index)]
     return written, [positions[span] for span in spans]
+
+
+def without_ones(nodes: Sequence[Node]) -> list[Node]:
+    """The formula without the weights and exponents that were rounded to 1."""
+
+    def branch(operator: Operator, parts: list[list[Node]]) -> list[Node]:
+        match operator.name, *parts:
+            case ("mul", [1.0], rest) | ("pow" | "div", rest, [1.0]):
+                return list(rest)
+            case "mul", [-1.0], rest:
+                return [*rest, OPERATORS["neg"]]
+        return [*(node for part in parts for node in part), operator]
+
+    return fold(nodes, lambda leaf: [leaf], branch)

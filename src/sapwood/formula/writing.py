@@ -21,21 +21,40 @@ class Writer:
     """Variables go in the order of `columns`. With `spells`, exact numbers are spelled out.
 
     Powers and quotients are written with `operators` only: without pow, x**1.5 is x*sqrt(x).
+    With `gathers`, terms that share a weight have it once, as in a*(1 - exp(-x)).
     """
 
     columns: Sequence[str] = ()
     operators: Collection[str] = tuple(OPERATORS)
     spells: bool = False
+    gathers: bool = False
 
     def __call__(self, expression: Sum) -> list[Node]:
+        terms = self.terms(expression)
+        if len(terms) == 1:
+            return self._term(*_sign_inside(*terms[0]))
+        terms.insert(0, terms.pop(_first_positive(terms)))
+        return self.total(terms)
+
+    def terms(self, expression: Sum) -> list[tuple[Product, float]]:
+        """In the order of the columns, and then the constant."""
         terms = sorted(expression.terms, key=lambda term: self._order(term[0]))
         if expression.constant or not terms:
             terms.append(((), expression.constant))
-        terms = [term if len(terms) > 1 else _sign_inside(*term) for term in terms]
-        first = next((term for term in terms if term[1] > 0), terms[0])  # saves a minus sign
-        terms.remove(first)
-        nodes = self._term(*first)
-        for product, weight in terms:
+        sizes = [abs(weight) for _, weight in terms if self.gathers]
+        for size in sorted({size for size in sizes if size != 1 and sizes.count(size) > 1}):
+            alike = tuple((p, weight / size) for p, weight in terms if abs(weight) == size)
+            if not as_exact(size) or any(isinstance(b, Call) for p, _ in alike for b, _ in p):
+                others = [term for term in terms if abs(term[1]) != size]
+                sign = max(weight for _, weight in alike)
+                terms = [(((Sum(alike).times(sign), 1.0),), sign * size), *others]
+        return terms
+
+    def total(self, terms: Sequence[tuple[Product, float]]) -> list[Node]:
+        """In this order, unless that would cost a minus sign of its own."""
+        rest = list(terms)
+        nodes = self._term(*rest.pop(_first_positive(rest) if rest[0][1] == -1 else 0))
+        for product, weight in rest:
             nodes += [*self._term(product, abs(weight)), _ADD if weight > 0 else _SUB]
         return nodes
 
@@ -135,6 +154,10 @@ class Writer:
             weight, product = argument.factored()
             return self._term(product, weight)
         return self(argument)
+
+
+def _first_positive(terms: Sequence[tuple[Product, float]]) -> int:
+    return next((index for index, (_, weight) in enumerate(terms) if weight > 0), 0)
 
 
 def _sign_inside(product: Product, weight: float) -> tuple[Product, float]:

@@ -162,12 +162,13 @@ class Dimensions:
 
     def _conditions(
         self, nodes: Sequence[Node], unknown: Sequence[int], exponents: np.ndarray
-    ) -> np.ndarray:
+    ) -> tuple[np.ndarray, list[np.ndarray]]:
         """Rows that must be zero: exponents, then multiples of each unknown's dimensions.
 
-        `exponents` has a row for each column, and then one for the target.
+        `exponents` has a row for each column, and then one for the target. The rows of the
+        powers' bases come second: they are best zero too, as in `a*(x/b)**1.7`.
         """
-        n_bases, conditions = exponents.shape[1], []
+        n_bases, conditions, raised = exponents.shape[1], [], []
         columns = dict(zip(self.columns, exponents[:-1], strict=True))
         identity = np.eye(n_bases + len(unknown))
         pure, own = np.zeros(len(identity)), dict(zip(unknown, identity[n_bases:], strict=True))
@@ -194,13 +195,14 @@ class Dimensions:
                 return a, value
             if (power := powers.get(operator.name)) is not None:
                 conditions.extend([b] * (operator.arity - 1))
+                raised.append(a)
                 return a * power, value
             # Constants with units can always be read as holding a logarithm's reference value.
             conditions.extend([] if unknown and operator.name == "log" else [a, b])
             return pure, value
 
         whole, _ = fold(leaves, lambda leaf: leaf, branch)
-        return np.array([*conditions, whole - np.append(exponents[-1], pure[n_bases:])])
+        return np.array([*conditions, whole - np.append(exponents[-1], pure[n_bases:])]), raised
 
     def is_consistent(self, nodes: Sequence[Node]) -> bool:
         """With every constant a pure number."""
@@ -213,7 +215,7 @@ class Dimensions:
             except (ArithmeticError, ValueError):
                 return False
         exponents = np.array([*self.columns.values(), self.target])
-        return bool(np.all(np.abs(self._conditions(nodes, (), exponents)) < 1e-9))
+        return bool(np.all(np.abs(self._conditions(nodes, (), exponents)[0]) < 1e-9))
 
     def of_constants(self, formula: Formula) -> list[tuple[float, str]]:
         """Each constant that needs units, in the order printed, with those in the user's own.
@@ -227,15 +229,14 @@ class Dimensions:
         _, meanings = _matrix([_meaning(factor) for factor in factors])
 
         def solve(positions: list[int]) -> np.ndarray | None:
-            known, multiples = np.hsplit(
-                self._conditions(nodes, positions, exponents), [len(factors)]
-            )
+            required, wanted = self._conditions(nodes, positions, exponents)
+            known, multiples = np.hsplit(np.vstack([required, *wanted]), [len(factors)])
             # The other conditions may hold only because N is kg*m/s**2, so they are just checked.
             rows: list[int] = []
             for row in range(len(known) if positions else 0):
                 rows += [row] * int(matrix_rank(multiples[[*rows, row]]) > len(rows))
             solution = np.linalg.lstsq(multiples[rows], -known[rows])[0]
-            misfit = (multiples @ solution + known) @ meanings
+            misfit = (multiples @ solution + known)[: len(required)] @ meanings
             return solution if np.allclose(misfit, 0, atol=1e-6) else None
 
         # A measured constant is likelier to have units than an unwritten 1, or the 2 of 2*pi.
