@@ -84,6 +84,15 @@ def test_classic_gp_takes_one_too(rng):
     assert own.formula_ == GeneticClassifier(loss="hinge", **small).fit(X, y > 0).formula_
 
 
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_classic_gp_gains_nothing_from_costs_below_zero(rng, is_weighted):
+    X = rng.uniform(0, 3, (200, 1))
+    y, weights = rng.poisson(5 * X[:, 0]) * (X[:, 0] > 1.5), rng.uniform(1, 2, 200)
+    model = GeneticRegressor(loss=poisson, population_size=100, n_generations=40, random_state=0)
+    model.fit(X, y, weights if is_weighted else None)
+    assert model.history_.train_loss.min() > 0 and model.predict(X).min() > -10
+
+
 def test_it_reaches_worker_processes(rng):
     X = rng.uniform(1, 3, (60, 1))
     assert cross_val_score(quick(upper_decile), X, X[:, 0] ** 2, cv=2, n_jobs=2).min() > 0.999

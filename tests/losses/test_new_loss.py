@@ -1,5 +1,7 @@
 """A new loss is one class. This one has a link, and goes through every part of the product."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,7 +22,7 @@ def counts_loss():
             return 2 * (y * np.log(np.maximum(y, 1e-30) / prediction) - y + prediction)
 
     yield
-    del LOSSES["counts"]
+    LOSSES.pop("counts", None)
 
 
 X = pd.DataFrame(np.random.default_rng(0).uniform(0, 2, (500, 3)), columns=[*"abc"])
@@ -42,7 +44,10 @@ def test_the_regressor_finds_the_glm_and_saves_it(tmp_path):
 
 def test_the_other_estimators():
     classic = sapwood.GeneticRegressor(loss="counts", n_generations=20, random_state=0).fit(X, Y)
-    assert classic.score(X, RATE) > 0.7
+    assert classic.score(X, RATE) > 0.7 and str(classic.formula_).startswith("exp(")
+    stages = list(classic.staged_predict(X))
+    assert np.min(stages) >= 0
+    np.testing.assert_allclose(stages[-1], classic.result_.leaders[-1]()(X))
     features = sapwood.SymbolicFeatures(loss="counts", random_state=0).fit_transform(X, Y)
     assert np.corrcoef(features[:, 0], RATE)[0, 1] > 0.9
 
@@ -54,4 +59,38 @@ def test_the_command_and_the_report(tmp_path, monkeypatch):
     result = CliRunner().invoke(main, ["fit", "visits.csv", *options.split()])
     assert result.exit_code == 0 and "exp(" in result.stdout, result.output
     assert "counts loss" in (tmp_path / "r.html").read_text("utf-8").lower()
-    assert sapwood.load("m.json").loss == "counts"
+    assert sapwood.load("m.json").loss.name == "counts"
+
+
+@pytest.mark.parametrize("by_name", [True, False])
+def test_a_model_loads_where_the_class_is_not_defined(tmp_path, by_name):
+    loss = "counts" if by_name else LOSSES["counts"]()
+    model = sapwood.SymbolicRegressor(loss=loss, effort=0.01, random_state=0).fit(X, Y)
+    model.save(tmp_path / "m.json")
+    del LOSSES["counts"]
+    loaded = sapwood.load(tmp_path / "m.json")
+    assert loaded.result_.loss.link is copy.deepcopy(loaded.loss).link is LOG
+    assert loaded.fit(X, Y).formula_ == model.formula_
+
+
+class Smooth(Loss):
+    def __init__(self, shift):
+        self.name, self.shift = "smooth", shift
+
+    def cost(self, y, prediction):
+        error = prediction - y
+        even = np.logaddexp(error, -error) - np.log(2) + np.hypot(error, 1) - 1
+        even = even + np.cosh(np.clip(error, -1, 1)) - 1
+        return even * (1 + self.shift * np.sign(error))
+
+
+def test_a_cost_may_use_all_that_an_operator_may():
+    for kind, small in [
+        (sapwood.SymbolicRegressor, {"effort": 0.05}),
+        (sapwood.GeneticRegressor, {"n_generations": 5}),
+    ]:
+        assert (
+            kind(loss=Smooth(0.5), random_state=0, **small).fit(X, X.a * X.b).score(X, X.a * X.b)
+            > 0.99
+        )
+    assert Smooth(0.5).key == Smooth(0.5).key != Smooth(0.1).key

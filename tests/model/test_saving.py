@@ -65,7 +65,9 @@ def assert_same(loaded, model, X):
         if hasattr(model, method):
             np.testing.assert_array_equal(getattr(loaded, method)(X), getattr(model, method)(X))
     if hasattr(model, "staged_predict"):
-        np.testing.assert_array_equal(list(loaded.staged_predict(X)), list(model.staged_predict(X)))
+        # Classic GP's kernels and NumPy round differently.
+        stages = (pd.DataFrame(one.staged_predict(X)) for one in (loaded, model))
+        pd.testing.assert_frame_equal(*stages, rtol=1e-12, atol=0)
 
 
 def test_a_regressor_comes_back_whole(data, reloaded):

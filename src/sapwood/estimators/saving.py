@@ -10,7 +10,7 @@ import numpy as np
 
 from sapwood.formula import Formula
 from sapwood.gp.layers import STOPPING_RULES, Layered
-from sapwood.losses import Loss, loss, loss_from_data
+from sapwood.losses import LOSSES, Loss, loss, loss_from_data
 from sapwood.model import Result
 from sapwood.model.document import (
     Tag,
@@ -48,9 +48,11 @@ def save(estimator: Any, path: str | PathLike[str], missing: Iterable[object]) -
     kind: Any = next(base for base in type(estimator).__mro__ if base in _estimators().values())
     estimator.check_parameters()
     parameters = {name: getattr(estimator, name) for name in kind._get_param_names()}
-    # A plain function is kept as what it was traced to.
-    if callable(parameters.get("loss")):
-        parameters["loss"] = loss(parameters["loss"])
+    # A user's function or class is kept as what it was traced to.
+    if callable(given := parameters.get("loss")):
+        parameters["loss"] = loss(given)
+    elif given in LOSSES and LOSSES[given]().to_data() != given:
+        parameters["loss"] = LOSSES[given]()
     if not isinstance(given := parameters["operators"], str):
         traced = [op if isinstance(op, str) else find_operators([op])[0] for op in given]
         parameters["operators"] = tuple(traced) if isinstance(given, tuple) else traced

@@ -18,7 +18,7 @@ from sapwood.kernels.randomness import new_stream
 from sapwood.kernels.threads import Threads
 from sapwood.kernels.trees.forest import Evaluator, Forest
 from sapwood.kernels.trees.variation import Rules
-from sapwood.losses import Loss
+from sapwood.losses import Link, Loss
 from sapwood.model import Candidate, Generation, Model, Result
 from sapwood.operators import Operator
 
@@ -42,15 +42,17 @@ class GeneticOptions:
 
 
 @dataclass(frozen=True, eq=False)
-class Leader:
+class LazyFormula:
     """A generation's best tree, which is written out only if it is asked for."""
 
     tree: Forest
     operators: tuple[Operator, ...]
     columns: tuple[str, ...]
+    link: Link
 
     def __call__(self) -> Formula:
-        return self.tree.formula(self.operators, self.columns)
+        nodes = self.link.undone(self.tree.formula(self.operators, self.columns).nodes)
+        return Formula(tuple(nodes), self.columns)
 
 
 class Champion(NamedTuple):
@@ -105,9 +107,13 @@ class ClassicSearch:
             options.fitness, options.n_replicates, self._baseline, loss.counts_errors, rng
         )
 
+    def _lazy(self, tree: Forest) -> LazyFormula:
+        options = self.options
+        return LazyFormula(tree, options.operators, self._schema.variables, options.loss.link)
+
     def result(self, best: Champion) -> Result:
         loss, names = self.options.loss, self._schema.variables
-        formula = best.tree.formula(self.options.operators, names)
+        formula = self._lazy(best.tree)()
         formula = formula if self._constant is None else Formula((self._constant,), names)
         link = "identity" if loss.task == "regression" else "sign"
         model = Model(self._schema, (formula,), loss.task, link)
@@ -134,7 +140,7 @@ class ClassicSearch:
                 champion = self._find_champion(forest, losses, n_rows, generation, champion)
                 self._keep_if_best(champion)
                 if not leader or leader.tree is not champion.tree:
-                    leader = Leader(champion.tree, options.operators, self._schema.variables)
+                    leader = self._lazy(champion.tree)
                 total_size = int(forest.sizes.sum())
                 row_evaluations += total_size * n_rows
                 record = Generation(
@@ -264,9 +270,9 @@ def staged_outputs(leaders: Sequence[Callable[[], Formula]], X: np.ndarray) -> I
     """Each leader's values. The kernels evaluate a tree faster than it can be written out."""
     evaluator = None
     for leader, generations in groupby(leaders):
-        if isinstance(leader, Leader):
+        if isinstance(leader, LazyFormula):
             evaluator = evaluator or Evaluator(X, leader.operators, np.float64)
-            outputs = evaluator.outputs(leader.tree)[0]
+            outputs = leader.link.prediction(evaluator.outputs(leader.tree)[0])
         else:
             outputs = leader()(X)
         yield from (outputs for _ in generations)

@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 from sapwood.kernels._numba import callback
 from sapwood.kernels.lanes import FLOATS
 from sapwood.kernels.lanewise import INDEX, unpack, write_loop
-from sapwood.losses import Loss
+from sapwood.losses.base import Loss, StandardisedLoss
 from sapwood.operators import Operator
 
 _N_ADDRESSES = 6
@@ -78,12 +78,19 @@ def operator_loop(operator: Operator, dtype: Any) -> Any:
     return compile_loop(f"operator_{operator.fingerprint or operator.name}", body, dtype)
 
 
+def _costs(loss: Loss, output: Any, target: Any, weight: Any = 1.0) -> Any:
+    """In float64. As in `Loss.costs`, a cost below 0 is outside its domain, and is no gain."""
+    costs = loss(target, loss.link.prediction(output), weight)
+    costs = costs if isinstance(loss, StandardisedLoss) else np.abs(costs)
+    real: Any = np.where(output.is_real(), costs, 0.0)
+    return real.to_float(64)
+
+
 def loss_loop(loss: Loss, dtype: Any) -> Any:
     """Sums the rows' losses, and their squares."""
 
     def body(constant: Any, sums: Any, output: Any, target: Any) -> tuple[Any, Any]:
-        cost: Any = np.where(output.is_real(), loss(target, output), 0.0)
-        wide = cost.to_float(64)
+        wide = _costs(loss, output, target)
         return np.sum(wide), np.sum(wide * wide)
 
     return compile_loop(f"loss_{loss.key}", body, dtype)
@@ -93,8 +100,7 @@ def weighted_loss_loop(loss: Loss, dtype: Any) -> Any:
     """The same sums, with each row's terms times its weight, unless the loss takes the weight."""
 
     def body(constant: Any, sums: Any, output: Any, target: Any, weight: Any) -> tuple[Any, Any]:
-        cost: Any = np.where(output.is_real(), loss(target, output, weight), 0.0)
-        wide = cost.to_float(64)
+        wide = _costs(loss, output, target, weight)
         weighted = wide if loss.takes_weights else wide * weight.to_float(64)
         return np.sum(weighted), np.sum(weighted * wide)
 

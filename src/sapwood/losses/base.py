@@ -1,8 +1,9 @@
 """`Loss`: all that the searches, the fits and the reports need to know about a loss."""
 
 import copy
+import hashlib
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,14 +13,26 @@ from sapwood.formula import Formula, Node
 from sapwood.formula.evaluation import apply
 from sapwood.formula.postfix import substitute
 from sapwood.operators.derivatives import partials
+from sapwood.operators.expression import Expression
+from sapwood.operators.recording import trace
 
 LOSSES: dict[str, type["Loss"]] = {}
+SAVED_ATTRIBUTES = ("degree", "is_quadratic", "is_symmetric", "is_robust", "counts_errors")
 
 
 class Link:
     """From a prediction to the sum of terms that a search fits, and back, as formulas in `a`."""
 
+    # Links are compared by identity, which copies and saved ones must keep.
+    @cache  # type: ignore[misc]
+    def __new__(cls, forward: str, inverse: str) -> Self:
+        return super().__new__(cls)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Link, tuple(self.texts)
+
     def __init__(self, forward: str, inverse: str) -> None:
+        self.texts = [forward, inverse]
         self.forward, self.inverse = Formula.parse(forward).nodes, Formula.parse(inverse).nodes
 
     def output(self, prediction: Any) -> Any:
@@ -47,7 +60,7 @@ class Loss:
     task : {"regression", "classification"}
         A loss for classes gets -1 or 1 as `y`, and a score as the prediction.
     link : Link
-        With `LOG`, the default search fits the logarithm of the prediction.
+        With `LOG`, a search fits the logarithm of the prediction.
     degree : int or None
         The power of the target's units that the loss has, if it is homogeneous. Units need it.
     is_quadratic : bool
@@ -80,11 +93,17 @@ class Loss:
         """Each row's cost in the user's units, written with the NumPy functions that are traced."""
         raise NotImplementedError
 
+    @cached_property
+    def expression(self) -> Expression:
+        """The cost in primitives, which are all that the kernels and the derivatives know."""
+        return trace(self.cost, 2 + self.takes_weights, self.name)
+
     def __call__(self, target: Any, prediction: Any, weight: Any = 1.0) -> Any:
-        return self.cost(target * self.spread, prediction * self.spread) / self.unit
+        arguments = target * self.spread, prediction * self.spread, weight
+        return self.expression(*arguments[: 2 + self.takes_weights]) / self.unit
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and vars(other) == vars(self)
+        return type(other) is type(self) and other.key == self.key and vars(other) == vars(self)
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -98,7 +117,7 @@ class Loss:
     @property
     def key(self) -> str:
         """The name of its compiled loops."""
-        return self.name
+        return hashlib.sha256(repr([self.expression, self.link.texts]).encode()).hexdigest()[:32]
 
     @property
     def label(self) -> str:
@@ -109,7 +128,14 @@ class Loss:
         return np.sqrt(losses) if self.is_quadratic else losses
 
     def to_data(self) -> Any:
-        return self.name
+        """Its name if it is built in. Another process has only the steps of any other."""
+        if isinstance(self, LOSSES.get(self.name, ())) and self.__module__.startswith("sapwood."):
+            return self.name
+        data = {
+            n: getattr(self, n) for n in SAVED_ATTRIBUTES if getattr(self, n) != getattr(Loss, n)
+        }
+        data |= {} if self.link is IDENTITY else {"link": self.link.texts}
+        return {"name": self.name, "expression": self.expression.to_data()} | data
 
     def replace(self, **changes: Any) -> Self:
         changed = copy.copy(self)
@@ -230,6 +256,10 @@ class StandardisedLoss(Loss):
 
     def __call__(self, target: Any, prediction: Any, weight: Any = 1.0) -> Any:
         return self.cost(target, prediction)
+
+    @property
+    def key(self) -> str:
+        return self.name
 
     def check(self, data: Data) -> None:
         pass

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.losses.base import LOSSES, Loss
+from sapwood.losses.base import LOSSES, SAVED_ATTRIBUTES, Link, Loss
 from sapwood.operators.expression import Expression
 from sapwood.operators.recording import count_arguments, expression_from_data, trace
 
@@ -18,17 +18,6 @@ class CustomLoss(Loss):
             raise ValueError(f"{name} must depend on both the target and the prediction.")
         self.name, self.expression = name, expression
         self.takes_weights = expression.n_arguments == 3
-
-    @property
-    def key(self) -> str:
-        return self.expression.fingerprint
-
-    def __call__(self, target: Any, prediction: Any, weight: Any = 1.0) -> Any:
-        arguments = target * self.spread, prediction * self.spread, weight
-        return self.expression(*arguments[: self.expression.n_arguments]) / self.unit
-
-    def to_data(self) -> dict[str, Any]:
-        return {"name": self.name, "expression": self.expression.to_data()}
 
 
 def loss(function: Callable[..., Any]) -> Loss:
@@ -74,7 +63,9 @@ def loss_from_data(data: Any) -> Loss:
         case str(name):
             return LOSSES[name]()
         case {"name": str(name), "expression": steps}:
-            return CustomLoss(name, expression_from_data(steps))
+            saved: dict[str, Any] = {n: data[n] for n in SAVED_ATTRIBUTES if n in data}
+            saved |= {"link": Link(*data["link"])} if "link" in data else {}
+            return CustomLoss(name, expression_from_data(steps)).replace(**saved)
     raise ValueError("A saved loss has a name and an expression.")
 
 
