@@ -3,8 +3,8 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.metrics import log_loss, r2_score
+from sklearn.linear_model import LinearRegression, LogisticRegression, QuantileRegressor
+from sklearn.metrics import log_loss, mean_pinball_loss, r2_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -42,6 +42,27 @@ def test_scores_agree_with_scikit_learns(rng, scale):
 )
 def test_a_poor_formula_is_called_so(rng, formula, words):
     assert words in assess(rng, "a + b", formula)[0].verdict[0]
+
+
+@pytest.mark.parametrize(
+    ("formula", "verdict"),
+    [("a*b*b + 12.8", ""), ("a*b*b", "no better than the best constant"), ("24", "no better")],
+)
+def test_the_verdict_goes_by_the_fitted_loss(rng, formula, verdict):
+    def decile(y, prediction):
+        return np.maximum(0.9 * (y - prediction), 0.1 * (prediction - y))
+
+    X = pd.DataFrame(rng.uniform(0, 3, (4000, 2)), columns=["a", "b"])
+    split = hold_out(X, X.a * X.b**2 + rng.normal(0, 10, 4000))
+    model = SymbolicRegressor(loss=decile, effort=0.001, random_state=0).fit(split.X, split.y)
+    model.formula_ = Formula.parse(formula, X.columns)
+    found = Baselines(model, split).assess(model)
+    linear = QuantileRegressor(quantile=0.9, alpha=0).fit(split.X, split.y)
+    for name, each in {"formula": model, "linear": linear}.items():
+        expected = mean_pinball_loss(split.y_test, each.predict(split.X_test), alpha=0.9)
+        assert found.scores[name]["loss"] == pytest.approx(expected, rel=0.005)
+    assert found.table()[0][-1] == "decile loss"
+    assert verdict in found.verdict[0] if verdict else not found.verdict
 
 
 def test_classes_get_accuracy_and_log_loss(rng):

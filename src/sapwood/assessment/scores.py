@@ -3,6 +3,7 @@
 import math
 import threading
 import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,14 +11,16 @@ import numpy as np
 import pandas as pd
 from scipy.stats import permutation_test
 from sklearn.base import clone, is_classifier
-from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import gen_batches
 from threadpoolctl import threadpool_limits
 
 from sapwood.assessment.holdout import Split, as_labels, folds, replicates, split_at
+from sapwood.data import Data
 from sapwood.estimators import SymbolicRegressor
 from sapwood.kernels.threads import Threads, count_threads
+from sapwood.losses import Loss
 
 MEASURES = {"r2": "R²", "rmse": "typical error", "accuracy": "accuracy", "log_loss": "log loss"}
 _MOST_CELLS = 5_000_000  # more rows would hardly move a linear model
@@ -30,6 +33,7 @@ _LEAST_GAIN = 0.01
 _SIGNIFICANCE = 0.05
 _MOST_PAIRS = 128
 _EXACT = 1e-12
+_MOST_STEPS = 30
 
 # By model: a number for each row, or a probability for each row and class.
 _Predictions = dict[str, np.ndarray]
@@ -37,7 +41,9 @@ _Predictions = dict[str, np.ndarray]
 
 class _Score(NamedTuple):
     measures: dict[str, float]
-    costs: np.ndarray  # of each row: its squared error over the variance, or 1 for a wrong class
+    costs: (
+        np.ndarray
+    )  # of each row: its loss in units of about a constant's, or 1 for a wrong class
     log_losses: np.ndarray | None = None  # of each row
 
 
@@ -58,6 +64,8 @@ class Assessment(NamedTuple):
         A sentence that says where the score comes from.
     predictions : DataFrame or None
         For each held-out row, `observed`, `predicted` and any probability of each class.
+    loss_label : str
+        What the measure "loss" is, if a regression was fitted by another than the squared loss.
     """
 
     scores: dict[str, dict[str, float]]
@@ -66,6 +74,7 @@ class Assessment(NamedTuple):
     verdict: list[str]
     method: str = ""
     predictions: pd.DataFrame | None = None
+    loss_label: str = ""
 
     @property
     def measure(self) -> str:
@@ -97,8 +106,8 @@ class Assessment(NamedTuple):
         list of list of str
             The header, and a row for each model.
         """
-        names, measures = _names(self.measure == "accuracy"), list(self.scores["formula"])
-        return [["", *(MEASURES[measure] for measure in measures)]] + [
+        names, measures = _names(self.scores["formula"]), list(self.scores["formula"])
+        return [["", *(MEASURES.get(measure, self.loss_label) for measure in measures)]] + [
             [names[model], *(_text(measure, values[measure]) for measure in measures)]
             for model, values in self.scores.items()
         ]
@@ -151,21 +160,21 @@ def assess(model: Any, X: pd.DataFrame, y: pd.Series, *, seed: int = 0) -> Asses
     if has_effort and model.time_limit:
         searcher.set_params(time_limit=model.time_limit / math.ceil(len(parts) / at_once))
 
-    def predict(part: np.ndarray) -> _Predictions:
+    def predict(part: np.ndarray) -> tuple[_Predictions, Any]:
         split = split_at(X, y, np.flatnonzero(~part), np.flatnonzero(part))
         fitted = clone(searcher).fit(split.X, split.y)
         allow_for_replicates(fitted, groups[~part])
-        return {"formula": _predict(fitted, split.X_test)} | _rivals(fitted, split)
+        return {"formula": _predict(fitted, split.X_test)} | _rivals(fitted, split), fitted
 
     # Both settings hold for the whole process, so they are made outside the threads.
     quiet = warnings.catch_warnings(action="ignore", category=UserWarning)
     with quiet, threadpool_limits(1), Threads(at_once) as threads:
-        found = threads.map(predict, parts, cancelled.set)
+        found, models = zip(*threads.map(predict, parts, cancelled.set), strict=True)
     rows = np.concatenate([np.flatnonzero(part) for part in parts])
     order = np.argsort(rows)
     pooled = {name: np.concatenate([each[name] for each in found])[order] for name in found[0]}
     method = _method(len(y), len(parts), has_effort, n_groups < len(y))
-    return _assessment(model, y.iloc[rows[order]], pooled, classes, groups[rows[order]], method)
+    return _assessment(models[0], y.iloc[rows[order]], pooled, classes, groups[rows[order]], method)
 
 
 def allow_for_replicates(model: Any, groups: np.ndarray) -> None:
@@ -296,16 +305,44 @@ def _rivals(model: Any, split: Split) -> _Predictions:
     mean, spread = y.mean(), np.ptp(y) or 1.0
     mode = "svd" if len(X) > 4 * width else "auto"  # the quicker way to one result
     ridge = RidgeCV(np.logspace(-7, 4, 12), gcv_mode=mode).fit(X, (y[::step] - mean) / spread)
+    if not model.result_.loss.is_quadratic and np.ptp(y[::step]):
+        rows = Data.of(X, y[::step], ())
+        return _rivals_by_loss(model.result_.loss.scaled_to(rows), rows, ridge.alpha_, batches)
     linear = mean + spread * np.concatenate(list(map(ridge.predict, batches)))
     return {"linear": linear, "constant": np.full(len(scored), mean)}
+
+
+@np.errstate(all="ignore")
+def _rivals_by_loss(loss: Loss, rows: Data, alpha: float, batches: Iterable[Any]) -> _Predictions:
+    """The best constant, and ridge regression by IRLS from there, with a line search."""
+
+    def predict(line: np.ndarray, X: np.ndarray) -> np.ndarray:
+        return loss.centre + loss.spread * loss.link.prediction(line[0] + X @ line[1:])
+
+    constant, target = loss.best_constant(rows), loss.standardise(rows.y)
+    line = np.r_[loss.link.output(loss.standardise(np.array(constant))), np.zeros(rows.X.shape[1])]
+    for _ in range(_MOST_STEPS):
+        output = line[0] + rows.X @ line[1:]
+        weights, residuals = np.nan_to_num(loss.linearise(target, output, 1.0), posinf=0, neginf=0)
+        if not weights.any():
+            break
+        ridge = Ridge(alpha).fit(rows.X, output + residuals, weights / weights.mean())
+        step = np.r_[ridge.intercept_, ridge.coef_] - line
+        lines = [line + length * step for length in (0, 0.1, 0.5, 1, 2, 4)]
+        losses = np.array([loss.mean(rows, predict(one, rows.X)) for one in lines])
+        line = lines[losses.argmin()]
+        if losses.min() > (1 - 1e-4) * losses[0]:
+            break
+    linear = np.concatenate([predict(line, batch) for batch in batches])
+    return {"linear": linear, "constant": np.full(len(linear), constant)}
 
 
 def _assessment(
     model: Any, y: pd.Series, found: _Predictions, classes: Any, groups: np.ndarray, method: str
 ) -> Assessment:
-    own, table = found["formula"], y.to_frame("observed")
+    own, table, loss = found["formula"], y.to_frame("observed"), model.result_.loss
     if classes is None:
-        scores = {name: _of_numbers(y.to_numpy(float), each) for name, each in found.items()}
+        scores = {name: _of_numbers(y.to_numpy(float), each, loss) for name, each in found.items()}
         table["predicted"] = own
     else:
         is_true = y.to_numpy()[:, None] == classes
@@ -320,18 +357,23 @@ def _assessment(
     if classes is None and y.min() == y.max():
         verdict = ["There is no R², since the target is the same on all of these rows."]
     else:
-        verdict = _verdict(scores, groups, _names(classes is not None))
+        verdict = _verdict(scores, groups, _names(scores["formula"].measures))
     measures = {name: score.measures for name, score in scores.items()}
-    return Assessment(measures, len(y), True, verdict, method, table)
+    return Assessment(measures, len(y), True, verdict, method, table, loss.label)
 
 
-def _of_numbers(y: np.ndarray, predicted: np.ndarray) -> _Score:
+def _of_numbers(y: np.ndarray, predicted: np.ndarray, loss: Loss) -> _Score:
     spread = np.ptp(y)
     unit = spread or 1.0
     with np.errstate(all="ignore"):
         squares = np.square((predicted - y) / unit)
         costs = squares / (np.var(y / unit) if spread else math.nan)
-        return _Score({"r2": 1 - costs.mean(), "rmse": unit * np.sqrt(squares.mean())}, costs)
+        measures = {"r2": 1 - costs.mean(), "rmse": unit * np.sqrt(squares.mean())}
+        if spread and not loss.is_quadratic:
+            loss = loss.scaled_to(rows := Data.of(np.empty((len(y), 0)), y, ()))
+            costs = loss.costs(rows, predicted)
+            measures["loss"] = loss.in_user_units(costs.mean())
+    return _Score(measures, costs)
 
 
 def _of_probabilities(is_true: np.ndarray, probabilities: np.ndarray) -> _Score:
@@ -344,7 +386,8 @@ def _of_probabilities(is_true: np.ndarray, probabilities: np.ndarray) -> _Score:
 def _verdict(scores: dict[str, _Score], groups: np.ndarray, names: dict[str, str]) -> list[str]:
     own = scores["formula"]
     if n_undefined := np.sum(~np.isfinite(own.costs)):
-        return [f"There is no score: the prediction is undefined on {n_undefined} of the rows."]
+        what = "loss" if math.isfinite(own.measures.get("r2", math.nan)) else "prediction"
+        return [f"There is no score: the {what} is undefined on {n_undefined} of the rows."]
     for key in ("constant", "linear"):
         rival, name = scores[key], names[key]
         if not _is_lower(own.costs, rival.costs):
@@ -367,6 +410,8 @@ def _is_clear(costs: np.ndarray, rival: Any, groups: np.ndarray) -> bool:
     """
     if not _is_lower(costs, rival):
         return False
+    if np.isinf(rival).any():  # its prediction is outside the loss's domain
+        return True
     gains = np.bincount(groups, rival - costs)
     gains = gains[gains != 0]
     # Sums of independent groups are still independent, and they keep a long table's test quick.
@@ -376,12 +421,13 @@ def _is_clear(costs: np.ndarray, rival: Any, groups: np.ndarray) -> bool:
     return test.pvalue <= _SIGNIFICANCE
 
 
-def _names(has_classes: bool) -> dict[str, str]:
-    constant = "guessing the commonest class" if has_classes else "guessing the mean"
+def _names(measures: dict[str, float]) -> dict[str, str]:
+    constant = "the best constant" if "loss" in measures else "guessing the mean"
+    constant = "guessing the commonest class" if "accuracy" in measures else constant
     return {"formula": "this formula", "linear": "a linear model", "constant": constant}
 
 
 def _text(measure: str, value: float) -> str:
     if not math.isfinite(value):
         return "none"
-    return f"{value:.4g}" if measure == "rmse" or abs(value) > 100 else f"{value:z.4f}"
+    return f"{value:.4g}" if measure in ("rmse", "loss") or abs(value) > 100 else f"{value:z.4f}"
