@@ -58,6 +58,8 @@ def with_summaries(frame, layout):
         "CV": [frame, ("x̄", mean), ("s", sd), ("CV %", (100 * sd / mean).round(1))],
         "skewness": [frame, ("Mittel", mean), ("Schiefe", frame.skew()), ("Streuung", sd)],
         "no mean": [frame, ("Médiane", frame.median()), ("Écart type", sd)],
+        "range": [frame, ("Lowest", frame.min()), ("Highest", frame.max())],
+        "ranks": [frame, ("Mediana", frame.median()), ("Mín", frame.min()), ("Máx", frame.max())],
         "subtotal": [top, ("Subtotal", top.sum()), bottom],
         "groups": [top, ("Σ", top.sum()), bottom, ("Σ", bottom.sum()), ("Итого", frame.sum())],
         "group means": [top, ("Media", top.mean()), bottom, ("Media", bottom.mean())],
@@ -83,6 +85,7 @@ def as_text(blocks, labels):
     "layout",
     [
         *("Summe", "All", "Chinese", "mean, SD, n", "n first", "describe", "extremes"),
+        *("range", "ranks"),
         *(
             "subtotal",
             "groups",
@@ -127,6 +130,8 @@ REAL_ROWS = {
     "running mean": DATA.expanding().mean().round(3),
     "repeated maximum": np.sort(DATA.to_numpy(), axis=0)[[*range(30), 29, 29]],
     "centre of a design": np.c_[DESIGN, DESIGN.prod(axis=1)].round(6),
+    "grid": [(a, b, min(a, b, 1)) for a, b in itertools.product(STEPS[:12] * 1.375 / 8, repeat=2)],
+    "levelling off": np.c_[STEPS + 100, 1 - 0.7**STEPS, 3 - 0.7**STEPS].round(4),
     "counting on": np.c_[np.arange(16), [0.5] * 13 + [np.nan] * 3],
     "outlier": np.r_[DATA, [[150, 160, 24_000]]],
     "ratings": np.random.default_rng(0).integers(0, 4, (3000, 3)),
@@ -222,12 +227,20 @@ def test_cells_on_an_unclear_scale_are_not_mixed(read, cells):
         "Celsius,Kelvin,Percent",
         "oC,mS cm-1,NTU",
         "a.u.,mmHg,bpm",
+        "mm Hg,beats per min,years",
+        "cells per mL,beats per min,days",
     ],
 )
 def test_a_row_of_units_is_skipped(read, units):
     table = read(f"Trial 3\n{HEADER}\n{units}\n{BODY}")
     assert_holds(table, DATA)
     assert "names in row 2, units in row 3" in table.notes[0]
+
+
+def test_unknown_units_that_pass_for_names_are_named_in_the_error(tmp_path):
+    (tmp_path / "runs.csv").write_text(f"{HEADER}\nsheep,goats,bales\n{BODY}")
+    with pytest.raises(TableError, match="names were read from row 2"):
+        load_dataset(tmp_path / "runs.csv", "y")
 
 
 def test_names_that_are_also_units_stay_names(read):
@@ -313,6 +326,13 @@ def test_a_period_in_parquet_is_a_date(tmp_path, frequency):
     data = load_dataset(parquet_with(tmp_path / "runs.parquet", periods), "y")
     assert list(data.X) == ["a", "b"]
     assert any("'extra'" in note and "dates" in note for note in data.notes)
+
+
+@pytest.mark.parametrize("unit", ["ms", "h", "D"])
+def test_a_duration_in_parquet_is_called_one(tmp_path, unit):
+    durations = pa.array(pd.to_timedelta(np.arange(-3, 27), unit))
+    data = load_dataset(parquet_with(tmp_path / "runs.parquet", durations), "y")
+    assert any("'extra'" in note and "durations" in note for note in data.notes)
 
 
 @pytest.mark.parametrize("kind", [pa.string_view(), pa.large_string()])

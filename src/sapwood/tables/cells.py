@@ -116,10 +116,11 @@ def is_unit(text: str) -> bool:
     """Whether text, such as 'kg', '[s]' or 'mol per litre', names a unit."""
     if is_number(text):
         return False
-    if re.fullmatch(rf"[\[(].*[\])]|.*[/%‰°℃^²³].*|-|a\.u\.|{_CURRENCY}", text):
+    if re.fullmatch(rf"[\[(].*[\])]|.*[/%‰°℃^²³].*|\w+ per .+|-|a\.u\.|{_CURRENCY}", text):
         return True
     words = re.findall(r"[^\W\d_]+", text)
-    return bool(words) and all(_UNIT_WORD.fullmatch(w) or _is_known_to_pint(w) for w in words)
+    is_each = all(_UNIT_WORD.fullmatch(word) or _is_known_to_pint(word) for word in words)
+    return bool(words) and (is_each or _is_known_to_pint("".join(words)))  # as in mm Hg
 
 
 def _is_known_to_pint(word: str) -> bool:

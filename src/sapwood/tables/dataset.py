@@ -74,7 +74,12 @@ def load_dataset(
     """
     table = read_table(path, options)
     frame, notes, names = table.frame, list(table.notes), list(table.frame.columns)
-    target = find_name(target, names, "column", "--target")
+    try:
+        target = find_name(target, names, "column", "--target")
+    except TableError as error:
+        row = re.search(r"names in (row (?!1\b)\d+)", notes[0])
+        doubt = row and f"The names were read from {row[1]}. If it holds units, delete it."
+        raise TableError(f"{error} {doubt or ''}") from None
     ignored = find_columns(ignore, names, "--ignore")
     asked = find_columns(features or (), names, "--features")
     if target in asked + ignored:
@@ -181,6 +186,8 @@ def _why_unusable(column: pd.Series, has_stray_words: bool) -> str | None:
     if not (reason := why_not_labels(column)):
         return "it has the same text in every row" if (column == column.iloc[0]).all() else None
     cells = list(map(tidy, column.head(HEAD_ROWS).dropna()))
+    if cells and all(re.match(r"-?\d+ days?,? \+?\d+:", cell) for cell in cells):
+        return "it holds durations, which need converting to numbers"
     units = sorted({split_unit(cell)[1] for cell in cells} - {""})
     if len(units) > 1 and all(map(is_number, cells)):
         return f"its numbers have different units or endings ({listed(units, 4)})"

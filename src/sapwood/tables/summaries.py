@@ -22,11 +22,10 @@ _SIGNIFICANCE = 1e-5
 _LABELLED = 1e-3  # the probability that a real row has a word among numbers, or is called Total
 # These bound the work.
 _LONGEST_RUN, _LONGEST_GROUP, _MOST_COLUMNS, _MOST_TRIES = 12, 20_000, 16, 100
-# Real rows often repeat a value or count up, so these need other evidence.
-_WEAK = ("counts", "minima", "maxima", "medians", "quartiles", "quartiles")
+_RANKS = ("minima", "maxima", "medians", "quartiles", "quartiles")
 _SPREADS = (*["standard deviations", "variances"] * 2, "standard errors", "ranges")
 _RATIO = "coefficients of variation"  # no evidence, since many a first row is near 1
-_STATISTICS = ("totals", "means", *_WEAK, *_SPREADS, _RATIO, _RATIO)
+_STATISTICS = ("totals", "means", "counts", *_RANKS, *_SPREADS, _RATIO, _RATIO)
 
 
 @np.errstate(all="ignore")
@@ -212,7 +211,8 @@ class _Block:
             if not (is_whole or (number < 2 and 2 * agrees.sum() >= n_filled)):
                 continue
             probability = oddness * (1 if is_whole else 100)
-            if statistic != _RATIO and (is_odd or (agrees.sum() > 1 and statistic not in _WEAK)):
+            # Real rows often count up, so counts need other evidence.
+            if statistic != _RATIO and (is_odd or (agrees.sum() > 1 and statistic != "counts")):
                 probability *= self._probability(row, statistic, agrees, errors[number], is_odd)
             yield min(probability, 1), statistic, (n, int(number))
 
@@ -227,7 +227,11 @@ class _Block:
         is_finer = digit < np.fmin.reduce(_last_digit(above[:200]), axis=0) / 2
         if statistic == "totals" and not is_odd:  # A series that doubles adds up to its next value.
             is_evidence &= (np.abs(above[-1]) < largest) | (size > 2.05 * largest)
-        elif statistic == "means" and not is_odd:  # The centre of a design lies at its means.
+        elif (
+            statistic in _RANKS[:2] and not is_odd
+        ):  # A grid repeats them, and a series nears them.
+            is_evidence &= (above == row).sum(0) == 1
+        elif statistic in ("means", *_RANKS) and not is_odd:  # The centre of a design lies there.
             is_centre = agrees & np.isclose(row, (self.low + self.high) / 2, 1e-9, 0)
             is_evidence &= ~is_centre & (is_finer | (2 * is_centre.sum() < agrees.sum()))
         if not is_evidence.any() or (above == row)[:, agrees].all(axis=1).any():
