@@ -4,6 +4,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +15,12 @@ from click.testing import CliRunner
 
 import sapwood
 from sapwood import Formula
+from sapwood.assessment import hold_out
 from sapwood.cli import main
+from sapwood.cli.checkpoints import Checkpoints
 from sapwood.estimators.base import FormulaEstimator
 from sapwood.search import selection
+from sapwood.tables import load_dataset
 
 PENDULUM = Path(__file__).parents[2] / "examples" / "pendulum.csv"
 
@@ -290,6 +294,18 @@ def test_ctrl_c_while_the_result_is_being_kept_loses_nothing(written, tmp_path, 
     finally:
         assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
     assert str(sapwood.load(tmp_path / "model.json").formula_) == result["formula"]
+
+
+def test_a_run_that_the_first_release_stopped_goes_on(written, cache):
+    arguments = written(lambda table: np.sin(3 * table.period))
+    data = load_dataset(arguments[0], "y")
+    X, y, *_ = hold_out(data.X, data.y)
+    model = sapwood.SymbolicRegressor(effort=0.05, random_state=0, callback=lambda now: True)
+    path = Checkpoints(model, X, y, None).path
+    model.fit(X, y)
+    model.result_ = replace(model.result_, moments=None, progress={"release": None})
+    model.save(path)
+    assert fit_json(*arguments, "--resume")["rows"] == 200 and not path.exists()
 
 
 def test_checkpoints_go_to_the_cache_or_nowhere(written, cache, ctrl_c):

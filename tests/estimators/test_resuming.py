@@ -113,6 +113,9 @@ def test_checkpoints_of_format_1_go_on(kind):
     y = y if kind == "numbers" else np.digitize(y, [10, 25])
     model = sapwood.load(Path(__file__).parent / "checkpoints" / f"format-1-{kind}.json")
     before = model.history_
+    for other in [np.roll(y, 20), -100 * y if kind == "numbers" else 2 - y]:
+        with pytest.raises(ValueError, match="differ"):
+            model.resume(X, other)
     assert model.resume(X, y).score(X, y) > 0.85 and len(model.history_) > len(before)
     assert model.history_[: len(before)].equals(before)
 
@@ -122,6 +125,8 @@ def test_another_release_goes_on_from_the_front(name, tmp_path, monkeypatch):
     model, X, y = problem(name)
     first = stopped(model, X, y, 6, checkpoint=tmp_path / "m.json")
     monkeypatch.setattr(checkpoint, "_release", lambda: "with other kernels")
+    with pytest.raises(ValueError, match="differ"):
+        sapwood.load(tmp_path / "m.json").resume(X, y[::-1])
     later = sapwood.load(tmp_path / "m.json").set_params(effort=0.002).resume(X, y)
     assert later.history_[:7].equals(first.history_) and later.result_.progress is None
     assert later.front_.train_loss.min() < 1.1 * first.front_.train_loss[first.choice_] + 1e-12

@@ -59,8 +59,7 @@ def _columns(name: str, help: str) -> Callable:
 @click.option(
     "--loss",
     metavar="NAME",
-    help="Such as squared, absolute, relative or huber; for classes, log, or with classic GP, "
-    "zero_one or hinge.",
+    help="What the search minimises, such as absolute. An unknown name lists them all.",
 )
 @click.option("--effort", type=float, help="Work, as a multiple of the default.")
 @click.option("--time-limit", type=float, metavar="SECONDS", help="For all the searches together.")
@@ -118,7 +117,7 @@ class _Mishaps:
 
 def _run(data: Dataset, options: dict[str, Any], python: Callable[[Any], str]) -> None:
     # These are slow to import, so a file's faults are reported first.
-    from sapwood.assessment import allow_for_replicates, as_labels, assess, replicates
+    from sapwood.assessment import allow_for_replicates, as_labels, assess, hold_out, replicates
     from sapwood.cli.checkpoints import Checkpoints, CtrlC
     from sapwood.cli.models import build_model, choose_task
     from sapwood.cli.results import JsonOutput, TextOutput
@@ -127,6 +126,11 @@ def _run(data: Dataset, options: dict[str, Any], python: Callable[[Any], str]) -
     X, y = data.X, as_labels(data.y) if has_classes else data.y
     planned, out = build_model(data, has_classes, options), options.get("out")
     checkpoints = Checkpoints(planned, X, y, out) if hasattr(planned, "resume") else None
+    if checkpoints and "resume" in options and not checkpoints.earlier:
+        # 0.1.0 searched three quarters of the rows, for the whole time limit.
+        split = hold_out(X, y, classes=has_classes, seed=options["seed"])
+        earlier = copy.copy(planned).set_params(time_limit=options.get("time_limit"))
+        checkpoints.earlier = Checkpoints(earlier, split.X, split.y, out).earlier
     runs = checkpoints.stopped_runs() if checkpoints and "resume" in options else []
     notes = [*data.notes, *remarks, *(planned.units.readings() if "unit" in options else ())]
     for note in notes:
@@ -205,11 +209,12 @@ def _search(
             "Starting over. A stopped run of this command is kept until this one ends: to go on "
             "with that, press Ctrl-C and add --resume."
         )
-    keeping, n_jobs = {"checkpoint": checkpoints.path} if checkpoints else {}, model.n_jobs
+    keeping = {"checkpoint": checkpoints.path} if checkpoints else {}
+    own = {name: getattr(model, name, None) for name in ("verbose", "n_jobs", "time_limit")}
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # `notes_` repeats them
         try:
             for model, has_ended in runs:
-                model.set_params(verbose=True, n_jobs=n_jobs)
+                model.set_params(**own)
                 try:
                     return model if has_ended else model.resume(X, y, **keeping), False
                 except ValueError:  # some damage shows only now

@@ -33,6 +33,21 @@ _TASKS: dict[str, tuple[Any, Any]] = {
 Follow = Callable[[Iterable[Generation], Callable[[Generation], float]], Any]
 
 
+def _has_other_rows(stopped: Result, data: Data) -> bool:
+    """For a search of another release, whose fingerprint cannot be made again."""
+    if stopped.moments is not None:
+        return not np.allclose(data.moments(), stopped.moments, 1e-6, 1e-9)
+    model, listed = stopped.model, max(stopped.chosen.train_loss, stopped.chosen.estimated_loss)
+    if model.has_probabilities:
+        right = model.probabilities(data.X)[np.arange(len(data.y)), data.y]
+        costs = -data.weights * np.log(right.clip(1e-300))
+    else:
+        loss = stopped.loss.scaled_to(data)
+        costs, listed = loss.costs(data, model.predict(data.X)), listed / loss.in_user_units(1.0)
+    # The listed loss may be that of a sample, which missed the worst rows.
+    return np.sort(costs)[: 3 * len(costs) // 4 + 1].mean() > 2 * listed + 1e-6
+
+
 def search(
     data: Data,
     options: Options,
@@ -75,6 +90,8 @@ def search(
                 rng.bit_generator.state, history = state["seed"], history[: state["n_epochs"]]
                 seeds = [stopped.model.with_formulas(formulas) for formulas in state["seeds"]]
                 options = replace(options, seeds=seeds)
+            elif _has_other_rows(stopped, data):
+                raise ValueError("the rows or weights differ from the stopped search's")
     seed, partition = dict(rng.bit_generator.state), Partition.of(data, validation, rng)
     loading = time.monotonic()
     options.prepare_kernels()
