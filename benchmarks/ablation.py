@@ -41,11 +41,7 @@ def frozen_chain(problem, n_rows, usual=Problem._chain):
 PARTS = {
     "nothing": [],
     "layers": [(EpochSearch, name, lambda search: 1e18) for name in ("_most_rows", "_fewest_rows")],
-    "resampling": [
-        (Criterion, "leave_one_out_ratio", lambda *arguments: 1.0),
-        (Criterion, "optimism", lambda *arguments: 0.0),
-        (Criterion, "leverage_penalty", lambda *arguments: 1.0),
-    ],
+    "committee": [(selection, "_with_committee", lambda search, found, *rest: found)],
     "intervals": [
         (Scaling, "boxes", lambda scaling: None),
         (selection, "_without_doubtful_poles", lambda search, found: found),

@@ -100,6 +100,13 @@ def test_a_rare_class_is_found_in_a_long_table_and_a_lone_row_is_no_error():
     assert model.predict_proba(X).mean(axis=0)[2] == pytest.approx((y == 2).mean(), rel=0.5)
 
 
+def test_idle_columns_are_dropped():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 15))
+    y = rng.random(600) < expit(2 * X[:, 0] - 1.5 * X[:, 1])
+    assert set(quick().fit(X, y).formulas_[0].variables) == {"x0", "x1"}
+
+
 def test_noise_gives_the_shares_of_the_classes():
     rng = np.random.default_rng(1)
     X, y = rng.normal(size=(300, 4)), rng.random(300) < 0.3

@@ -108,10 +108,11 @@ def grid():
 
 
 @pytest.mark.parametrize("kind", ["numbers", "classes"])
-def test_checkpoints_of_format_1_go_on(kind):
+@pytest.mark.parametrize("version", [1, 2])
+def test_kept_checkpoints_go_on(kind, version):
     X, y = grid()
     y = y if kind == "numbers" else np.digitize(y, [10, 25])
-    model = sapwood.load(Path(__file__).parent / "checkpoints" / f"format-1-{kind}.json")
+    model = sapwood.load(Path(__file__).parent / "checkpoints" / f"format-{version}-{kind}.json")
     before = model.history_
     for other in [np.roll(y, 20), -100 * y if kind == "numbers" else 2 - y]:
         with pytest.raises(ValueError, match="differ"):

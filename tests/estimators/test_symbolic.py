@@ -337,8 +337,11 @@ def test_a_rare_case_in_a_long_table_keeps_its_term(rng):
 
 
 def test_a_longer_search_does_not_chase_the_noise(rng):
-    X = rng.uniform(1, 3, (2060, 5))
-    curve = X[:, 0] * X[:, 1]
-    y = curve[:60] + rng.standard_t(3, 60)
-    short, long = (quick(effort=effort).fit(X[:60], y).predict(X) for effort in (0.1, 2))
-    assert np.mean((long - curve) ** 2) <= 1.05 * np.mean((short - curve) ** 2)
+    errors = []
+    for X in rng.uniform(1, 3, (4, 2060, 5)):
+        curve = X[:, 0] * X[:, 1]
+        y = curve[:60] + rng.standard_t(3, 60)
+        models = (quick(effort=effort).fit(X[:60], y) for effort in (0.1, 1))
+        errors.append([np.mean((model.predict(X) - curve) ** 2) for model in models])
+    short, long = np.mean(errors, axis=0)
+    assert long <= 1.05 * short

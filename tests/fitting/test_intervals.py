@@ -6,6 +6,7 @@ from scipy.optimize import curve_fit
 from sapwood import Formula, SymbolicRegressor
 from sapwood.data import Data
 from sapwood.fitting.intervals import BootstrapIntervals, bootstrap
+from sapwood.losses.noise import Noise
 from sapwood.losses.regression import Squared
 from sapwood.search.stability import form_of
 
@@ -74,7 +75,7 @@ def test_bounds_on_predictions_match_plain_quantiles_of_each_replicates_curve():
     rng, X = np.random.default_rng(0), np.linspace(-1, 2, 300)[:, None]
     replicates, noise = rng.normal([2, 0.5], 0.1, (333, 2)), rng.normal(size=333)
     intervals = BootstrapIntervals(
-        [Formula.parse("2*log(x0 + 0.5)")], [[0, 2]], [], None, replicates, noise, 10**9, Squared()
+        [Formula.parse("2*log(x0 + 0.5)")], [[0, 2]], [], None, replicates, noise, 10**9, Noise()
     )
     with np.errstate(invalid="ignore"):
         curves = replicates[:, 0] * np.log(X + replicates[:, 1])

@@ -33,8 +33,8 @@ Y = pd.Series(np.random.default_rng(1).poisson(RATE), name="visits")
 def test_the_regressor_finds_the_glm_and_saves_it(tmp_path):
     model = sapwood.SymbolicRegressor(loss="counts", effort=0.2, random_state=0).fit(X, Y)
     glm = PoissonRegressor(alpha=0).fit(X[["a", "b"]], Y).predict(X[["a", "b"]])
-    assert str(model.formula_).count("exp(") == 1 and set(model.formula_.variables) >= {"a", "b"}
-    np.testing.assert_allclose(model.predict(X), glm, rtol=0.3)
+    assert str(model.formula_).count("exp(") == 1 and set(model.formula_.variables) == {"a", "b"}
+    np.testing.assert_allclose(model.predict(X), glm, rtol=0.15)
     listed = model.front_.train_loss[model.choice_]
     assert listed == pytest.approx(LOSSES["counts"]().cost(Y, model.predict(X)).mean())
     model.save(tmp_path / "m.json")

@@ -1,4 +1,4 @@
-"""Files of format 1 must load in every later release: never write them again."""
+"""Files of each format must load in every later release: never write them again."""
 
 import io
 import json
@@ -42,6 +42,15 @@ def test_format_1_loads_and_predicts_as_recorded(kind):
         assert table.pop("prediction").tolist() == model.predict(ROWS).tolist()
     if (numbers := table.iloc[:, ROWS.shape[1] : -1]).size:
         np.testing.assert_allclose(numbers.squeeze(), RECORDED[kind], rtol=1e-12)
+
+
+@pytest.mark.parametrize("kind", RECORDED)
+def test_format_2_loads_and_is_what_format_1_upgrades_to(kind, tmp_path):
+    kept = FOLDER.with_name("format-2") / f"{kind}.json"
+    np.testing.assert_allclose(outputs(sapwood.load(kept)), RECORDED[kind], rtol=1e-12)
+    old = sapwood.load(FOLDER / f"{kind}.json")
+    assert old.result_.to_dict() == sapwood.load(kept).result_.to_dict()
+    assert old.history_.shape[0] == len(json.loads(TEXTS[kind])["history"]["generation"])
 
 
 def changed(**fields):

@@ -26,10 +26,10 @@ def fitted(law, units, noise=0.0, groups=None, **settings):
 @pytest.mark.parametrize(
     ("law", "units"),
     [
-        ("n*(T + 273.15)*R/V", Units(GAS | {"R": "J/(mol*degC)"}, "Pa")),
+        ("n*R*(T + 273.15)/V", Units(GAS | {"R": "J/(mol*degC)"}, "Pa")),
         ("8.314*n*(T + 273.15)/V", Units(GAS, "Pa", constants_carry_units=True)),
         ("2000*exp(-3000/(T + 273.15))", Units({"T": "deg C"}, "1/s", True)),
-        ("(T + 459.67)*k", Units({"T": "°F", "k": "J/degF"}, "J")),
+        ("k*(T + 459.67)", Units({"T": "°F", "k": "J/degF"}, "J")),
         ("300*E/k - 273.15", Units({"E": "J", "k": "J/K"}, "degC")),
         ("1.8*T + 32", Units({"T": "degC"}, "degF")),
         ("k*(hot - T)", Units({"k": "J/K", "T": "degC", "hot": "degC"}, "J")),

@@ -11,8 +11,9 @@ def remarks(result: Result, row: int) -> list[str]:
     one = result.front[row]
     definitions = dict.fromkeys(line for f in one.model.formulas for line in f.definitions)
     undefined = [f"It is undefined where {condition}." for condition in one.undefined_where]
-    notes = result.notes if row == result.choice else undefined
-    return [*(f"where {line}" for line in definitions), *notes]
+    rivals = [f"The data cannot tell it from {other.model}." for other in result.alternatives]
+    notes = [*rivals, result.noise_in_words, *result.notes] if row == result.choice else undefined
+    return [*(f"where {line}" for line in definitions), *filter(None, [one.description, *notes])]
 
 
 def errors_of(result: Result, one: Candidate) -> list[str]:

@@ -73,7 +73,7 @@ class TextOutput:
         lines = _aligned([[mark, *row] for mark, row in rows])
         _print(
             "",
-            "The best formula of each size, with > at the choice. The figures are the",
+            "The formulas that trade size for error, with > at the choice. The figures are the",
             f"{self._result.loss.label} on training rows, and that expected on new ones.",
         )
         width = shutil.get_terminal_size().columns - 1
@@ -158,8 +158,9 @@ class JsonOutput(TextOutput):
                 for row, member in enumerate(members)
             ],
             "notes": notes,
+            "remarks": remarks(result, result.choice),
             "warnings": [
-                *remarks(result, result.choice),
+                *result.notes,
                 *(scored.verdict if scored else [assessment]),
             ],
         }

@@ -28,6 +28,8 @@ class Data(NamedTuple):
         The user's own, for a loss that takes them as an argument. `weights` are then even.
     cases : float
         How many cases a weight of 1 stands for, where the weights are frequencies.
+    labels : ndarray or None
+        What the user calls each row.
     """
 
     X: np.ndarray
@@ -37,6 +39,7 @@ class Data(NamedTuple):
     groups: np.ndarray | None = None
     given_weights: np.ndarray | None = None
     cases: float = 1.0
+    labels: np.ndarray | None = None
 
     @classmethod
     def of(cls, X: np.ndarray, y: np.ndarray, names: Sequence[str], weights: Any = None) -> "Data":

@@ -3,12 +3,10 @@
 import math
 
 import numpy as np
-from scipy.spatial.distance import cdist
-from scipy.stats import binom
 
 from sapwood.data.data import Data
 
-_GAP = 3  # times as far from the median as the next value
+_JUMP = 3  # times as far from the median as the next value
 _FAR = 10  # times as far as the typical one
 _MOST_OUTLIERS = 0.2
 _NEIGHBOURS = 5
@@ -26,11 +24,14 @@ def jumps(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     typical, edge = np.quantile(uneven, [0.5, 1 - _MOST_OUTLIERS], method="lower")
     with np.errstate(over="ignore"):
         distances, far = distances / typical, np.sort(uneven[uneven >= edge]) / typical
-    return distances, far[1:][(far[1:] / _GAP > far[:-1]) & (far[1:] > _FAR)]
+    return distances, far[1:][(far[1:] / _JUMP > far[:-1]) & (far[1:] > _FAR)]
 
 
-def _belong_together(X: np.ndarray, is_far: np.ndarray) -> bool:
+def belong_together(X: np.ndarray, is_far: np.ndarray) -> bool:
     """Whether these rows stand out in one column, or are often each other's neighbours."""
+    from scipy.spatial.distance import cdist  # slow to import, and not needed to predict
+    from scipy.stats import binom
+
     far, others = np.flatnonzero(is_far), np.flatnonzero(~is_far)
     far, others = far[:: 1 + len(far) // 200], others[:: 1 + len(others) // 2000]
     Z = X[np.append(far, others)]
@@ -50,7 +51,7 @@ def outlyingness(data: Data) -> np.ndarray:
     """For an outlier, how many times the typical distance it lies from the median; else 1."""
     distances, edges = jumps(data.y)
     for edge in edges:
-        if not _belong_together(data.X, distances >= edge):
+        if not belong_together(data.X, distances >= edge):
             return np.where(distances < edge, 1.0, distances)
     return np.ones(len(distances))
 
@@ -73,3 +74,29 @@ def without_outliers(data: Data) -> Data:
         return data
     is_outlier = outlyingness(data) > 1
     return data.take(~is_outlier) if 0 < is_outlier.sum() <= _MOST_SKIPPED else data
+
+
+def beyond_a_jump(sizes: np.ndarray, factor: float = _JUMP) -> np.ndarray:
+    """Whether each is among a few far larger than the rest. Fewer values need a larger jump."""
+    ordered = np.sort(sizes[sizes > 0])
+    if len(ordered) < 6:
+        return np.zeros(len(sizes), bool)
+    far = ordered[-1 - int(_MOST_OUTLIERS * len(ordered)) :]
+    factor *= max(1, (30 / len(ordered)) ** 2)
+    edges = far[1:][(far[1:] > factor * far[:-1]) & (far[1:] > _FAR * ordered[len(ordered) // 2])]
+    return sizes >= edges.min(initial=np.inf)
+
+
+def has_a_stray_cell(data: Data) -> np.ndarray:
+    """Whether each row has a cell, such as -9999, far beyond its column, but an ordinary target."""
+    is_stray, step = np.zeros(len(data.y), bool), 1 + len(data.y) // 1000
+    low, middle, high = np.quantile(
+        data.X[::step], [_MOST_OUTLIERS, 0.5, 1 - _MOST_OUTLIERS], axis=0
+    )
+    ends = np.abs(data.schema.ranges - middle).max(axis=0)
+    for at in np.flatnonzero((high > low) & (ends > _FAR * (high - low))):
+        is_stray |= beyond_a_jump(np.abs(data.X[:, at] - middle[at]), _FAR)
+    if not is_stray.any() or is_stray.mean() > _MOST_OUTLIERS:
+        return np.zeros_like(is_stray)
+    others = data.y[~is_stray]
+    return is_stray & (np.abs(data.y - np.median(others)) <= np.ptp(others))

@@ -130,7 +130,8 @@ class FormulaEstimator(BaseEstimator):
                 raise ValueError(f"A regressor needs numbers as its target: {error}") from None
             if not np.isfinite(y).all():
                 raise ValueError("Input y contains NaN or infinity.")
-        return Data(values, y, np.ones(len(y)), schema)
+        labels = X.index.to_numpy() if isinstance(X, pd.DataFrame) else np.arange(len(y))
+        return Data(values, y, np.ones(len(y)), schema, labels=labels)
 
     def _first_rows(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, Schema]:
         # A fit that fails from here on must not leave a formula for other columns.

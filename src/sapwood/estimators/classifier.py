@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from sapwood.model import Generation, Result
 from sapwood.model.model import class_scores, log_probabilities
 from sapwood.operators import Operators
 from sapwood.priors.constraints import Constraints
+from sapwood.priors.criterion import Criterion
 
 MOST_CLASSES = 500
 _FEWEST_CASES = 20
@@ -157,7 +159,9 @@ class SymbolicClassifier(ShownAsFormulas, AnyLabels, SearchEstimator):
                 f"The target has {n_classes:,} classes, and the limit is {MOST_CLASSES}. "
                 "If it is a quantity, use a regressor."
             )
-        options = self._options(data.schema, Deviance())
+        # Classes' log losses differ far less than squared errors do.
+        criterion = Criterion(rows_for_obscurity=1500)
+        options = replace(self._options(data.schema, Deviance()), criterion=criterion)
         if options.constraints.required or options.constraints.monotonic:
             raise ValueError(
                 "constraints: for classes, only excluded columns and forbidden nestings apply."

@@ -71,7 +71,7 @@ class SymbolicFeatures(ShownAsFormulas, TransformerMixin, FormulaEstimator):
         max_features: int = 10,
         task: str = "auto",
         operators: Operators = DEFAULT_OPERATORS,
-        loss: str | Callable[..., Any] = "squared",
+        loss: str | Callable[..., Any] = "auto",
         effort: float | None = None,
         time_limit: float | None = None,
         constraints: Constraints | None = None,

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sapwood._util.checks import check_integer
 from sapwood.data import Data, Schema
+from sapwood.data.outliers import has_a_stray_cell
 from sapwood.estimators.base import FORMULA, ShownAsFormulas, check_weights
 from sapwood.estimators.searching import DEFAULT_OPERATORS, File, SearchEstimator, as_table
 from sapwood.fitting.intervals import BootstrapIntervals, bootstrap
@@ -36,8 +37,9 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         Names, symbols or functions. Weights and constants always come with `+`, `-` and `*`.
     max_size : int
         The most nodes that a printed formula may have, up to 200.
-    loss : {"squared", "absolute", "huber", "relative"} or function
-        A function gives each row's cost: see `sapwood.loss`.
+    loss : {"auto", "squared", "absolute", "huber", "relative"} or function
+        "auto" is least squares, weighted for the noise that it infers, and without outliers. A
+        function gives each row's cost: see `sapwood.loss`.
     effort : float or None
         The work to do, as a multiple of the default: a few seconds on 1,000 rows.
     time_limit : float or None
@@ -63,13 +65,19 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
     ----------
     formula_ : Formula
     front_ : DataFrame
-        The best formula of each size: `size`, `train_loss`, `estimated_loss`, `formula`.
+        Formulas that trade size for loss: `size`, `train_loss`, `estimated_loss`, `formula`.
     choice_ : int
         The row of `front_` that is `formula_`.
     undefined_where_ : list of str
         Conditions near the data under which `formula_` is undefined. Usually there are none.
     templates_ : DataFrame
         Each template's fit, whether or not it made the front.
+    noise_ : str
+        A sentence on the errors, if `loss="auto"`.
+    description_ : str
+        If `formula_` is a standard curve, its name and what its constants mean.
+    alternatives_ : DataFrame
+        Formulas of other forms that the data cannot tell from the search's choice.
     notes_ : list of str
         What `fit` warned about.
     history_ : DataFrame
@@ -95,7 +103,7 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         *,
         operators: Operators = DEFAULT_OPERATORS,
         max_size: int = 80,
-        loss: str | Callable[..., Any] = "squared",
+        loss: str | Callable[..., Any] = "auto",
         effort: float | None = None,
         time_limit: float | None = None,
         units: Units | None = None,
@@ -125,7 +133,10 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         for formula in filter(None, [start, *templates]):
             if protected := [op.definition for op in PROTECTED.values() if op in formula.nodes]:
                 raise ValueError(f"Protected operators are for classic GP: {protected[0]}.")
-        options = replace(options, start=start or None, templates=templates)
+        infers_noise = self.loss == "auto"
+        options = replace(
+            options, start=start or None, templates=templates, infers_noise=infers_noise
+        )
         if self.units is None:
             return options
         dimensions = Dimensions.of(self.units, schema, options.constraints.excluded)
@@ -149,6 +160,11 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         of_templates = {name: [getattr(one, name) for one in result.templates] for name in names}
         return {
             "front_": as_table(result.front, formula=[one.formula for one in result.front]),
+            "noise_": result.noise_in_words,
+            "alternatives_": as_table(
+                result.alternatives, formula=[one.formula for one in result.alternatives]
+            ),
+            "description_": result.chosen.description,
             "choice_": result.choice,
             "undefined_where_": list(result.chosen.undefined_where),
             "templates_": as_table(result.templates, **of_templates),
@@ -279,7 +295,12 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         """
         data = self._training_data(X, y, sample_weight)
         check_integer("n_replicates", n_replicates, 20, 1_000_000)
-        formula, loss = self.result_.chosen.formula, self.result_.loss.scaled_to(data)
+        formula, noise = self.result_.chosen.formula, self.result_.noise
+        if noise:
+            data = data.take(~has_a_stray_cell(data))
+            precisions, _, is_outlier = noise.weigh(data, formula(data.X))
+            data = data._replace(weights=data.weights * precisions).take(~is_outlier)
+        loss = self.result_.loss.scaled_to(data)
         named = next(
             (one.constants for one in self.result_.templates if one.formula == formula), {}
         )

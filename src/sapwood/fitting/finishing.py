@@ -9,7 +9,7 @@ import numpy as np
 from sapwood.data import Data
 from sapwood.fitting.constants import Fit, fit_constants, inexact_constants, linearise
 from sapwood.fitting.conventions import Conventions
-from sapwood.fitting.snapping import Snap, noise_level, roundings, snaps
+from sapwood.fitting.snapping import Snap, noise_level, roundings, snaps, zero_within
 from sapwood.formula import Formula, Node
 from sapwood.formula.algebra import Simplifier, Sum
 from sapwood.formula.domain import Box, singularities
@@ -148,7 +148,13 @@ class Finisher:
         free = [position for position in fit.free if position not in fixed]
         surrogate, loss = self._surrogate(fit)
         trial = fit_constants(steps[-1].nodes, free, surrogate, loss, n_steps=8)
-        allowed = _CHI_SQUARE_FOR_A_SNAP * len(steps) * noise_level(fit) / self.effective_size(fit)
+        n_rows = self.effective_size(fit)
+        allowed = (
+            max(_CHI_SQUARE_FOR_A_SNAP, zero_within(fit, n_rows) ** 2)
+            * len(steps)
+            * noise_level(fit)
+            / n_rows
+        )
         if not trial.loss <= allowed or (tidied := self.tidy(trial.nodes)) is None:
             return None
         snapped = self.fit(tidied)

@@ -17,6 +17,7 @@ from sapwood.formula import Formula
 from sapwood.formula.evaluation import apply, select
 from sapwood.formula.ones import unweighted_terms, with_ones
 from sapwood.losses import Loss
+from sapwood.losses.noise import Noise
 from sapwood.losses.regression import Squared
 from sapwood.model.model import Model, log_probabilities
 
@@ -49,6 +50,9 @@ class Intervals:
     names: list[str]
     table: pd.DataFrame
 
+    def __repr__(self) -> str:
+        return repr(self.constants())
+
     def _ends(self, level: float) -> tuple[Any, Any]:
         half = stats.norm.ppf((1 + level) / 2) * self.table["standard_error"]
         return self.table["value"] - half, self.table["value"] + half
@@ -71,14 +75,14 @@ class Intervals:
         return self.table.assign(low=np.minimum(low, values), high=np.maximum(high, values))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class BootstrapIntervals(Intervals):
     """A regressor's, from its constants as refitted on each of many replicates of the data."""
 
     replicates: np.ndarray  # (replicate, constant)
-    noise: np.ndarray  # one new error for each replicate, over the loss's `error_scale`
+    errors: np.ndarray  # a new one for each replicate, over the noise's scale
     freedom: int
-    loss: Loss
+    noise: Noise
 
     def _quantiles(self, level: float) -> tuple[float, float]:
         """Widened as Student's t widens a normal interval: the noise level is only estimated."""
@@ -111,13 +115,13 @@ class BootstrapIntervals(Intervals):
         nodes: list[Any] = list(formula.nodes)
         for position, values in zip(self.positions[0], self.replicates.T.copy(), strict=True):
             nodes[position] = values
-        ends, block_rows = np.empty((4, n_rows)), 1 + _BLOCK_CELLS // len(self.noise)
+        ends, block_rows = np.empty((4, n_rows)), 1 + _BLOCK_CELLS // len(self.errors)
         with np.errstate(all="ignore"):
             for start in range(0, n_rows, block_rows):
                 rows = slice(start, min(start + block_rows, n_rows))
-                curves = np.empty((rows.stop - start, len(self.noise)))
+                curves = np.empty((rows.stop - start, len(self.errors)))
                 curves[:] = apply(nodes, {name: x[rows, None] for name, x in variables.items()})
-                noise = self.noise * self.loss.error_scale(curves)
+                noise = self.errors * self.noise.scale(curves)
                 ends[:2, rows] = _quantiles_of_rows(curves + noise, quantiles)
                 ends[2:, rows] = _quantiles_of_rows(curves, quantiles)
         prediction = formula(X)
@@ -180,13 +184,15 @@ def bootstrap(
         shifts = _refits(fit, data.take(rows), errors[rows], loss, n_replicates, rng)
         replicates = fit.values + shifts * np.sqrt(len(rows) / n_rows)
 
-    noise = _new_errors(errors / loss.error_scale(curve), n_replicates, rng)
+    some = order[:_MOST_ROWS_TO_REFIT]
+    noise = Noise.of(data.take(some)._replace(weights=np.ones(len(some))), curve[some])[0]
+    new = _new_errors(errors / noise.scale(curve), n_replicates, rng)
     values: list[Any] = [formula.nodes[position] for position in free]
     if share < 1:
         replicates = values + (replicates - fit.values) * np.sqrt(share)
     table = pd.DataFrame({"value": values, "standard_error": replicates.std(axis=0, ddof=1)})
     return BootstrapIntervals(
-        [formula], [free], _names(values, named), table, replicates, noise, freedom, loss
+        [formula], [free], _names(values, named), table, replicates, new, freedom, noise
     )
 
 

@@ -14,10 +14,9 @@ from sapwood.fitting.constants import Fit, with_values
 from sapwood.formula import Node
 from sapwood.formula.numbers import exact_numbers
 from sapwood.operators import OPERATORS
-from sapwood.priors.criterion import EXACT
+from sapwood.priors.criterion import EXACT, Criterion
 
-_ZERO_WITHIN = 2.0  # standard errors
-_EXACT_WITHIN = 2.8
+_EXACT_WITHIN = 2.8  # standard errors
 _COINCIDENCE = 0.01  # relative standard error × complexity, past which a match would mean nothing
 _EXPONENT_COINCIDENCE = 0.3
 _ROUNDING_NOISE = 1e-26  # of float64, as a share of the target's variance
@@ -50,6 +49,11 @@ class _Posterior:
         self.values[index] = value
 
 
+def zero_within(fit: Fit, n_rows: float) -> float:
+    """In standard errors. Beyond 4, dropping a constant is left to the choice from the front."""
+    return min(max(Criterion().worth_of_a_constant(fit.loss, n_rows), 2), 4)
+
+
 class Snap(NamedTuple):
     nodes: list[Node]
     position: int  # of the constant that was fixed last
@@ -66,13 +70,14 @@ def snaps(
         return
     with np.errstate(all="ignore"):
         posterior = _Posterior(fit, n_rows)
+    zero = zero_within(fit, n_rows)
     while True:
         options = []
         for index in sorted(posterior.loose):
             position = fit.free[index]
             is_exponent = fit.nodes[position + 1 : position + 2] == [OPERATORS["pow"]]
             value, error = float(posterior.values[index]), posterior.error(index)
-            for rank, exact in _exact_values(value, error, is_exponent, in_user_units):
+            for rank, exact in _exact_values(value, error, is_exponent, in_user_units, zero):
                 options += [(rank, index, exact)] * (position not in refused)
         if not options:
             return
@@ -83,13 +88,13 @@ def snaps(
 
 
 def _exact_values(
-    value: float, error: float, is_exponent: bool, in_user_units: bool
+    value: float, error: float, is_exponent: bool, in_user_units: bool, zero: float
 ) -> Iterator[tuple[tuple[int, float], float]]:
     """Values that the constant may have, each with a rank: the lowest is tried first."""
     if not (math.isfinite(value) and math.isfinite(error)):
         return
     error += 4e-16 * abs(value) + 1e-300
-    if abs(value) < _ZERO_WITHIN * error:
+    if abs(value) < zero * error:
         yield (0, abs(value) / error), 0.0
     elif is_exponent:
         for denominator in (1, 2, 3, 4):

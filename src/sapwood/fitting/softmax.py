@@ -12,7 +12,6 @@ from sapwood.model.model import class_scores, log_probabilities
 
 _PRECISION_OF_INTERCEPTS = 1e-3
 _PRECISIONS = 1e-4, 1e4
-_SHARE_OF_OCCAM = 0.6
 _KEPT_SHARE = 0.8  # of the weights, from one model of a path to the next
 _SELECTION_BIAS = 0.3  # the weights that survive are those that chance made larger
 
@@ -162,16 +161,6 @@ def left_out_loss(fitted: SoftmaxFit, design: Design) -> float:
     leverage = np.minimum(variance * miss * (1 - miss), 0.95)
     losses = np.logaddexp(0, variance * miss / (1 - leverage) - margin)
     return float(design.weights @ losses / design.weights.sum())
-
-
-def occam_penalty(fitted: SoftmaxFit) -> float:
-    """A part of Occam's factor, for weights that the data pins down far better than the prior does.
-
-    Beside strong effects, a weight near 0 is likely to be idle. Among weak ones, it is not.
-    """
-    variances = fitted.covariance.diagonal()[fitted.model.terms > 0]
-    narrowing = -np.log(np.maximum(fitted.model.precision * variances, 1e-300)) / 2
-    return float(np.maximum(narrowing - 1, 0).sum()) * _SHARE_OF_OCCAM
 
 
 def prunings(fitted: SoftmaxFit, design: Design, penalties: np.ndarray) -> Iterator[SoftmaxFit]:

@@ -63,7 +63,7 @@ class Writer:
 
     def _base_order(self, base: Base) -> tuple[int, int]:
         if isinstance(base, str):
-            return 0, positions_of(self.columns).get(base, 0)
+            return 0, positions_of(self.columns).get(base, len(self.columns))
         return (1 if isinstance(base, Sum) else 2), 0
 
     def _term(self, product: Product, weight: float) -> list[Node]:

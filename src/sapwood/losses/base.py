@@ -172,8 +172,8 @@ class Loss:
                 f"The loss {self.name} is {unit:.3g} for the best constant. It and the target's "
                 "spread must be between 1e-30 and 1e30: rescale the target."
             )
-        near, nearer = (plain.mean(data, data.y + spread * error) for error in (1e-3, 1e-4))
-        return plain.replace(unit=unit, order=2 if near > 30 * nearer else 1)
+        near, nearer = (plain.costs(data, data.y + spread * error) for error in (1e-3, 1e-4))
+        return plain.replace(unit=unit, order=1 + int(np.mean(near > 30 * nearer) > 0.1))
 
     def unscaled(self, data: Data) -> "Loss":
         """The loss for a search that works on these targets as they are, as classic GP does."""

@@ -72,6 +72,8 @@ def loss_from_data(data: Any) -> Loss:
 def find_loss(given: Any, task: str = "regression") -> Loss:
     if callable(given):
         return loss(given).replace(task=task)
+    if given == "auto" and task == "regression":  # the default search then weighs the rows
+        given = "squared"
     known = [name for name, kind in LOSSES.items() if kind.task == task]
     if not isinstance(given, str) or given not in known:
         names = ", ".join(map(repr, known))

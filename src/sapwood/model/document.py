@@ -95,6 +95,7 @@ def upgrade(document: dict[str, Any]) -> dict[str, Any]:
         "origin": "search",
         "template": None,
         "constants": {},
+        "description": "",
     }
     loss = document["parameters"].get("loss", "log" if link == "logit" else "squared")
     return document | {
@@ -109,6 +110,9 @@ def upgrade(document: dict[str, Any]) -> dict[str, Any]:
         "notes": document["notes"] or [],
         "best_generation": document.get("best_generation"),
         "output": document.get("output"),
+        "alternatives": [],
+        "noise": None,
+        "noise_in_words": "",
         "moments": None,
         "progress": document["progress"] and {"release": None},
     }

@@ -13,6 +13,7 @@ import pandas as pd
 from sapwood._util.checks import check_integer
 from sapwood.formula import Formula
 from sapwood.losses import Loss, loss_from_data
+from sapwood.losses.noise import Noise
 from sapwood.model.document import MOST_BYTES, check, decode, encode
 from sapwood.model.model import Model, own_operators, parse
 from sapwood.operators import Operator
@@ -25,11 +26,15 @@ _CANDIDATE = {
     "origin": str,
     "template": str | None,
     "constants": dict,
+    "description": str,
 }
 _SHAPE = {
     "front": [_CANDIDATE],
     "choice": int,
     "templates": [_CANDIDATE],
+    "alternatives": [_CANDIDATE],
+    "noise": list[float] | None,
+    "noise_in_words": str,
     "notes": list[str],
     "history": dict,
     "leaders": [{"generations": int, "formulas": list[str]}],
@@ -90,11 +95,15 @@ class Candidate:
         On the training rows, and as expected on new ones.
     undefined_where : sequence of str
         Conditions near the data under which it is undefined.
-    origin : {"search", "constant", "linear", "start", "refitted start", "template"}
+    origin : str
+        "search", "enumeration", "standard curve", "constant", "linear", "start", "refitted start"
+        or "template".
     template : str or None
         What it was fitted from, if it is a template's.
     constants : mapping
         A template's constants, by name.
+    description : str
+        For a standard curve, its name and what its constants mean.
     score : float
         By the search's criterion, where the lowest is best. It is not saved.
     """
@@ -106,6 +115,7 @@ class Candidate:
     origin: str = "search"
     template: str | None = None
     constants: Mapping[str, float] = field(default_factory=dict)
+    description: str = ""
     score: float = field(default=math.nan, compare=False)
 
     @property
@@ -137,6 +147,12 @@ class Result:
         What the user should know about the choice.
     templates : sequence of Candidate
         Each template's fit, whether or not it made the front.
+    alternatives : sequence of Candidate
+        Formulas of other forms that the data cannot tell from the choice.
+    noise : Noise or None
+        If it was inferred, that by which the rows were weighted.
+    noise_in_words : str
+        How the errors spread around the search's choice.
     best_generation : int or None
         For classic GP, the generation in which the model first led.
     moments : list of float or None
@@ -152,6 +168,9 @@ class Result:
     leaders: Sequence[Callable[[], Formula]] = ()
     notes: Sequence[str] = ()
     templates: Sequence[Candidate] = ()
+    alternatives: Sequence[Candidate] = ()
+    noise: Noise | None = None
+    noise_in_words: str = ""
     best_generation: int | None = None
     moments: list[float] | None = None
     progress: dict[str, Any] | None = None
@@ -182,7 +201,8 @@ class Result:
     def choose(self, row: int) -> "Result":
         """With another row of the front as the choice."""
         check_integer("row", row, -len(self.front), len(self.front) - 1)
-        return replace(self, choice=int(row) % len(self.front))
+        row = int(row) % len(self.front)
+        return self if row == self.choice else replace(self, choice=row, alternatives=())
 
     def generations(self) -> list[Generation]:
         """The history as records."""
@@ -218,6 +238,9 @@ class Result:
             "front": list(map(row, self.front)),
             "choice": self.choice,
             "templates": list(map(row, self.templates)),
+            "alternatives": list(map(row, self.alternatives)),
+            "noise": self.noise and [self.noise.power, self.noise.floor],
+            "noise_in_words": self.noise_in_words,
             "notes": list(self.notes),
             "loss": self.loss.to_data(),
             "history": self.history.astype(object)
@@ -258,8 +281,13 @@ class Result:
             history=history,
             leaders=[one for one, n in zip(leaders, counts, strict=True) for _ in range(n)],
             templates=list(map(candidate, data["templates"])),
+            alternatives=list(map(candidate, data["alternatives"])),
+            noise=data["noise"] and Noise(*data["noise"]),
             progress=document["progress"],
-            **{name: data[name] for name in ("notes", "best_generation", "moments")},
+            **{
+                name: data[name]
+                for name in ("notes", "noise_in_words", "best_generation", "moments")
+            },
         ).choose(data["choice"])
         if result.model.formulas != model.formulas:
             raise ValueError("formulas differ from the front's choice")

@@ -1,89 +1,212 @@
-"""`Criterion`: every rule by which one formula is preferred to another."""
+"""`Criterion`: likelihood plus description length, by which one formula is preferred to another.
+
+All lengths are in nats. A formula's score is twice its total for each row, so that a difference of
+0.01 is worth 1% of the squared error.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood.losses import Loss
+from sapwood.formula import Node
+from sapwood.formula.numbers import as_exact
+from sapwood.formula.postfix import fold
 from sapwood.model import Candidate
+from sapwood.operators import Operator
 
 EXACT = 1e-14  # a smaller share of the variance is left only by rounding, in float32 data too
 LAWLIKE = 0.02  # the share of variance below which the data may follow a law
-FEW_CANDIDATES = 100_000
+STEEP = 5.0  # an exponent
+RADIANS_IN_A_BEND = 8.0
+WIDE_RANGE = 2.5  # times the target's
 
-# What each primitive could gain on pure noise, in units of chi-square.
-_COSTS = {
-    "intercept": 0,
-    "mul": 1,
-    "div": 1.5,
-    **dict.fromkeys(
-        ["sum", "shift", "flip", "scale", "inverse", "square", "sqrt", "abs", "log"], 2
-    ),
-    "pow": 3,
-    **dict.fromkeys(["sin", "cos", "min_level", "min_pair", "max_level", "max_pair"], 7),
-    "asin": 8,
-}
+_ARITHMETIC = {"add": 0.1, "sub": 0.1, "neg": 0.0, "mul": 0.2, "div": 0.6, "pow": 0.4}
+_POWERS = {"pow", "square", "sqrt"}
+_WAVES = {"sin", "cos", "tan"}
+_CORNERS = {"min", "max", "abs"}
+_FEWEST_LEVELS = 12
+
+FUNCTION, WAVE, POWER = 1, 2, 4
 
 
-class Structure(NamedTuple):
-    """What makes a model likely to do worse on new rows than on left-out ones."""
+def kind_of(node: Node) -> int:
+    """Flags. A reader sees a function in any operator but arithmetic, powers and roots."""
+    name = node.name if isinstance(node, Operator) else "add"
+    is_function = name not in _ARITHMETIC and name not in _POWERS
+    return FUNCTION * is_function + WAVE * (name in _WAVES) + POWER * (name in _POWERS)
 
-    cost: float = 0.0  # the sum of its primitives'
-    output_range: float = 0.0  # near the data, in standard deviations of the target
-    roughness: float = 0.0
-    is_shrunk: bool = False
-    found_after: int | None = None  # candidates tried by then, where that is known
+
+class Code(NamedTuple):
+    """The description length of a formula's structure, and the part that is hard to read."""
+
+    length: float = 0.0
+    obscurity: float = 0.0
+
+
+class Evidence(NamedTuple):
+    """What a table can tell. Targets that tie say less than as many different ones."""
+
+    n_rows: float
+    n_values: float = math.inf
+    ties: float = 0.0  # the description length of which row has which value
+
+
+class Domain(NamedTuple):
+    """Where a formula is to be used."""
+
+    probes: Mapping[str, np.ndarray]  # for each column, a row near the data and a row further out
+    repeats: Mapping[str, float]  # for each column, the number of rows with each value
+    span: float  # of the target
+
+
+def repeats_of(columns: np.ndarray) -> np.ndarray:
+    """By (row, column). Only different values are evidence of a period."""
+    levels = 1 + np.count_nonzero(np.diff(np.sort(columns, axis=0), axis=0), axis=0)
+    return np.maximum(len(columns) / np.maximum(levels, _FEWEST_LEVELS), 1)
 
 
 @dataclass(frozen=True)
 class Criterion:
-    """The lowest score is the best.
+    """The lowest score is the best."""
 
-    The weights were set on real tables, with other splits than the benchmark's. Accuracy changes
-    little between half and twice each of them.
-    """
+    variable: float = 0.6  # times 1 + log(number of columns)
+    constant: float = 0.7
+    digits: float = 0.75  # the share of a row that a constant's digits take
+    function: float = 0.8
+    few_rows: float = 12.0
+    bend: float = 1.5
+    output_range: float = 7.0
 
-    costs: Mapping[str, float] = field(default_factory=lambda: _COSTS)
-    other_cost: float = 4.0  # of any function that `costs` lacks
-    constant_cost: float = 2.0
-    size_penalty: float = 0.004  # each node must lower the estimated loss by this share
-    cost_weight: float = 1.15
-    lateness_weight: float = 0.12
-    range_weight: float = 18.0
-    # Lighter in the kernels, or no chain would pass through risky models to good ones.
-    range_weight_in_kernels: float = 6.0
-    roughness_weight: float = 3.0
-    leverage_weight: float = 5.0
+    wave: float = 5.0
+    corner: float = 4.0
+    nesting: float = 4.0
+    steep_power: float = 4.0
+    pole: float = 3.0
 
-    def cost_of(self, primitive: str, n_columns: int) -> float:
-        if primitive == "variable":
-            return 1 + np.log(n_columns)
-        return self.costs.get(primitive, self.other_cost)
+    # Evidence grows with the rows, and a reader's patience does not.
+    rows_for_a_node: float = 650.0
+    rows_for_obscurity: float = 250.0
 
-    @staticmethod
-    def likelihood_power(loss: Loss) -> float:
-        """Other losses grow as the errors do, not as their squares, so penalties count half."""
-        return 1.0 if loss.is_quadratic else 0.5
+    def of_variable(self, n_columns: int) -> float:
+        return self.variable * (1 + math.log(n_columns))
+
+    def of_node(self, node: Node) -> Code:
+        """Apart from variables and fitted constants. Simpler exact numbers are shorter."""
+        if isinstance(node, Operator):
+            is_trigonometric = node.name.removeprefix("a") in _WAVES
+            obscurity = self.wave * is_trigonometric + self.corner * (node.name in _CORNERS)
+            return Code(_ARITHMETIC.get(node.name, self.function), obscurity)
+        exact = as_exact(node) if isinstance(node, float) else None
+        return Code(math.log(exact.complexity) if exact else 0.0)
+
+    def total(self, code: Code, n_rows: float) -> float:
+        return code.length + code.obscurity * (1 + n_rows / self.rows_for_obscurity)
+
+    def of_primitive(self, pattern: Sequence[Node], n_rows: float) -> float:
+        """For the kernels, which add these up."""
+        length = sum(self.total(self.of_node(node), n_rows) for node in pattern)
+        return length + self.constant * ("c" in pattern)
+
+    def of_formula(self, nodes: Sequence[Node], domain: Domain, is_standard: bool = False) -> Code:
+        """A standard curve is known to the reader, so only its variable is described."""
+        variables = [node for node in nodes if isinstance(node, str)]
+        parts = [Code(self.of_variable(len(domain.probes)))] * len(variables)
+
+        def leaf(node: str | float) -> _Subtree:
+            if isinstance(node, str):
+                return _Subtree(domain.probes[node], repeats=domain.repeats[node] - 1)
+            return _Subtree(np.float64(node))
+
+        def branch(operator: Operator, arguments: list[_Subtree]) -> _Subtree:
+            values, kind = [one.values for one in arguments], kind_of(operator)
+            result, a, b = operator.function(*values), values[0], values[-1]
+            if not np.ndim(result):
+                return _Subtree(result)
+            is_inside, repeats = (
+                any(one.has_function for one in arguments),
+                sum(one.repeats for one in arguments),
+            )
+            is_nested = is_inside if kind & FUNCTION else bool(kind & arguments[0].kind & POWER)
+            exponent = b if operator.name == "pow" and not np.ndim(b) else 1
+            divisor = b if operator.name == "div" else a if exponent < 0 else 1
+            has_pole = np.min(divisor) < 0 < np.max(divisor) or np.isnan(result).any()
+            is_first = not any(np.isnan(value).any() for value in values)
+            obscurity = self.nesting * is_nested + self.steep_power * (abs(exponent) > STEEP)
+            length = self.wave * repeats * bool(kind & WAVE)
+            if kind & WAVE or operator.name == "tanh":
+                length += self.bend * _log1p((np.ptp(a[0]) / RADIANS_IN_A_BEND) ** 2) / 2
+            parts.append(Code(length, obscurity + self.pole * (has_pole and is_first)))
+            return _Subtree(result, kind, is_inside or bool(kind & FUNCTION), repeats)
+
+        with np.errstate(all="ignore"):
+            outputs = fold(nodes, leaf, branch).values
+            near = outputs[0][np.isfinite(outputs[0])] if variables else []
+            output_range = _log1p(np.ptp(near) / (WIDE_RANGE * domain.span)) if len(near) else 0
+        parts = parts[:1] if is_standard else [*parts, *map(self.of_node, nodes)]
+        return Code(*map(float, np.sum([*parts, Code(self.output_range * output_range)], axis=0)))
+
+    def of_angles(self, nodes: Sequence[Node]) -> float:
+        """The obscurity that is spared where a wave's argument has no fitted constant."""
+
+        def branch(operator: Operator, parts: list[tuple[bool, int]]) -> tuple[bool, int]:
+            is_exact = all(exact for exact, _ in parts)
+            is_angle = is_exact and operator.name.removeprefix("a") in _WAVES
+            return is_exact, is_angle + sum(count for _, count in parts)
+
+        counted = fold(
+            nodes, lambda leaf: (isinstance(leaf, str) or bool(as_exact(leaf)), 0), branch
+        )
+        return self.wave * counted[1]
+
+    def of_shrunk(self, left_out: float, n_used: int, n_columns: int) -> Code:
+        """A ridge regression, whose loss on left-out rows stands for its constants' length."""
+        columns = max(3.5 + math.log(math.comb(n_columns, n_used)) / 2 - n_used / 4, 2)
+        return Code(columns + left_out - (self.constant + 0.5) * n_used)
+
+    def score(self, share: float, n_fitted: float, code: Code, size: float, of: Evidence) -> float:
+        """`share` is that of the target's variance which the formula leaves, or its like.
+
+        A constant is given to the precision of the noise, which takes most of what one row tells.
+        """
+        n, used = of.n_rows, self.digits * n_fitted
+        for_a_row = -math.log((max(share, EXACT) + 1e-3 * share) * n / max(n - n_fitted, 0.5)) / 2
+        gain = max(n - used, 0.5) * for_a_row
+        if for_a_row > 0:
+            gain = min(gain, max(of.n_values - 1 - n_fitted, 1e-9) * for_a_row + of.ties)
+        # Near a law, the right form matters more to a reader than a plain one.
+        rows_to_read = n * min(share / (LAWLIKE / 4), 1)
+        # On a handful of rows, structure fits noise as well as constants do.
+        length = (
+            self.total(code, rows_to_read) * (1 + self.few_rows / n)
+            + self.constant * n_fitted
+            + size * n / self.rows_for_a_node
+        )
+        return 2 * (length - gain) / n
+
+    def worth_of_a_constant(self, share: float, n_rows: float) -> float:
+        """The number of standard errors from 0 at which it pays for itself and its operator."""
+        digits = -self.digits * math.log(min(max(share, EXACT), 1)) / 2
+        return math.sqrt(2 * (self.constant + digits + 2 * n_rows / self.rows_for_a_node))
+
+    def optimism(self, n_fitted: float, code: Code, n_rows: float) -> float:
+        """The expected ratio of the variance left on new rows to that left on training rows."""
+        return math.exp(min((2 * n_fitted + max(code.length, 0)) / max(n_rows - n_fitted, 1), 100))
 
     def leader(self, trees: np.ndarray) -> np.ndarray:
         """The best of the kernels' models."""
-        return trees[(trees["score"] + self.size_penalty * trees["size"]).argmin()]
+        return trees[(trees["score"] + 2 * trees["size"] / self.rows_for_a_node).argmin()]
 
-    def leaders_by_cost(self, trees: np.ndarray, n_rows: int) -> np.ndarray:
-        """The best of the kernels' models, under more and more weight on their cost."""
-        weights = np.array([[0.0], [1.0], [3.0]])
-        penalties = self.size_penalty * trees["size"] + weights * trees["cost"] / n_rows
-        return trees[(trees["score"] + penalties).argmin(axis=1)]
+    def leaders_of_classes(self, trees: np.ndarray) -> np.ndarray:
+        """The same for a pair of classes, and then the best whatever its size.
 
-    def leaders_of_classes(self, trees: np.ndarray, n_rows: int) -> np.ndarray:
-        """The same for a pair of classes. Beside a rare class, a node has less loss to gain."""
-        weights = np.array([[0.0, 0.0], [0.5, 0.0005], [1.2, 0.0012]])
+        Beside a rare class, a node has less loss to gain.
+        """
         sizes = trees["size"] * min(trees["loss"][0] - 1, 1.0)
-        penalties = weights @ np.array([trees["cost"] / (2 * n_rows), sizes])
-        return trees[(trees["score"] + penalties).argmin(axis=1)]
+        scores = trees["score"] + np.outer([1, 0], sizes) / self.rows_for_a_node
+        return trees[scores.argmin(axis=1)]
 
     def knees(self, trees: np.ndarray) -> np.ndarray:
         """The kernels' models that are best for some penalty on each node, largest first."""
@@ -91,76 +214,26 @@ class Criterion:
         best = (trees["score"] + penalties * trees["size"]).argmin(axis=1) if len(trees) else []
         return trees[np.unique(best)[::-1].astype(np.intp)]
 
-    def linear_structure(self, n_used: int, n_columns: int) -> Structure:
-        """A shrunk linear model has little freedom but its choice of columns.
+    def of_classes(self, found: Code, n_used: int, n_columns: int, n_rows: float) -> Code:
+        """A model of classes, with `found` terms and `n_used` plain columns.
 
-        Spreading the weight over more of them is steadier than leave-one-out errors suggest.
+        Shrinkage and the left-out loss make up for most of the choice, but less on a wide table.
         """
-        cost = 8 + math.log(math.comb(n_columns, n_used)) - n_used / 2
-        return Structure(max(cost, 4), is_shrunk=True)
+        share = max(0.25, n_columns / (n_columns + n_rows))
+        choice = found.length + math.log(math.comb(n_columns, n_used))
+        # On pure noise, the best of many models beats the classes' shares by about this much.
+        any_terms = 3 * self.of_variable(n_columns) if n_used or found.length else 0.0
+        return Code(share * choice + any_terms, found.obscurity)
 
-    def leave_one_out_ratio(self, errors: np.ndarray, leverages: np.ndarray) -> float:
-        """How much larger the loss is when each row is left out of the fit of the constants."""
-        squares = np.square(errors)
-        left_out = np.sum(squares / (1 - np.minimum(leverages, 0.99)) ** 2) / squares.sum()
-        return float(left_out * self.leverage_penalty(leverages))
+    def score_of_classes(
+        self, left_out: float, code: Code, size: int, n_rows: float, entropy: float
+    ) -> float:
+        """A log loss. Ten more nodes matter less to a reader the more there are already.
 
-    def leverage_penalty(self, leverages: np.ndarray) -> float:
-        """A factor on the loss for rows with a constant to themselves, and so no error to show."""
-        leverages = np.minimum(leverages, 1 - 1e-12)
-        return float(1 + self.leverage_weight * np.mean(leverages**4 / (1 - leverages)))
-
-    def _breadth(self, n_candidates: int, is_late: bool) -> float:
-        """How much more a structure's cost counts for the number of candidates that were tried."""
-        lateness = self.lateness_weight * max(math.log(n_candidates / FEW_CANDIDATES), 0) * is_late
-        return math.log(n_candidates) / math.log(1e6) + lateness
-
-    def optimism(self, of: Structure, n_candidates: int, n: float, n_constants: float) -> float:
-        """The logarithm of the factor on the loss that picking a structure among many hides."""
-        tried = max(of.found_after or n_candidates, FEW_CANDIDATES)
-        breadth = self._breadth(tried, bool(of.found_after))
-        chi_square = (
-            of.cost * (1 if of.is_shrunk else self.cost_weight * breadth)
-            + self.range_weight * math.log1p(of.output_range / 10)
-            + self.roughness_weight * of.roughness
-        )
-        freedom = n if of.is_shrunk else max(n - n_constants - 1, 0.5)
-        return chi_square / freedom * min(max((n / 200) ** -0.15, 0.8), 1.2)
-
-    def score(self, loss: Loss, estimate: float, size: float) -> float:
-        least = EXACT if loss.order == 2 else math.sqrt(EXACT)
-        penalty = self.likelihood_power(loss) * self.size_penalty * size
-        return math.log(max(estimate, least) + 1e-3 * estimate) + penalty
-
-    def optimism_of_terms(self, cost: float, cost_on_offer: float, n_candidates: int) -> float:
-        """The summed log loss that a search gained by chance with the terms that were kept."""
-        breadth = self._breadth(max(n_candidates, 10_000), True)
-        return breadth * (0.75 * cost + 0.035 * cost_on_offer) / 2
-
-    def optimism_of_pruning(self, n_kept: float, n_on_offer: float) -> float:
-        """The same, for keeping only some weights."""
-        whole, kept, dropped = (
-            math.lgamma(n + 1) for n in (n_on_offer, n_kept, n_on_offer - n_kept)
-        )
-        return (whole - kept - dropped) / 8
-
-    def optimism_of_columns(self, n_kept: int, n_on_offer: int, n_in_table: int) -> float:
-        """The same, for columns that were on offer only as the likeliest of a wide table's."""
-        return n_kept * math.log((n_in_table + 1) / (n_on_offer + 1))
-
-    def score_of_classes(self, estimate: float, size: int, loss_of_a_constant: float) -> float:
-        """Ten more nodes matter less to a reader the more there are already."""
-        return estimate + 0.005 * min(loss_of_a_constant, 0.7) * math.log(size + 10)
-
-    def margin_over_shares(self, n_columns: int, n_cases: float) -> float:
-        """The log loss by which the best of many models beats the classes' shares on pure noise."""
-        return (2 + math.log1p(n_columns)) / n_cases
-
-    def allows_singularity(self, best: Candidate, safe: Sequence[Candidate], n: float) -> bool:
-        """Only with half the loss of any formula of about its size that is defined everywhere."""
-        rivals = [other.train_loss for other in safe if other.size <= best.size + 4]
-        gain = math.log((min(rivals, default=math.inf) + 1e-300) / (best.train_loss + 1e-300))
-        return best.train_loss < LAWLIKE and gain > max(math.log(2), 60 / n)
+        `entropy` is the loss that telling the rarest class from each other one could save.
+        """
+        for_size = 0.025 * min(entropy, math.log(2)) * math.log(size + 10)
+        return left_out + self.total(code, n_rows) / n_rows + for_size
 
     def smallest_as_good(
         self, costs: Sequence[np.ndarray], groups: np.ndarray, rng: np.random.Generator
@@ -182,7 +255,20 @@ class Criterion:
         return len(costs) - 1
 
 
-def pareto_front(candidates: Sequence[Candidate], chosen: Candidate) -> tuple[list[Candidate], int]:
+class _Subtree(NamedTuple):
+    values: Any
+    kind: int = 0
+    has_function: bool = False
+    repeats: float = 0.0
+
+
+def _log1p(value: float) -> float:
+    return math.log1p(value) if value < math.inf else 100.0
+
+
+def pareto_front(
+    candidates: Sequence[Candidate], chosen: Candidate, least: float = EXACT**1.5
+) -> tuple[list[Candidate], int]:
     """By rising size and falling loss, and the place among them of the one that must stay."""
     front: list[Candidate] = []
     for one in sorted(candidates, key=lambda c: (c.size, c is not chosen, c.train_loss)):
@@ -192,8 +278,18 @@ def pareto_front(candidates: Sequence[Candidate], chosen: Candidate) -> tuple[li
         elif front and (
             one.size == front[-1].size
             or one.train_loss >= 0.9999 * front[-1].train_loss
-            or front[-1].train_loss < EXACT**1.5
+            or front[-1].train_loss <= least
         ):
             continue
         front.append(one)
     return front, position
+
+
+def telling(front: Sequence[Candidate], chosen: Candidate) -> list[Candidate]:
+    """The choice, the user's own, and about eight members that each clearly beat the one before."""
+    step = min(((front[-1].train_loss + 1e-300) / (front[0].train_loss + 1e-300)) ** (1 / 8), 0.97)
+    kept: list[Candidate] = []
+    for one in front:
+        is_clear = not kept or one.train_loss < max(step, 0.6) * kept[-1].train_loss
+        kept += [one] * (is_clear or one is chosen or one.origin in ("start", "template"))
+    return kept

@@ -2,88 +2,142 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import gammaln
 
 from sapwood.data import Data
 from sapwood.fitting.constants import Fit, fit_constants, identifiable_constants, linearise
-from sapwood.fitting.templates import FittedTemplate
+from sapwood.fitting.templates import FittedTemplate, fit_template
 from sapwood.formula import Formula, Node
 from sapwood.kernels.terms.records import VARIABLE
 from sapwood.losses import IDENTITY
 from sapwood.model import Candidate, Model
-from sapwood.priors.criterion import LAWLIKE, Structure
+from sapwood.priors.criterion import LAWLIKE, Code, Domain, Evidence, repeats_of
 from sapwood.search import archives
+from sapwood.search.enumeration import best_forms, shows_its_shape, small_forms, standard_curves
 from sapwood.search.pi_groups import PiGroups
 from sapwood.search.regression import RegressionSearch
+from sapwood.search.scaling import probes_of
 from sapwood.search.subproblem import Subproblem
 
 _LINEAR_CANDIDATES = 3
-_NOT_SEARCHED = Structure()
+_ENUMERATED = 5
+_WORK_TO_ENUMERATE = 3e8
+_MOST_ROWS_TO_ENUMERATE = 300
 
 
-@dataclass
 class Candidates:
     """About `count` of the search's models, with constants fitted on `rows`, and their rivals.
 
-    Their losses are still in units of the target's spread.
+    Their losses are those on `judged`, the same rows with less weight in the tails, and are in
+    units of the target's spread.
     """
 
-    search: RegressionSearch
-    rows: Data
-    validation: Data | None  # weighted as it counts in the choice
-    count: int
+    def __init__(self, search: RegressionSearch, given: Data, count: int) -> None:
+        rows, judged, self.is_outlier = search.weighted(given)
+        # A constant is the mean, whatever the noise around some other formula.
+        self._even = given.take(~self.is_outlier) if search.noise.power else rows
+        validation, sample = search.partition.validation, search.sample
+        self.validation = validation and search.weighted(validation)[1]
+        self.search, self.rows, self.judged, self._count = search, rows, judged, count
+        self._criterion, loss = search.options.criterion, search.loss
+        repeats = dict(zip(rows.names, repeats_of(sample.X[:4000]), strict=True))
+        span = float(np.ptp(sample.y[sample.weights > 0])) or 1.0
+        self._domain = Domain(probes_of(rows.names, *search.ranges), repeats, span)
+        self._of_constant = loss.mean(judged, np.array(loss.best_constant(judged))) or 1.0
+        counts = np.unique(search.sample.y, return_counts=True)[1]
+        self._evidence = Evidence(len(rows.y))
+        if len(counts) < len(search.sample.y) == len(rows.y):
+            ties = gammaln(counts.sum() + 1) - gammaln(counts + 1).sum()
+            self._evidence = Evidence(len(rows.y), len(counts), float(ties))
 
-    def __iter__(self) -> Iterator[Candidate]:
+    def all(self) -> list[Candidate]:
         search = self.search
-        yield from self._given()
-        yield from self._constants()
-        for fit in search.exact[-1:]:
-            yield self._candidate(fit, Structure(len(fit.nodes)))
+        found = [*self._given(), *self._constants(), *map(self._candidate, search.exact[-1:])]
         if search.islands and search.islands.n_rows:
-            yield from self._searched(search.islands.subproblems, search.islands.best)
-        # On larger tables, shrinkage adds nothing.
-        if search.finisher.is_whole and not search.exact and search.loss.link is IDENTITY:
-            yield from self._shrunk_linear()
+            searched = self._searched(search.islands.subproblems, search.islands.best)
+            found += (one for one in searched if one.model.variables)
+        if search.islands and not search.exact and search.loss.link is IDENTITY:
+            # On larger tables, shrinkage adds nothing.
+            found += self._shrunk_linear() if search.finisher.is_whole else ()
+            leader = min(found, key=lambda one: one.score, default=None)
+            found += self._enumerated(leader.formula.variables if leader else ())
+        return found
 
     def _candidate(
         self,
         fit: Fit,
-        structure: Structure,
         origin: str = "search",
-        is_final: bool = False,
-        left_out_ratio: float | None = None,
+        formula: Formula | None = None,
+        code: Code | None = None,
     ) -> Candidate:
-        """A final formula is the user's own text, or is rounded already."""
-        search, rows = self.search, self.rows
-        finisher, loss, criterion = search.finisher, search.loss, search.options.criterion
-        if is_final or not math.isfinite(fit.loss):
-            formula = Formula(tuple(fit.nodes), rows.names)
-        elif origin in ("linear", "constant"):  # snapping would undo the shrinkage, or make it 0
+        """A `formula` is the user's own text, or is rounded already."""
+        finisher, loss, criterion = self.search.finisher, self.search.loss, self._criterion
+        if formula or not math.isfinite(fit.loss):
+            formula = formula or Formula(tuple(fit.nodes), self.rows.names)
+        elif origin in ("linear", "constant", "standard curve"):  # snapping would undo these
             formula = finisher.rounded(fit)
         else:
             formula = finisher.rounded(finisher.snap(fit, in_user_units=True))
-        train_loss = loss.mean(rows, formula(rows.X))
-        if self.validation and (given := search.partition.validation):
-            predictions = formula(given.X)
-            estimate, judged = (loss.mean(some, predictions) for some in (given, self.validation))
-        else:
-            n, tried = finisher.effective_size(fit), search.islands and search.islands.n_candidates
-            # On a handful of rows, structure fits noise as well as constants do.
-            n_constants = max(len(fit.free), len(fit.nodes) / 3)
-            optimism = min(criterion.optimism(structure, tried or 0, n, n_constants), 100)
-            factor = (left_out_ratio or self._left_out_ratio(fit, n)) * math.exp(optimism)
-            estimate = judged = train_loss * factor ** criterion.likelihood_power(loss)
-        # The size from before units had a say, so that the choice is the same in any units.
-        score = criterion.score(loss, judged, len(fit.nodes) + formula.size / 100)
-        model, conditions = Model(rows.schema, (formula,)), finisher.singularities(formula.nodes)
+        # As it was before units had a say, so that the choice is the same in any units.
+        n_fitted, size = len(fit.free), len(fit.nodes) + formula.size / 100
+        if code is None:
+            length, obscurity = criterion.of_formula(fit.nodes, self._domain)
+            code = Code(length, max(obscurity - criterion.of_angles(formula.nodes), 0))
+        train_loss, n_rows = (
+            loss.mean(self.judged, formula(self.rows.X)),
+            finisher.effective_size(fit),
+        )
+        share = min(train_loss / self._of_constant, 1e100) ** (2 / loss.order)
+        evidence = self._evidence._replace(n_rows=n_rows)
+        score = criterion.score(share, n_fitted, code, size, evidence)
+        estimate = train_loss * criterion.optimism(n_fitted, code, n_rows) ** (loss.order / 2)
+        if self.validation and (given := self.search.partition.validation):
+            estimate, judged = (
+                loss.mean(some, formula(given.X)) for some in (given, self.validation)
+            )
+            share = min(judged / self._of_constant, 1e100) ** (2 / loss.order)
+            score = criterion.score(share, 0, code._replace(length=0), size, Evidence(1e9))
+        model, conditions = (
+            Model(self.rows.schema, (formula,)),
+            finisher.singularities(formula.nodes),
+        )
         return Candidate(model, train_loss, estimate, conditions, origin, score=score)
 
-    def _left_out_ratio(self, fit: Fit, n: float) -> float:
-        if self.search.finisher.is_whole and fit.free and 0 < np.sum(fit.errors**2) < math.inf:
-            return self.search.options.criterion.leave_one_out_ratio(fit.errors, fit.leverages())
-        return 1 / (1 - min(len(fit.free) / n, 0.9)) ** 2
+    def _enumerated(self, used: Sequence[str]) -> Iterator[Candidate]:
+        """In the table's columns if there are one or two, or else in those of the best formula."""
+        search, finisher, names = self.search, self.search.finisher, self.search.space.scaling.names
+        variables = names if len(names) == 1 or (len(names) == 2 and len(used) != 1) else used
+        if not search.space.has_users_columns or not 0 < len(variables) <= 2:
+            return
+        is_small = (
+            len(self.rows.y) <= _MOST_ROWS_TO_ENUMERATE
+            and search.budget.planned > _WORK_TO_ENUMERATE
+        )
+        for curves in (
+            standard_curves() * (len(variables) == 1),
+            small_forms(len(variables)) * is_small,
+        ):
+            for curve, nodes, places in best_forms(curves, finisher.data, variables, _ENUMERATED):
+                fit = fit_constants(nodes, sorted(places.values()), finisher.data, search.loss)
+                if not finisher.is_whole:
+                    fit = fit_constants(fit.nodes, fit.free, search.sample, search.loss, n_steps=4)
+                    fit = linearise(fit.nodes, fit.free, finisher.data, search.loss)
+                constants = {name: f"{fit.nodes[at]:.4g}" for name, at in places.items()}
+                if (polished := finisher.polish(fit.nodes)) is None:
+                    continue
+                if not (
+                    curve.name
+                    and shows_its_shape(fit.nodes, places, finisher.data.columns[variables[0]])
+                ):
+                    yield self._candidate(finisher.refine(polished), "enumeration")
+                    continue
+                code = self._criterion.of_formula(fit.nodes, self._domain, is_standard=True)
+                words = curve.meanings.format(x=variables[0], **constants)
+                one = self._candidate(polished, "standard curve", code=code)
+                yield replace(one, description=f"This is the {curve.name}: {words}.")
 
     def _as_it_is(self, formula: Formula) -> Fit:
         data, loss = self.search.finisher.data, self.search.loss
@@ -91,66 +145,60 @@ class Candidates:
         return linearise(formula.nodes, free, data, loss)
 
     def _given(self) -> Iterator[Candidate]:
-        search, options = self.search, self.search.options
+        """The user's own forms were not searched for, so only their constants need describing."""
+        search, options, free = self.search, self.search.options, Code()
         for fitted in search.templates:
-            one = self._candidate(self._as_it_is(fitted.formula), _NOT_SEARCHED, "template", True)
+            if search.noise.power or self.is_outlier.any():
+                rng = np.random.default_rng(0)  # it was first fitted under even weights
+                fitted = fit_template(fitted.template, search.sample, search.loss, rng)
+            one = self._candidate(self._as_it_is(fitted.formula), "template", fitted.formula, free)
             yield as_template(one, fitted)
         if options.start is not None:
             start = self._as_it_is(options.start)
-            yield self._candidate(start, _NOT_SEARCHED, "start", is_final=True)
+            yield self._candidate(start, "start", options.start, free)
             refitted = fit_constants(start.nodes, start.free, search.sample, search.loss)
             if (fit := search.finisher.polish(refitted.nodes)) is not None:
-                yield self._candidate(fit, _NOT_SEARCHED, "refitted start")
+                yield self._candidate(fit, "refitted start", code=free)
         for seed in options.seeds if not search.space.has_users_columns else ():  # see `_starts`
-            fit = self._as_it_is(seed.formulas[0])
-            yield self._candidate(fit, Structure(2 * seed.size), is_final=True)
+            yield self._candidate(self._as_it_is(seed.formulas[0]), formula=seed.formulas[0])
 
     def _constants(self) -> Iterator[Candidate]:
         """With units, this is the best multiple of a product that has the target's units."""
         finisher, pi, y = self.search.finisher, self.search.space.pi, self.rows.y
         loss, constraints = self.search.options.loss, self.search.options.constraints
         if y.min() == y.max() and (pi.factor is None or not y[0]):
-            yield self._candidate(finisher.fit([float(y[0])]), _NOT_SEARCHED, "constant", True)
+            yield self._candidate(
+                finisher.fit([float(y[0])]), "constant", Formula((float(y[0]),), self.rows.names)
+            )
             return
         # A search on π groups cannot see these constraints, so other products stand by.
         others = pi.other_factors if constraints.required or constraints.monotonic else ()
         for simple in (pi.only(()), *(PiGroups(factor, {}, (), pi.offset) for factor in others)):
-            data = simple.apply(self.rows, loss.degree)
+            data = simple.apply(self.rows if pi.factor else self._even, loss.degree)
             best = loss.scaled_to(data).best_constant(data)
             if (fit := finisher.polish(simple.restore([best]))) is not None:
-                yield self._candidate(fit, _NOT_SEARCHED, "search" if pi.factor else "constant")
+                yield self._candidate(fit, "search" if pi.factor else "constant")
 
     def _searched(
         self, subproblems: dict[str, Subproblem], best: dict[str, np.ndarray]
     ) -> Iterator[Candidate]:
         search, criterion = self.search, self.search.options.criterion
-        safe, count = archives.front(best["safe"]), self.count
+        safe, count = archives.front(best["safe"]), self._count
         if search.exact:  # nothing larger can be better
             safe, count = safe[safe["size"] < len(search.exact[-1].nodes) + 4], count // 2
         found = {"safe": archives.most_telling(safe[safe["size"] > 1], count)}
-        if not search.exact:
-            found["safe"] = search.discoveries.with_early_leaders(found["safe"])
         if "free" in subproblems and not search.exact:
             unchecked = criterion.knees(archives.front(best["free"]))[:4]
             found["free"] = unchecked[unchecked["loss"] < LAWLIKE]
         for name, models in found.items():
-            for nodes, model, original in self._on_all_rows(subproblems[name], models):
+            for nodes in self._on_all_rows(subproblems[name], models):
                 if (fit := search.finisher.polish(search.space.pi.restore(nodes))) is not None:
-                    refined = search.finisher.refine(fit)
-                    # The original's cost counts all the columns that were on offer.
-                    saved = criterion.constant_cost * (len(fit.free) - len(refined.free))
-                    structure = Structure(
-                        max(original["cost"] - saved, 0),
-                        float(model["output_range"]),
-                        float(model["roughness"]),
-                        found_after=search.discoveries.found_after(original),
-                    )
-                    yield self._candidate(refined, structure)
+                    yield self._candidate(search.finisher.refine(fit))
 
     def _on_all_rows(
         self, subproblem: Subproblem, originals: np.ndarray
-    ) -> Iterator[tuple[Sequence[Node], np.ndarray, np.ndarray]]:
-        """Each model's formula, the refitted model, and the model as it was given."""
+    ) -> Iterator[Sequence[Node]]:
+        """Each model's formula, with its constants refitted."""
         if not len(originals):
             return
         space, models, n_rows = self.search.space, originals.copy(), len(self.rows.y)
@@ -164,23 +212,22 @@ class Candidates:
         final = space.narrowed(self.rows, used, subproblem.problem.limits.boxes is not None)
         n_steps = 25 if n_rows <= len(self.search.sample.y) else 2
         refitted = final.problem.refit(final.adopt(subproblem, models), n_rows, n_steps)
-        for before, after in zip(originals, refitted, strict=True):
-            if after["score"] < np.inf:
-                yield final.to_formula(after), after, before
+        yield from map(final.to_formula, refitted[refitted["score"] < np.inf])
 
     def _shrunk_linear(self) -> Iterator[Candidate]:
-        finisher, space = self.search.finisher, self.search.space
-        criterion, ranked = self.search.options.criterion, []
-        for model in self.search.linear:
+        """Shrunk weights are described by how much worse they do on rows that are left out."""
+        finisher, space, criterion = self.search.finisher, self.search.space, self._criterion
+        n_rows, ranked = finisher.kish_size, []
+        for model in space.linear_models():
             n_used = int(np.count_nonzero(model.weights))
-            structure = criterion.linear_structure(n_used, len(model.weights))
-            optimism = criterion.optimism(structure, 0, finisher.kish_size, 0)
-            ranked.append((math.log(model.left_out_loss + 1e-300) + optimism, model, structure))
-        for _, model, structure in sorted(ranked, key=lambda one: one[0])[:_LINEAR_CANDIDATES]:
+            held_out = n_rows / 2 * math.log((model.left_out_loss + 1e-300) / (model.loss + 1e-300))
+            code = criterion.of_shrunk(held_out, n_used, len(model.weights))
+            score = criterion.score(model.loss, n_used + 1, code, 4 * n_used, Evidence(n_rows))
+            ranked.append((score, model, code))
+        for _, model, code in sorted(ranked, key=lambda one: one[0])[:_LINEAR_CANDIDATES]:
             nodes = space.pi.restore(space.linear_formula(model.weights, model.intercept))
             if (tidy := finisher.tidy(nodes)) is not None:
-                ratio = model.left_out_loss / model.loss if model.loss else 1.0
-                yield self._candidate(finisher.fit(tidy), structure, "linear", False, ratio)
+                yield self._candidate(finisher.fit(tidy), "linear", code=code)
 
 
 def as_template(one: Candidate, fitted: FittedTemplate) -> Candidate:

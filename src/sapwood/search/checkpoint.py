@@ -21,7 +21,7 @@ from sapwood.model.model import parse
 from sapwood.search.islands import State
 from sapwood.search.options import Options
 
-_TRAITS = ("size", "loss", "cost", "output_range", "roughness", "score")
+_TRAITS = ("size", "loss", "cost", "shape_cost", "score")
 
 
 def _release() -> str:

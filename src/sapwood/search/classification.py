@@ -4,9 +4,6 @@ The log-odds between two classes do not depend on the others. So the terms that 
 classes needs can be found on two at a time, by islands that never wait for each other.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
-
 import numpy as np
 
 from sapwood.data.splitting import Partition, undersampled
@@ -28,18 +25,7 @@ from sapwood.search.terms import Terms
 
 _WORKING_ROWS = 5000  # for comparing models of all classes
 _MOST_ISLANDS = 64
-_FIRST_MILESTONE = 10_000  # candidates tried on each pair
 _LARGEST_FOUND = 100  # nodes in the model of one pair
-
-# The rows of `Criterion.leaders_of_classes`.
-LENIENT, MIDDLING, STRICT = range(3)
-
-
-class Milestone(NamedTuple):
-    """For each pair of classes, its best model at each level of strictness."""
-
-    n_candidates: int  # tried on each pair by then
-    leaders: dict[str, np.ndarray]
 
 
 class ClassSearch(EpochSearch[Islands]):
@@ -69,8 +55,7 @@ class ClassSearch(EpochSearch[Islands]):
         self.terms = Terms(working, self.scaling, options, self.writer)
         self.joiner = joiner = Joiner(self.terms, self.n_classes, options)
         fitted, design = joiner.fit(joiner.columns)
-        self.linear = list(joiner.path(joiner.columns.terms, fitted, design, tried=0))
-        self.milestones: list[Milestone] = []
+        self.linear = list(joiner.path(joiner.columns.terms, fitted, design))
         self._leader: Leader | None = None
         self._next_review = 0
 
@@ -81,10 +66,8 @@ class ClassSearch(EpochSearch[Islands]):
         self.islands = None
         if self.terms.columns:
             columns = self.scaling.apply(self.sample.X)
-            self._subproblems = {
-                name: self._subproblem(columns, pair) for name, pair in self.pairs.items()
-            }
-            self.islands = Islands(self._subproblems, [f"{a} {b}" for a, b in pairs], rng)
+            subproblems = {name: self._subproblem(columns, p) for name, p in self.pairs.items()}
+            self.islands = Islands(subproblems, [f"{a} {b}" for a, b in pairs], rng)
 
     def _subproblem(self, columns: np.ndarray, pair: Pair) -> Subproblem:
         options, mine = self.options, np.isin(self.sample.y, pair)
@@ -106,6 +89,8 @@ class ClassSearch(EpochSearch[Islands]):
             options.loss,
             limits,
             options.criterion,
+            repeats=self.scaling.repeats,
+            evidence=weights.mean() ** 2 / np.mean(weights**2),
         )
         return Subproblem(problem, self.scaling)
 
@@ -126,58 +111,38 @@ class ClassSearch(EpochSearch[Islands]):
                 first, second = self.present[list(pair)]
                 islands.offer([*nodes[second], *nodes[first], OPERATORS["sub"]], name)
 
-    def milestone(self) -> Milestone | None:
-        """As they are now, or None before the first epoch."""
-        return self._milestone(self.islands) if self.islands and self.islands.n_rows else None
-
-    def _milestone(self, islands: Islands) -> Milestone:
-        leaders = {}
-        for name, subproblem in islands.subproblems.items():
-            models = archives.front(islands.best[name])
-            n_rows = min(islands.n_rows, len(subproblem.problem.target))
-            leaders[name] = self.options.criterion.leaders_of_classes(models, n_rows)
-        return Milestone(islands.n_candidates // len(leaders), leaders)
-
-    def models(
-        self, milestones: Sequence[Milestone], levels: Sequence[int]
-    ) -> Iterator[tuple[Pair, np.ndarray]]:
-        for level in levels:
-            for milestone in milestones:
-                yield from ((self.pairs[name], m[level]) for name, m in milestone.leaders.items())
+    def leaders(self, count: int = 1) -> list[tuple[Pair, np.ndarray]]:
+        """The best one or two models of each pair of classes. There are none before the first epoch."""
+        best = self.islands.best if self.islands and self.islands.n_rows else {}
+        leaders = {
+            name: self.options.criterion.leaders_of_classes(archives.front(best[name]))
+            for name in best
+        }
+        return [(self.pairs[name], leaders[name][at]) for at in range(count) for name in best]
 
     def _review(self, islands: Islands) -> Leader:
         """Joining the classes takes as long as an early epoch, so it waits for twice the work."""
         if self._leader is None or islands.n_candidates >= self._next_review:
             self._next_review = 2 * islands.n_candidates
-            milestone = self._milestone(islands)
-            self._leader = self._join(milestone)
-            due = [TUNING.between_milestones * earlier.n_candidates for earlier in self.milestones]
-            if milestone.n_candidates >= max(due, default=_FIRST_MILESTONE):
-                self.milestones.append(milestone)
+            self._leader = self._join()
         return self._leader
 
-    def _join(self, milestone: Milestone) -> Leader:
+    def _join(self) -> Leader:
         """Of several classes' formulas, progress shows the longest."""
-        pool = self.joiner.pool(self.models([milestone], [MIDDLING]), with_columns=False)
+        leaders = self.leaders()
+        pool = self.joiner.pool(leaders, with_columns=False)
         joint = self.joiner.joint(pool.terms, *self.joiner.fit(pool))
         longest = max(map(self.writer, joint.expressions()[::-1]), key=len)
-        mean_size = float(np.mean([models["size"] for models in milestone.leaders.values()]))
+        mean_size = float(np.mean([model["size"] for _, model in leaders]))
         return Leader(
             Formula(tuple(longest), self.rows.names), joint.size, mean_size, joint.train_loss
         )
 
     def state(self) -> State:
-        return super().state() | {
-            "milestones": [milestone._asdict() for milestone in self.milestones],
-            "next_review": self._next_review,
-        }
+        return super().state() | {"next_review": self._next_review}
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self.milestones = [Milestone(**milestone) for milestone in state["milestones"]]
-        for milestone in self.milestones:
-            for name, models in milestone.leaders.items():
-                self._subproblems[name].problem.check_models(models)
         self._next_review, last = state["next_review"], self.history[-1]
         self._leader = Leader(last.formula, last.best_size, last.mean_size, last.train_loss)
 

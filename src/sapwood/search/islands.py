@@ -54,11 +54,18 @@ class Islands:
 
     def use_rows(self, n_rows: int) -> None:
         """Start a layer. Scores from another layer say nothing about this one."""
-        is_first, self.n_rows = self.n_rows == 0, n_rows
+        is_first, is_same, self.n_rows = self.n_rows == 0, self.n_rows == n_rows, n_rows
         for name, subproblem in self.subproblems.items():
             old = self.best[name]
-            models = self._first_models(name) if is_first else archives.front(old, "loss")
+            models = (
+                self._first_models(name)
+                if is_first
+                else old[old["score"] < np.inf]
+                if is_same
+                else archives.front(old, "loss")
+            )
             self.best[name] = subproblem.problem.empty_archive()
+            models = np.concatenate([self.best[name][1:2], models])
             archives.add(self.best[name], subproblem.problem.refit(models, n_rows, n_steps=4))
         self._own = []
 

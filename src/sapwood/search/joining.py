@@ -9,10 +9,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import entr
 
 from sapwood.fitting import softmax
 from sapwood.fitting.softmax import Design, Softmax, SoftmaxFit
 from sapwood.formula.algebra import Sum
+from sapwood.priors.criterion import Code
 from sapwood.search.options import Options
 from sapwood.search.terms import Term, Terms, expressions
 
@@ -21,7 +23,6 @@ Pair = tuple[int, int]
 MOST_WEIGHTS = 240  # in one fit, unless there are very many classes
 _FEWEST_COLUMNS = 4  # for each class
 _SAME_TERM = 0.9999  # correlation
-_WEIGHT_OF_COST = 0.5  # in the order of pruning
 
 
 class JointModel(NamedTuple):
@@ -29,7 +30,8 @@ class JointModel(NamedTuple):
     model: Softmax
     sizes: np.ndarray  # of each formula, about
     train_loss: float
-    estimated_loss: float
+    estimated_loss: float = math.inf
+    score: float = math.inf
 
     @property
     def size(self) -> int:
@@ -97,30 +99,25 @@ class Joiner:
         is_used = fitted.model.leanest(len(terms))[int(self._n_classes == 2) :, 1:] != 0
         sizes = 1 + is_used @ np.array([term.size for term in terms], int)
         loss = softmax.log_loss(fitted.scores, design.labels, design.weights)
-        return JointModel(terms, fitted.model, sizes, loss, math.inf)
+        return JointModel(terms, fitted.model, sizes, loss)
 
     def path(
-        self, terms: Sequence[Term], first: SoftmaxFit, design: Design, tried: int
+        self, terms: Sequence[Term], first: SoftmaxFit, design: Design
     ) -> Iterator[JointModel]:
         """A fit with fewer and fewer weights, from when it is within the limit on size."""
-        criterion = self._options.criterion
-        costs = np.array([0.0, *(term.cost for term in terms)])
+        criterion, n_rows = self._options.criterion, design.weights.sum()
+        rarest = np.bincount(design.labels, design.weights).min() / n_rows
+        entropy = (self._n_classes - 1) * (entr(rarest) + entr(1 - rarest))
         n_columns, n_in_table = len(self.columns.terms), len(self._terms.columns)
-        # Among more than two classes, one weight of each term adds no freedom.
-        offered = np.count_nonzero(first.model.terms) * (
-            1 - (self._n_classes > 2) / self._n_classes
-        )
-        for fitted in softmax.prunings(first, design, _WEIGHT_OF_COST * costs):
+        codes = np.reshape([term.code for term in terms[n_columns:]], (-1, 2))
+        lengths = np.array([0.0, *(criterion.total(term.code, n_rows) for term in terms)])
+        for fitted in softmax.prunings(first, design, lengths):
             if (joint := self.joint(terms, fitted, design)).sizes.max() <= self._options.max_size:
-                is_kept = fitted.model.leanest(len(terms))[:, 1:] != 0
-                is_in_use = is_kept.any(axis=0)
-                optimism = (
-                    criterion.optimism_of_terms(costs[1:] @ is_in_use, costs.sum(), tried)
-                    + criterion.optimism_of_pruning(min(is_kept.sum(), offered), offered)
-                    + criterion.optimism_of_columns(
-                        is_in_use[:n_columns].sum(), n_columns, n_in_table
-                    )
-                    + softmax.occam_penalty(fitted)
+                is_kept = fitted.model.leanest(len(terms))[:, 1:].any(axis=0)
+                found, n_used = Code(*is_kept[n_columns:] @ codes), is_kept[:n_columns].sum()
+                code = criterion.of_classes(found, n_used, n_in_table, n_rows)
+                left_out = softmax.left_out_loss(fitted, design)
+                yield joint._replace(
+                    estimated_loss=left_out + code.length / n_rows,
+                    score=criterion.score_of_classes(left_out, code, joint.size, n_rows, entropy),
                 )
-                loss = softmax.left_out_loss(fitted, design) + optimism / design.weights.sum()
-                yield joint._replace(estimated_loss=loss)

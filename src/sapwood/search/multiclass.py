@@ -1,7 +1,7 @@
 """The front for classes: models that trade size for log loss, and the choice among them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from sapwood.losses.regression import Squared
 from sapwood.model import Candidate, Model, Result
 from sapwood.model.model import log_probabilities
 from sapwood.priors.criterion import pareto_front
-from sapwood.search.classification import LENIENT, MIDDLING, STRICT, ClassSearch
+from sapwood.search.classification import ClassSearch
 from sapwood.search.joining import JointModel
 from sapwood.search.loop import NoFormula, nothing_found
 from sapwood.search.terms import Terms
@@ -35,12 +35,13 @@ def seconds_to_finalise(time_limit: float, rows: Data) -> float:
 
 def finalise(search: ClassSearch, rng: np.random.Generator, interrupted: bool) -> Result:
     """An `interrupted` search uses only the working rows."""
-    criterion, rows, terms = search.options.criterion, search.rows, search.terms
-    joints = [*search.linear, *_searched(search, interrupted)]
-    of_constant = search.linear[-1].train_loss
-    scores = [criterion.score_of_classes(j.estimated_loss, j.size, of_constant) for j in joints]
-    margin = criterion.margin_over_shares(len(terms.columns), len(rows.y) * rows.cases)
-    scores[len(search.linear) - 1] -= margin
+    rows, terms, joiner, joints = search.rows, search.terms, search.joiner, search.linear
+    for count in (1, 2):
+        if leaders := search.leaders(count):
+            pool = joiner.pool(leaders, with_columns=True)
+            joints = [*joints, *joiner.path(pool.terms, *joiner.fit(pool))]
+        if interrupted or search.budget.is_overdue(0.5):
+            break
     if interrupted:
         rows = terms.rows
     elif len(rows.y) > len(terms.rows.y):
@@ -48,7 +49,7 @@ def finalise(search: ClassSearch, rng: np.random.Generator, interrupted: bool) -
         terms = terms.on(undersampled(rows, n_rows, rng, reweight=True))
 
     candidates: list[Candidate] = []
-    for index in _spread_by_size(joints, scores, search.budget.planned / len(rows.y)):
+    for index in _spread_by_size(joints, search.budget.planned / len(rows.y)):
         if candidates and search.budget.is_overdue(1.2):
             break
         formulas = _rounded(search, _refitted(search, joints[index], terms))
@@ -56,9 +57,10 @@ def finalise(search: ClassSearch, rng: np.random.Generator, interrupted: bool) -
             with np.errstate(all="ignore"):
                 loss = softmax.log_loss(softmax.scores_of(formulas, rows.X), rows.y, rows.weights)
             if math.isfinite(loss):
-                estimate = joints[index].estimated_loss - joints[index].train_loss + loss
+                joint, change = joints[index], loss - joints[index].train_loss
+                estimate, score = joint.estimated_loss + change, joint.score + change
                 model = _model(search, formulas)
-                candidates.append(Candidate(model, loss, estimate, score=scores[index]))
+                candidates.append(Candidate(model, loss, estimate, score=score))
     if not candidates:
         raise NoFormula("No formula within max_size meets the constraints.")
     chosen = min(candidates, key=lambda one: one.score)
@@ -77,30 +79,10 @@ def _model(search: ClassSearch, formulas: list[Formula]) -> Model:
     return Model(schema, tuple(formulas), "classification", "logit")
 
 
-def _searched(search: ClassSearch, interrupted: bool) -> Iterator[JointModel]:
-    """From the terms of the whole run, of its start, and of its end, while there is time."""
-    if (last := search.milestone()) is None:
-        return
-    first, *later = search.milestones or [last]
-    middle = later[(len(later) - 1) // 2] if later else first
-    sources = [
-        ([first, middle, last], [STRICT, MIDDLING]),
-        ([last], [STRICT, MIDDLING, LENIENT]),
-        ([first], [STRICT, MIDDLING]),
-    ]
-    for milestones, levels in sources:
-        pool = search.joiner.pool(search.models(milestones, levels), with_columns=True)
-        tried = milestones[-1].n_candidates
-        yield from search.joiner.path(pool.terms, *search.joiner.fit(pool), tried)
-        if interrupted or search.budget.is_overdue(0.5):
-            return
-
-
-def _spread_by_size(
-    joints: Sequence[JointModel], scores: Sequence[float], work_a_row: float
-) -> list[int]:
+def _spread_by_size(joints: Sequence[JointModel], work_a_row: float) -> list[int]:
     """The best joint, and the best in each band of sizes. A long table gets wider bands."""
     ratio = _BETWEEN_MEMBERS if work_a_row > 2e4 else 2 * _BETWEEN_MEMBERS
+    scores = [joint.score for joint in joints]
     best = joints[int(np.argmin(scores))]
     bands: dict[int, int] = {}
     for index in np.argsort(scores, kind="stable").tolist():
@@ -118,7 +100,7 @@ def _refitted(search: ClassSearch, joint: JointModel, terms: Terms) -> JointMode
     used, places = np.unique(joint.model.terms, return_inverse=True)
     kept = [terms.evaluated(joint.terms[term - 1]) for term in used[1:]]
     model = replace(joint.model, terms=places)
-    fitted = softmax.fit(model, terms.design(kept, search.n_classes), n_steps=3)
+    fitted = softmax.fit(model, terms.design(kept, search.n_classes))
     return joint._replace(terms=kept, model=fitted.model)
 
 

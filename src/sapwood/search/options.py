@@ -30,6 +30,7 @@ class Options:
     effort: float | None = None
     time_limit: float | None = None
     n_jobs: int | None = None
+    infers_noise: bool = False
     criterion: Criterion = field(default_factory=Criterion)
     dimensions: Dimensions | None = None  # if given, constants are pure numbers
     start: Formula | None = None

@@ -6,74 +6,38 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from sapwood.data import Data
-from sapwood.data.outliers import down_weighted, without_outliers
+from sapwood.data.outliers import down_weighted, has_a_stray_cell, without_outliers
 from sapwood.data.splitting import Partition
 from sapwood.fitting.constants import Fit
 from sapwood.fitting.finishing import WORKING_ROWS, Finisher, working_rows
 from sapwood.fitting.templates import fit_template
 from sapwood.formula import Formula, Node
 from sapwood.formula.writing import Writer
-from sapwood.kernels.terms.records import PROBE_ROWS, TREE
+from sapwood.kernels.terms.records import PROBE_ROWS
 from sapwood.kernels.terms.tuning import TUNING
-from sapwood.priors.criterion import EXACT, FEW_CANDIDATES, LAWLIKE, Criterion
+from sapwood.losses.noise import Noise
+from sapwood.priors.criterion import EXACT, LAWLIKE
 from sapwood.search import archives
 from sapwood.search.budget import Budget
 from sapwood.search.islands import State, Workers
 from sapwood.search.loop import EpochSearch, Leader
 from sapwood.search.options import Options
 from sapwood.search.pi_groups import PiGroups, pi_groups
+from sapwood.search.pilots import Pilot, first_pilots, likeliest
 from sapwood.search.scaling import column_ranges, promised_box
 from sapwood.search.space import SearchSpace
+from sapwood.search.subproblem import Subproblem
 from sapwood.search.transforms import TransformIslands
 
 _RISING_PAIRS = 30_000
 
 
-class Discoveries:
-    """When each model was found.
-
-    On a small table, a longer search finds formulas that fit the noise ever better, and they push
-    the honest ones out of the archive. So early leaders are kept, and each model is later penalised
-    for the candidates that had been tried when it turned up.
-    """
-
-    def __init__(self, criterion: Criterion, n_rows: int) -> None:
-        self._criterion, self._n_rows = criterion, n_rows
-        self._found_after: dict[str, int] = {}
-        self._leaders: dict[str, np.ndarray] = {}
-        self._next_milestone = FEW_CANDIDATES / 2
-
-    def note(self, archive: np.ndarray, n_candidates: int) -> None:
-        models = archives.front(archive)
-        for model in models:
-            self._found_after.setdefault(archives.structure(model), n_candidates)
-        if n_candidates >= self._next_milestone:
-            self._next_milestone = TUNING.between_milestones * n_candidates
-            for model in self._criterion.leaders_by_cost(models, self._n_rows):
-                self._leaders[archives.structure(model)] = model
-
-    def with_early_leaders(self, models: np.ndarray) -> np.ndarray:
-        known = set(map(archives.structure, models))
-        early = [m for key, m in self._leaders.items() if key not in known and m["size"] > 1]
-        return np.concatenate([models, np.array(early, models.dtype)])
-
-    def found_after(self, model: np.ndarray) -> int | None:
-        return self._found_after.get(archives.structure(model))
-
-    def state(self) -> State:
-        return {
-            "found_after": dict(self._found_after),
-            "leaders": np.array(list(self._leaders.values()), TREE),
-            "next_milestone": self._next_milestone,
-        }
-
-    def restore(self, state: State) -> None:
-        self._found_after, self._next_milestone = state["found_after"], state["next_milestone"]
-        self._leaders = {archives.structure(model): model for model in state["leaders"]}
-
-
 class RegressionSearch(EpochSearch[TransformIslands]):
-    """`rows` are the training rows, and `sample` is as many of them, shuffled, as it sees."""
+    """`rows` are the training rows, and `sample` is as many of them, shuffled, as it sees.
+
+    If it infers the noise, `pilot` is the likeliest formula so far. The rows are weighted by the
+    errors that are to be expected around it, and weighted anew as it improves.
+    """
 
     def __init__(
         self,
@@ -84,53 +48,126 @@ class RegressionSearch(EpochSearch[TransformIslands]):
         rng: np.random.Generator,
     ) -> None:
         super().__init__(options, budget, workers)
-        self.partition, validation = partition, partition.validation
-        self.rows = rows = self.as_weighted(partition.train)
+        self.partition, (rows, validation, _) = partition, partition
+        self.strays = rows.take(slice(0), normalise=False)
+        if options.infers_noise and (is_stray := has_a_stray_cell(rows)).any():
+            self.strays, rows = rows.take(is_stray), rows.take(~is_stray)
+        self.rows = rows
         self.exact: list[Fit] = []
         self._checked: set[str] = set()
         self._leader = b"", Formula((0.0,))
 
         n_rows = int(min(len(rows.y), self._most_rows()))
-        self.sample = sample = rows.take(rng.choice(len(rows.y), n_rows, replace=False))
-        self.loss = options.loss.scaled_to(rows)
-        self.typical_target = self.loss.centre or float(np.median(sample.y))
-        ranges = column_ranges([rows.X, validation.X] if validation else [rows.X])
-        constraints, box = options.constraints, promised_box(rows.names, *ranges)
-        n_pairs = min(_RISING_PAIRS, 3_000_000 // len(box) + PROBE_ROWS)
-        self._pairs = (
-            constraints.rising_pairs(box, sample.X, n_pairs) if constraints.monotonic else None
+        self.unweighted_sample = sample = rows.take(rng.choice(len(rows.y), n_rows, replace=False))
+        self.ranges = ranges = column_ranges([rows.X, validation.X] if validation else [rows.X])
+        constraints, self._box = options.constraints, promised_box(rows.names, *ranges)
+        n_pairs = min(_RISING_PAIRS, 3_000_000 // len(rows.names) + PROBE_ROWS)
+        self._pairs = None
+        if constraints.monotonic:
+            self._pairs = constraints.rising_pairs(self._box, sample.X, n_pairs)
+        self._check_start()
+        units = options.dimensions
+        self._pi = pi_groups(units, sample, self._box) if units else PiGroups()
+        self.pilot, self.noise = Pilot(Formula((0.0,), rows.names)), Noise()
+        plain = sample if options.infers_noise else self.weighted(sample)[0]
+        loss = options.loss.scaled_to(plain)
+        self.templates = [fit_template(one, plain, loss, rng) for one in options.templates]
+        if options.infers_noise:
+            given = [Pilot(one.formula, 0, len(one.constants)) for one in self.templates]
+            self.pilot, self.noise = likeliest(first_pilots(sample) + given, sample)
+        subproblems = self._weigh()
+        self.islands = (
+            TransformIslands(subproblems, options.n_islands, rng) if subproblems else None
         )
+
+    def weighted(self, data: Data) -> tuple[Data, Data, np.ndarray]:
+        """The rows for fitting constants, the same for judging forms, and which are outliers."""
+        if not self.options.infers_noise:
+            data = down_weighted(data) if self.options.loss.is_robust else data
+            return data, data, np.zeros(len(data.y), bool)
+        precisions, tails, is_outlier = self.noise.weigh(data, self.pilot.formula(data.X))
+        weights = data.weights * precisions
+        fitting, judging = (
+            data._replace(weights=w / w.mean())
+            for w in (
+                weights * ~is_outlier * (tails if self.noise.power == 1 else 1),
+                weights * tails,
+            )
+        )
+        return fitting, judging, is_outlier
+
+    def _weigh(self) -> dict[str, Subproblem]:
+        """Set all that depends on the weights. There are no subproblems if nothing varies."""
+        options, n_rows = self.options, len(self.rows.y)
+        self.sample, searched, _ = self.weighted(self.unweighted_sample)
+        self._weights = searched.weights
+        self.loss = options.loss.scaled_to(self.sample)
+        self.typical_target = self.loss.centre or float(np.median(self.sample.y))
         self.finisher = Finisher(
-            data=working_rows(sample),
-            n_rows=len(rows.y),
-            kish_size=rows.effective_size,
-            is_whole=len(rows.y) <= WORKING_ROWS,
+            data=working_rows(self.sample),
+            n_rows=n_rows,
+            kish_size=self.rows.effective_size,
+            is_whole=n_rows <= WORKING_ROWS,
             loss=self.loss,
-            box=box,
-            writer=Writer(rows.names, {operator.name for operator in options.operators}),
+            box=self._box,
+            writer=Writer(self.rows.names, {operator.name for operator in options.operators}),
             max_size=options.max_size,
             allows=self._allows,
             has_units=options.dimensions is not None,
         )
-        self._check_start()
-        self.templates = [
-            fit_template(template, sample, self.loss, rng) for template in options.templates
-        ]
-        pi = pi_groups(options.dimensions, sample, box) if options.dimensions else PiGroups()
-        searched = without_outliers(sample) if self.loss.is_quadratic else sample
-        self.space = space = SearchSpace(options, pi, searched, ranges, self._pairs)
-        varies = (
-            space.scaling.names and np.ptp(space.sample.y) > 1e-14 * np.abs(space.sample.y).max()
-        )
-        self.discoveries = Discoveries(options.criterion, len(space.sample.y))
-        self.linear = space.linear_models() if varies else []
-        self.islands = (
-            TransformIslands(space.subproblems(), options.n_islands, rng) if varies else None
-        )
+        if self.loss.is_quadratic and not options.infers_noise:
+            searched = without_outliers(searched)
+        self.space = space = SearchSpace(options, self._pi, searched, self.ranges, self._pairs)
+        varies = np.ptp(space.sample.y) > 1e-14 * np.abs(space.sample.y).max()
+        if not (varies and space.scaling.names):
+            return {}
+        relative = None
+        if self.noise.power:  # a law is near the target itself, however rough the pilot is
+            scales = self.noise.scale(searched.y)
+            weights = self.unweighted_sample.weights * (scales.min() / scales) ** 2
+            relative = searched._replace(weights=weights / weights.mean())
+        subproblems = space.subproblems(relative)
+        if (
+            options.infers_noise
+        ):  # one island keeps to even errors, in case the first guess is wrong
+            weights = (
+                searched.weights
+                * self.noise.scale(np.nan_to_num(self.pilot.formula(searched.X))) ** 2
+            )
+            subproblems["even"] = (
+                SearchSpace(
+                    options,
+                    self._pi,
+                    searched._replace(weights=weights / weights.mean()),
+                    self.ranges,
+                    self._pairs,
+                ).subproblem()
+                if self.noise.power
+                else subproblems["safe"]
+            )
+        return subproblems
 
-    def as_weighted(self, data: Data) -> Data:
-        """The rows as they count in the search and in the choice."""
-        return down_weighted(data) if self.options.loss.is_robust else data
+    def _infer_noise(self, islands: TransformIslands) -> None:
+        """Weighting the rows anew takes time, so small changes are let be."""
+        pilots = [self.pilot]
+        for name, subproblem in islands.subproblems.items():
+            leader = self.options.criterion.leader(archives.front(islands.best[name]))
+            nodes = self._pi.restore(subproblem.to_formula(leader))
+            n_constants = sum(
+                subproblem.problem.primitives[code].constant > 0
+                for code in leader["nodes"]["code"][: leader["length"]]
+            )
+            pilots.append(
+                Pilot(Formula(tuple(nodes), self.rows.names), float(leader["cost"]), n_constants)
+            )
+        before = self.pilot, self.noise
+        self.pilot, self.noise = likeliest(pilots, self.unweighted_sample)
+        weights = self.weighted(self.unweighted_sample)[1].weights
+        changes = np.abs(np.log((weights + 1e-300) / (self._weights + 1e-300)))
+        if changes.max() > 2 or changes.mean() > 0.2:
+            islands.move_to(self._weigh())
+        else:
+            self.pilot, self.noise = before
 
     def _allows(self, nodes: Sequence[Node]) -> bool:
         dimensions = self.options.dimensions
@@ -154,16 +191,20 @@ class RegressionSearch(EpochSearch[TransformIslands]):
 
     def _review(self, islands: TransformIslands) -> Leader:
         if (
-            len(self._layer_rows(islands)) == 1
-        ):  # on larger tables, chance gains too little to matter
-            self.discoveries.note(islands.best["safe"], islands.n_candidates)
+            self.options.infers_noise
+            and not self.exact
+            and (len(self.history) % 2 or not self.history)
+        ):
+            self._infer_noise(islands)
         self._end_if_exact(islands)
-        if self.budget.progress > TUNING.trial_of_laws and islands.least_loss > LAWLIKE:
+        # Errors in proportion may be those of a rough fit to a law that spans decades.
+        is_lawlike = islands.least_loss < LAWLIKE or self.noise.power == 1
+        if self.budget.progress > TUNING.trial_of_laws and not is_lawlike:
             islands.keep_only_safe()
         return self._find_leader(islands)
 
     def _starts(self) -> Iterator[Sequence[Node]]:
-        yield from self.space.starts(self.linear)
+        yield from self.space.starts()
         seeds = [seed.formulas[0] for seed in self.options.seeds]
         given = [self.options.start, *seeds, *(t.formula for t in self.templates)]
         yield from (f.nodes for f in given if f is not None and self.space.has_users_columns)
@@ -200,9 +241,9 @@ class RegressionSearch(EpochSearch[TransformIslands]):
                 self.budget.end_after(800 * len(fit.nodes) ** 4 + 0.1 * self.budget.done)
 
     def _is_exact(self, fit: Fit) -> bool:
-        errors = Formula(tuple(fit.nodes), self.sample.names)(self.sample.X) - self.sample.y
-        with np.errstate(all="ignore"):
-            return bool(np.mean(np.square(errors / self.loss.spread)) < EXACT)
+        return self.loss.mean(
+            self.sample, Formula(tuple(fit.nodes), self.sample.names)(self.sample.X)
+        ) < EXACT ** (self.loss.order / 2)
 
     def _find_leader(self, islands: TransformIslands) -> Leader:
         models = archives.front(islands.best["safe"])
@@ -220,20 +261,25 @@ class RegressionSearch(EpochSearch[TransformIslands]):
             sample = sample.take(slice(n_rows))
             return self.loss.in_user_units(self.loss.mean(sample, formula(sample.X)))
 
-        losses = loss(self.sample, islands.n_rows), loss(self.partition.validation, 100_000)
+        losses = (
+            loss(self.unweighted_sample, islands.n_rows),
+            loss(self.partition.validation, 100_000),
+        )
         return Leader(formula, formula.size, float(models["size"].mean()), *losses)
 
     def state(self) -> State:
         return super().state() | {
-            "discoveries": self.discoveries.state(),
+            "pilot": list(self.pilot),
+            "noise": [self.noise.power, self.noise.floor],
             "checked": sorted(self._checked),
             "exact": [Formula(tuple(fit.nodes)) for fit in self.exact],
         }
 
     def restore(self, state: State) -> None:
-        super().restore(state)
-        self.discoveries.restore(state["discoveries"])
+        self.pilot, self.noise = Pilot(*state["pilot"]), Noise(*state["noise"])
+        subproblems = self._weigh()
         if self.islands:
-            self.islands.subproblems["safe"].problem.check_models(state["discoveries"]["leaders"])
+            self.islands.subproblems |= subproblems
+        super().restore(state)
         self._checked = set(state["checked"])
         self.exact = [self.finisher.fit(formula.nodes) for formula in state["exact"]]

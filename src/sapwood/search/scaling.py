@@ -10,6 +10,7 @@ from sapwood.formula import Node
 from sapwood.formula.domain import Box
 from sapwood.formula.postfix import substitute
 from sapwood.operators import OPERATORS
+from sapwood.priors.criterion import repeats_of
 
 _ADD, _SUB, _MUL, _DIV = (OPERATORS[name] for name in ("add", "sub", "mul", "div"))
 _FAR_FROM_ZERO = 20  # ranges; past that, a column's own zero means nothing to a formula
@@ -21,6 +22,21 @@ def widened(low: np.ndarray, high: np.ndarray, margin: float, least_share: float
     below = np.where(low >= 0, np.maximum(low - extra, least_share * low), low - extra)
     above = np.where(high <= 0, np.minimum(high + extra, least_share * high), high + extra)
     return np.array([below, above])
+
+
+def near_and_far(low: np.ndarray, high: np.ndarray) -> list[np.ndarray]:
+    """Where a formula should stay in proportion, and where it should have no pole."""
+    return [widened(low, high, 0.1, 0.7), widened(low, high, 1.0, 0.02)]
+
+
+def probes_of(names: Sequence[str], low: np.ndarray, high: np.ndarray) -> dict[str, np.ndarray]:
+    """Each column's values at some points of each of those boxes, many on their faces."""
+    shares = np.random.default_rng(0).uniform(-0.3, 1.3, (min(len(names), 64), 200)).clip(0, 1)
+    ends = np.transpose(near_and_far(low, high))[..., None]
+    return {
+        name: a + (b - a) * shares[at % 64]
+        for at, (name, (a, b)) in enumerate(zip(names, ends, strict=True))
+    }
 
 
 def promised_box(names: Sequence[str], low: np.ndarray, high: np.ndarray) -> Box:
@@ -41,6 +57,7 @@ class Scaling:
     scale: np.ndarray
     low: np.ndarray  # of z
     high: np.ndarray
+    repeats: np.ndarray
 
     @classmethod
     def of(
@@ -73,7 +90,11 @@ class Scaling:
         largest = np.maximum(high - origin, origin - low)
         typical = np.abs((sample.X[:, positions] - origin) / largest).mean(axis=0)
         scale = largest * np.maximum(typical, 1e-6)
-        return cls(positions, names, origin, scale, (low - origin) / scale, (high - origin) / scale)
+        ends, repeats = (
+            (np.array([low, high]) - origin) / scale,
+            repeats_of(sample.X[:4000, positions]),
+        )
+        return cls(positions, names, origin, scale, ends[0], ends[1], repeats)
 
     def apply(self, X: np.ndarray) -> np.ndarray:
         columns = np.empty((len(self.positions), len(X)), np.float32)
@@ -84,13 +105,16 @@ class Scaling:
 
     def only(self, columns: np.ndarray) -> "Scaling":
         names = tuple(self.names[column] for column in columns)
-        rest = (values[columns] for values in (self.origin, self.scale, self.low, self.high))
+        rest = (
+            values[columns]
+            for values in (self.origin, self.scale, self.low, self.high, self.repeats)
+        )
         return Scaling(self.positions[columns], names, *rest)
 
     def boxes(self) -> np.ndarray:
-        """For the kernels: where models must be finite, with room to spare, and near the data."""
+        """For the kernels: where models must be finite, with room to spare; near; far."""
         ends = self.low, self.high
-        return np.array([widened(*ends, 0.13, 0.01), widened(*ends, 0.1, 0.7)])
+        return np.array([widened(*ends, 0.13, 0.01), *near_and_far(*ends)])
 
     def in_user_units(self) -> list[list[Node]]:
         """Each z, as a formula in its x."""

@@ -7,22 +7,24 @@ from dataclasses import replace
 import numpy as np
 
 from sapwood.data import Data
-from sapwood.data.outliers import outlyingness
+from sapwood.data.outliers import has_a_stray_cell, outlyingness
 from sapwood.fitting.constants import (
     fit_constants,
     identifiable_constants,
-    inexact_constants,
-    linearise,
 )
 from sapwood.fitting.templates import fit_template
 from sapwood.kernels.terms.tuning import TUNING
+from sapwood.losses.noise import describe
 from sapwood.model import Candidate, Result
-from sapwood.priors.criterion import EXACT, pareto_front
+from sapwood.priors.criterion import EXACT, LAWLIKE, pareto_front, telling
 from sapwood.search.candidates import Candidates, as_template
+from sapwood.search.committee import disagreements, most_central
 from sapwood.search.loop import NoFormula, nothing_found
 from sapwood.search.regression import RegressionSearch
 
 _WORK_PER_ROW_AND_CANDIDATE = 110
+_FEW_ROWS = 30
+_LEAST_ODDS = 0.02
 _USERS_OWN = ("start", "refitted start", "template")
 
 
@@ -34,55 +36,125 @@ def _n_candidates(planned_work: float, n_rows: int) -> int:
 
 def seconds_to_finalise(time_limit: float, data: Data) -> float:
     n_rows = len(data.y)
-    each = 0.0055 + 4e-6 * min(n_rows, 1000) + 1e-9 * _WORK_PER_ROW_AND_CANDIDATE * n_rows
-    return min(0.6 * time_limit, _n_candidates(1e9 * time_limit, n_rows) * each)
+    each = 0.008 + 5e-6 * min(n_rows, 1000) + 1e-9 * _WORK_PER_ROW_AND_CANDIDATE * n_rows
+    to_enumerate = 0.15 * (data.X.shape[1] <= 2)
+    return min(0.6 * time_limit, _n_candidates(1e9 * time_limit, n_rows) * each + to_enumerate)
 
 
 def finalise(search: RegressionSearch, rng: np.random.Generator, interrupted: bool) -> Result:
     """An `interrupted` search uses only its own sample of rows."""
-    finisher, loss, (train, validation, whole) = search.finisher, search.loss, search.partition
-    rows = search.sample if interrupted else search.rows
-    validation = validation and search.as_weighted(validation)
-    count = _n_candidates(search.budget.planned, len(rows.y))
-    every = list(Candidates(search, rows, validation, count))
+    loss, (train, validation, whole) = search.loss, search.partition
+    given = search.unweighted_sample if interrupted else search.rows
+    found = Candidates(search, given, _n_candidates(search.budget.planned, len(given.y)))
+    rows, judged, is_outlier = found.rows, found.judged, found.is_outlier
+    every = found.all()
     candidates = [one for one in every if _keeps_limits(search, one)]
     if not candidates:
         raise NoFormula("No formula within max_size meets the constraints and the units.")
-    if not (validation or finisher.is_whole) and len(search.sample.y) == len(search.rows.y):
-        candidates = _with_leverage_penalties(search, candidates)
     candidates = _without_doubtful_poles(search, candidates)
-    chosen = _choose(search, candidates, validation, rng)
-    position = next(i for i, one in enumerate(candidates) if one is chosen)
+    if loss.is_quadratic and not (validation or interrupted):
+        candidates = _with_committee(search, candidates, judged, rng)
+    chosen = _choose(search, candidates, found.validation, rng)
     templates = [one for one in every if one.template]
-    notes = list(_notes(search, chosen, templates, rows))
+    notes = list(_notes(search, chosen, templates, judged))
+    alternatives = [] if validation else _alternatives(candidates, chosen, len(rows.y))
+    front = telling(pareto_front(candidates, chosen)[0], chosen)
+    position = next(at for at, one in enumerate(front) if one is chosen)
 
-    given = rows if interrupted else whole
     if whole is not train and not interrupted:  # held-out groups join in the final constants
-        rows = search.as_weighted(whole)
-        candidates = [_refitted(search, one, rows) for one in candidates]
+        given = whole.take(~has_a_stray_cell(whole)) if len(search.strays.y) else whole
+        rows, _, is_outlier = search.weighted(given)
+        front = [_refitted(search, one, rows) for one in front]
         sample = rows.take(rng.permutation(len(rows.y))[: 2 * len(search.sample.y)])
         templates = [
             as_template(one, fit_template(fitted.template, sample, loss, rng))
             for one, fitted in zip(templates, search.templates, strict=True)
         ]
+        front = [next((t for t in templates if t.template == one.template), one) for one in front]
+    if is_outlier.any():  # the choice may explain some that the pilot did not
+        means = front[position].formula(given.X)
+        is_outlier &= search.noise.weigh(given, means).is_outlier
+    if is_outlier.any() or len(search.strays.y):
+        notes.insert(0, _left_out(search.strays, given.take(is_outlier, normalise=False)))
+        given = given.take(~is_outlier)
 
-    def on_given_rows(one: Candidate) -> Candidate:
-        """The losses that the user sees give outliers their full weight."""
-        if given is rows and whole is train:
-            return one
-        full = loss.mean(given, one.formula(given.X))
-        estimate = one.estimated_loss + (0 if validation else full - one.train_loss)
-        return replace(one, train_loss=full, estimated_loss=estimate)
+    def listed(one: Candidate) -> Candidate:
+        """In the user's units and weights, whatever the noise."""
+        own = loss.mean(given, one.formula(given.X))
+        estimate = one.estimated_loss * (
+            1 if validation else (own + 1e-300) / (one.train_loss + 1e-300)
+        )
+        return replace(
+            one, train_loss=loss.in_user_units(own), estimated_loss=loss.in_user_units(estimate)
+        )
 
-    def in_user_units(one: Candidate) -> Candidate:
-        train_loss, estimate = map(loss.in_user_units, (one.train_loss, one.estimated_loss))
-        return replace(one, train_loss=train_loss, estimated_loss=estimate)
+    front = list(map(listed, front))
+    result = Result.of(
+        *pareto_front(front, front[position], least=0), search.options.loss, search.history
+    )
+    result = replace(
+        result,
+        notes=notes,
+        templates=list(map(listed, templates)),
+        alternatives=list(map(listed, alternatives)),
+    )
+    if not search.options.infers_noise:
+        return result
+    some = given.take(rng.permutation(len(given.y))[:4000])
+    return replace(
+        result, noise=search.noise, noise_in_words=describe(some, result.model.predict(some.X))
+    )
 
-    candidates = list(map(on_given_rows, candidates))
-    front, choice = pareto_front(candidates, candidates[position])
-    result = Result.of(list(map(in_user_units, front)), choice, search.options.loss, search.history)
-    templates = [in_user_units(on_given_rows(one)) for one in templates]
-    return replace(result, notes=notes, templates=templates)
+
+def _with_committee(
+    search: RegressionSearch, candidates: Sequence[Candidate], rows: Data, rng: np.random.Generator
+) -> list[Candidate]:
+    ranked = sorted(candidates, key=lambda one: one.score)
+    if (
+        ranked[0].train_loss < LAWLIKE / 10
+        or not any(one.model.variables for one in ranked)
+        or len(rows.y) <= _FEW_ROWS
+    ):
+        return ranked
+    members = [
+        *range(len(ranked))[:8:2],
+        *[at for at, one in enumerate(ranked) if one.origin == "linear"][:1],
+    ]
+    extra = disagreements([one.formula for one in ranked], members, rows, search.loss, rng)
+    return [
+        replace(one, score=one.score + math.log1p(more / one.train_loss))
+        for one, more in zip(ranked, extra, strict=True)
+    ]
+
+
+def _alternatives(
+    candidates: Sequence[Candidate], chosen: Candidate, n_rows: int
+) -> list[Candidate]:
+    """Formulas of other forms that are at least a fifth as probable."""
+
+    def form(one: Candidate) -> tuple:
+        return tuple(node for node in one.formula.nodes if not isinstance(node, float))
+
+    others = {form(chosen): chosen}
+    for one in sorted(candidates, key=lambda one: one.score):
+        if (
+            n_rows * (one.score - chosen.score) / 2 < math.log(5)
+            and one.model.variables
+            and chosen.model.variables
+        ):
+            others.setdefault(form(one), one)
+    return list(others.values())[1:3]
+
+
+def _left_out(strays: Data, outliers: Data) -> str:
+    sentences = []
+    for rows, what in ((strays, "a cell"), (outliers, "a target")):
+        labels = sorted(np.asarray(rows.labels).tolist(), key=lambda one: (len(str(one)), str(one)))
+        names = ", ".join(map(str, labels[:5])) + f" and {len(labels) - 5} more" * (len(labels) > 5)
+        subject = f"Rows {names} have" if len(labels) > 1 else f"Row {names} has"
+        example = f", such as {rows.y[0]:.6g}" if labels and rows is outliers else ""
+        sentences += [f"{subject} {what} far from the rest{example}."] * bool(labels)
+    return " ".join([*sentences, "Such outliers are left out, unless you name a loss."])
 
 
 def _keeps_limits(search: RegressionSearch, one: Candidate) -> bool:
@@ -94,33 +166,17 @@ def _keeps_limits(search: RegressionSearch, one: Candidate) -> bool:
     )
 
 
-def _with_leverage_penalties(
-    search: RegressionSearch, candidates: Sequence[Candidate]
-) -> list[Candidate]:
-    """On a long table, leverages are too dear for all, so they are found for each that may win."""
-    penalised, least = list(candidates), math.inf
-    for index, one in sorted(enumerate(candidates), key=lambda entry: entry[1].score):
-        if one.score >= least:
-            break
-        if one.origin == "search" and (free := inexact_constants(one.formula.nodes)):
-            fit = linearise(one.formula.nodes, free, search.sample, search.loss)
-            factor = search.options.criterion.leverage_penalty(fit.leverages())
-            estimate, score = one.estimated_loss * factor, one.score + math.log(factor)
-            penalised[index] = replace(one, estimated_loss=estimate, score=score)
-        least = min(least, penalised[index].score)
-    return penalised
-
-
 def _without_doubtful_poles(
     search: RegressionSearch, candidates: Sequence[Candidate]
 ) -> list[Candidate]:
     """A found formula that may be undefined near the data stays only if it is the best by far."""
     safe = [one for one in candidates if not one.undefined_where or one.origin in _USERS_OWN]
     best = min(candidates, key=lambda one: one.score)
-    if any(one is best for one in safe):
-        return safe
-    is_allowed = search.options.criterion.allows_singularity(best, safe, search.finisher.n_rows)
-    return [*safe, best] if is_allowed or not safe else safe
+    rival = min((one.score for one in safe if one.size <= best.size + 4), default=math.inf)
+    is_clear = best.train_loss < LAWLIKE and rival - best.score > max(
+        math.log(2), 60 / search.finisher.n_rows
+    )
+    return [*safe, best] if is_clear or not safe else safe
 
 
 def _choose(
@@ -138,6 +194,19 @@ def _choose(
             if one.train_loss <= start.train_loss and one.estimated_loss <= start.estimated_loss
         ]
     best = int(np.argmin([one.score for one in eligible]))
+    odds = np.exp(
+        len(search.rows.y) / 2 * (eligible[best].score - np.array([one.score for one in eligible]))
+    )
+    if (
+        not validation
+        and len(search.rows.y) <= _FEW_ROWS
+        and eligible[best].train_loss > EXACT
+        and eligible[best].origin not in ("constant", *_USERS_OWN)
+    ):
+        likely = np.flatnonzero(odds > _LEAST_ODDS)
+        best = likely[
+            most_central([eligible[at].formula for at in likely], odds[likely], search.sample, rng)
+        ]
     if validation:
         costs = [
             search.loss.costs(validation, c.formula(validation.X)) for c in eligible[: best + 1]
@@ -169,7 +238,11 @@ def _notes(
         yield nothing_found(search.options.max_size, "a constant")
     elif chosen.train_loss > 1.001 * loss.mean(rows, np.array(search.typical_target)) + EXACT:
         yield "The formula fits worse than a constant. Check the units and the constraints."
-    if loss.is_quadratic and len(outliers := np.flatnonzero(outlyingness(sample) > 1)):
+    if (
+        loss.is_quadratic
+        and not search.options.infers_noise
+        and len(outliers := np.flatnonzero(outlyingness(sample) > 1))
+    ):
         costs = loss.costs(sample, chosen.formula(sample.X))
         if costs[outliers].sum() > 0.5 * costs.sum() + EXACT:
             yield (

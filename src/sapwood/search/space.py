@@ -35,7 +35,6 @@ class SearchSpace:
         rising_pairs: np.ndarray | None,
     ) -> None:
         self._options, self.pi = options, pi
-        self._size_factor = len(sample.y) / sample.effective_size
         self.sample = pi.apply(sample, options.loss.degree)
         self.loss = options.loss.scaled_to(self.sample)
         # Conditions on the user's columns cannot steer a search on products of them.
@@ -82,18 +81,24 @@ class SearchSpace:
             limits,
             options.criterion,
             sample.given_weights,
-            self._size_factor,
+            scaling.repeats,
         )
         if self.loss.link is IDENTITY:
             return Subproblem(problem, scaling, self.loss.centre, self.loss.spread)
         return Subproblem(problem, scaling, link=self.loss.link, unit=self.loss.spread)
 
-    def subproblems(self) -> dict[str, Subproblem]:
-        safe = self._subproblem(self.sample, self.scaling)
+    def subproblem(self) -> Subproblem:
+        return self._subproblem(self.sample, self.scaling)
+
+    def subproblems(self, relative: Data | None) -> dict[str, Subproblem]:
+        safe = self.subproblem()
         if self.loss.link is not IDENTITY:
             return {"safe": safe}
         return {"safe": safe} | transformed_subproblems(
-            safe, self.sample.y, self._options.primitives_of_transforms
+            safe,
+            self.pi.apply(relative, 2) if relative else self.sample,
+            self._options.primitives_of_transforms,
+            relative is None,
         )
 
     def linear_models(self) -> list[Linear]:
@@ -112,8 +117,8 @@ class SearchSpace:
             nodes += [float(weights[column]), *columns[column], _MUL, _ADD]
         return [*self.loss.link.undone(nodes), self.loss.spread, _MUL, self.loss.centre, _ADD]
 
-    def starts(self, linear: Sequence[Linear]) -> Iterator[Sequence[Node]]:
-        for model in linear[:_MOST_LINEAR_STARTS]:
+    def starts(self) -> Iterator[Sequence[Node]]:
+        for model in self.linear_models()[:_MOST_LINEAR_STARTS]:
             yield self.linear_formula(model.weights, model.intercept)
         if self.required:
             monotonic = self._options.constraints.monotonic

@@ -27,6 +27,7 @@ class Subproblem:
     spread: float = 1.0
     link: Link = IDENTITY
     unit: float = 1.0
+    factor: Sequence[Node] = ()  # a product of columns, by which y is first divided
 
     def to_formula(self, model: np.ndarray) -> list[Node]:
         """For the target itself, in unscaled variables, and not yet simplified."""
@@ -37,7 +38,8 @@ class Subproblem:
         return [*output, self.spread, _MUL, self.centre, _ADD]
 
     def undone(self, transformed: Sequence[Node]) -> list[Node]:
-        return [*self.link.undone(transformed), self.unit, _MUL]
+        ending: list[Node] = [*self.factor, _MUL] if self.factor else []
+        return [*self.link.undone(transformed), self.unit, _MUL, *ending]
 
     def from_formula(self, formula: Sequence[Node]) -> np.ndarray | None:
         """The way back from `to_formula`."""

@@ -1,6 +1,7 @@
 """The terms that the formulas of all classes draw on."""
 
 import copy
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,13 +11,13 @@ from sapwood.data import Data
 from sapwood.fitting.softmax import Design
 from sapwood.formula import Formula, Node
 from sapwood.formula.algebra import Simplifier, Sum
+from sapwood.formula.numbers import as_exact
 from sapwood.formula.writing import Writer
 from sapwood.kernels.terms.coding import decode
 from sapwood.kernels.terms.records import FLIP, INTERCEPT, SHIFT, SUM, TREE
+from sapwood.priors.criterion import Code, Domain
 from sapwood.search.options import Options
-from sapwood.search.scaling import Scaling
-
-_SHRINKAGE_FOR_COST = 0.3  # the more a term was searched for, the less its weight is believed
+from sapwood.search.scaling import Scaling, probes_of
 
 
 class Term(NamedTuple):
@@ -24,15 +25,11 @@ class Term(NamedTuple):
 
     expression: Sum
     size: int  # with its weight, its times and its plus
-    cost: float  # what finding its structure could gain on pure noise; 0 for a column
+    code: Code
+    trust: float  # the factor on its values in a design, where all weights have the same prior
     centre: float
     spread: float
     values: np.ndarray
-
-    @property
-    def trust(self) -> float:
-        """The factor on its values in a design, where all weights have the same prior."""
-        return float(1 + _SHRINKAGE_FOR_COST * self.cost) ** -0.5
 
 
 class Terms:
@@ -42,11 +39,14 @@ class Terms:
         self.rows, self._primitives, self._writer = rows, options.primitives, writer
         self._criterion = options.criterion
         self._columns = scaling.in_user_units()
-        lowest = scaling.origin + scaling.low * scaling.scale
+        lowest, highest = scaling.origin + np.array([scaling.low, scaling.high]) * scaling.scale
+        repeats = dict(zip(scaling.names, scaling.repeats, strict=True))
+        # Log-odds may have any range.
+        self._domain = Domain(probes_of(scaling.names, lowest, highest), repeats, math.inf)
         positive = {name for name, low in zip(scaling.names, lowest, strict=True) if low >= 0}
         self._simplify = Simplifier(positive)
         self._known: dict[bytes, Term | None] = {}
-        self.columns = [term for name in scaling.names if (term := self._term([name], 0.0))]
+        self.columns = [term for name in scaling.names if (term := self._term([name]))]
 
     def of_model(self, model: np.ndarray) -> list[Term]:
         parts = _summands(model["nodes"][: model["length"]])
@@ -61,16 +61,15 @@ class Terms:
     def _from_tree(self, nodes: np.ndarray) -> Term | None:
         tree = np.zeros((), TREE)
         tree["length"], tree["nodes"][: len(nodes)] = len(nodes), nodes
-        names = (self._primitives[code].name for code in nodes["code"])
-        cost = sum(self._criterion.cost_of(name, len(self._columns)) for name in names)
-        return self._term(decode(tree, self._primitives, self._columns), cost * (len(nodes) > 1))
+        return self._term(decode(tree, self._primitives, self._columns))
 
-    def _term(self, nodes: Sequence[Node], cost: float) -> Term | None:
+    def _term(self, nodes: Sequence[Node]) -> Term | None:
         """None if it is constant, or beyond float64 in the user's units."""
         try:
             simple = self._simplify(nodes)
             expression = Sum(simple.terms).times(1 / simple.terms[0][1])
-            values = Formula(tuple(self._writer(expression)), self.rows.names)(self.rows.X)
+            written = tuple(self._writer(expression))
+            values = Formula(written, self.rows.names)(self.rows.X)
         except (ArithmeticError, LookupError, ValueError):
             return None
         with np.errstate(all="ignore"):
@@ -82,7 +81,12 @@ class Terms:
         size = len(self._writer(expression.times(1.2345))) + 1
         standardised = (values / largest - centre) / spread
         centre, spread = float(centre * largest), float(spread * largest)
-        return Term(expression, size, cost, centre, spread, standardised)
+        length, obscurity = self._criterion.of_formula(written, self._domain)
+        n_fitted = sum(isinstance(node, float) and not as_exact(node) for node in written)
+        code = Code(length + self._criterion.constant * n_fitted, obscurity)
+        # The longer a term's description, the smaller the prior variance of its weight.
+        trust = math.sqrt(self._criterion.of_variable(len(self._columns)) / sum(code))
+        return Term(expression, size, code, trust, centre, spread, standardised)
 
     def on(self, rows: Data) -> "Terms":
         """For `evaluated` and `design` on other rows."""

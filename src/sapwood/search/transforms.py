@@ -8,11 +8,14 @@ checks, and what they find is brought back to compete as a model of the target i
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from sapwood.data import Data
 from sapwood.formula import Node
 from sapwood.formula.algebra import Call, Simplifier, Sum
+from sapwood.formula.evaluation import apply
 from sapwood.formula.writing import Writer
 from sapwood.kernels.terms.primitives import Primitive
 from sapwood.kernels.terms.problem import Limits
@@ -23,19 +26,21 @@ from sapwood.operators import OPERATORS
 from sapwood.priors.criterion import LAWLIKE
 from sapwood.search import archives
 from sapwood.search.islands import Islands, State, Workers
+from sapwood.search.pilots import separable_factor
 from sapwood.search.subproblem import Subproblem
 
 _ADD, _LOG = OPERATORS["add"], OPERATORS["log"]
 _SMALL = 0.1  # of the target's typical size: errors are relative above this, and absolute below
 _MOST_POWER_LAW_COLUMNS = 12
-_PLAN = ("safe", "log", "safe", "free", "square", "log", "safe", "inverse")
+_PLAN = ("safe", "log", "even", "free", "square", "log", "quotient", "inverse")
 
 # Each with the slope of the target by its transform.
-_TRANSFORMS: dict[str, tuple[Link, Callable[[np.ndarray], np.ndarray]]] = {
-    "free": (IDENTITY, np.ones_like),
-    "log": (LOG, lambda y: y),
-    "square": (Link("square(a)", "sqrt(a)"), lambda y: 0.5 / np.hypot(y, _SMALL / 3)),
-    "inverse": (Link("1/a", "1/a"), np.square),
+_TRANSFORMS: dict[str, tuple[Link, Callable[[np.ndarray, float], Any]]] = {
+    "free": (IDENTITY, lambda y, small: 1.0),
+    "quotient": (IDENTITY, lambda y, small: 1.0),
+    "log": (LOG, lambda y, small: y),
+    "square": (Link("square(a)", "sqrt(a)"), lambda y, small: 0.5 / np.hypot(y, small / 3)),
+    "inverse": (Link("1/a", "1/a"), lambda y, small: y**2),
 }
 
 
@@ -50,9 +55,13 @@ def readings(subproblem: Subproblem, model: np.ndarray) -> Iterator[list[Node]]:
 
 
 def power_law(subproblem: Subproblem) -> np.ndarray | None:
-    """A sum of the logarithms of all positive columns, as a first model."""
-    parts = zip(subproblem.scaling.in_user_units(), subproblem.scaling.low, strict=True)
-    logarithms = [[*column, _LOG, _ADD] for column, low in parts if low > 0]
+    """A sum of the logarithms of the columns' sizes, as a first model."""
+    parts = zip(subproblem.scaling.in_user_units(), subproblem.problem.columns.T, strict=True)
+    logarithms = [
+        [*column, *[OPERATORS["square"]] * bool(values.min() < 0), _LOG, _ADD]
+        for column, values in parts
+        if values.all() and (values.min() > 0 or subproblem.factor)
+    ]
     if len(logarithms) > _MOST_POWER_LAW_COLUMNS:
         return None
     return subproblem.to_model([0.0, *(node for logarithm in logarithms for node in logarithm)])
@@ -66,25 +75,36 @@ def _rounded_exponent(product: tuple, weight: float) -> float:
 
 
 def transformed_subproblems(
-    base: Subproblem, y: np.ndarray, primitives: tuple[Primitive, ...]
+    base: Subproblem, data: Data, primitives: tuple[Primitive, ...], is_even: bool
 ) -> dict[str, Subproblem]:
-    """The subproblems that make sense for this target."""
-    unit = float(np.copysign(np.abs(y).mean(), np.median(y)))
-    ratio, subproblems = y / unit, {}
+    """The subproblems that make sense for this target. Even weights are made partly relative."""
+    subproblems, relative = {}, data.y / np.abs(data.y).mean()
+    # A law's functions need no more than evidence to earn their place.
+    for_laws = replace(base.problem.criterion, rows_for_obscurity=np.inf)
+    factor = separable_factor(data, base.scaling.names, signs_only=is_even)
     for name, (link, slope) in _TRANSFORMS.items():
-        needs_one_sign = link is not IDENTITY
-        usable = ratio > 0 if needs_one_sign else np.full(len(y), True)
-        if needs_one_sign and (usable.mean() < 0.7 or ratio.min() < -0.5):
+        # The inverse passes smoothly through a pole, but only relative errors let it near 0.
+        needs_one_sign = link is not IDENTITY and (is_even or name != "inverse")
+        own_factor = () if name == "free" else factor
+        if name == "quotient" and (is_even or not factor):
             continue
-        safe = np.where(usable, ratio, 1.0)
         with np.errstate(all="ignore"):
-            target = link.output(safe)
-            weights = base.problem.weights * usable * slope(safe) ** 2
-            weights /= safe**2 + (_SMALL if needs_one_sign else 1.0) ** 2
+            product = apply(own_factor or [1.0], data.columns)
+            y = np.nan_to_num(data.y / product, posinf=0, neginf=0)
+            unit = float(np.copysign(np.abs(y).mean(), np.median(y)))
+            usable = y / unit > 0 if needs_one_sign else (y != 0) | (link is IDENTITY)
+            if usable.mean() < 0.7 or (np.abs(relative[~usable]) > 0.5).any():
+                continue
+            ratio = np.where(usable, y / unit, 1.0)
+            target = link.output(ratio)
+            weights = data.weights * usable * (product * slope(ratio, _SMALL * is_even)) ** 2
+            weights /= (relative**2 + (_SMALL if needs_one_sign else 1.0) ** 2) ** is_even
+            if not is_even and link is not LOG and target.min() < 0:  # or rows near 0 would be all
+                weights /= 1 + (np.median(np.abs(target)) / 2 / target) ** 2
             weights /= weights.mean()
             centre = float(np.mean(weights * target))
             spread = float(np.sqrt(np.mean(weights * (target - centre) ** 2)))
-            standardised = np.clip((target - centre) / spread, -1e12, 1e12)
+            standardised = (target - centre) / spread
         if not np.isfinite(standardised).all():
             continue
         limits, own = replace(base.problem.limits, boxes=None), base.problem.primitives
@@ -99,9 +119,12 @@ def transformed_subproblems(
             primitives=own,
             loss=Squared(),
             limits=limits,
+            criterion=for_laws,
             given_weights=None,
         )
-        subproblems[name] = Subproblem(problem, base.scaling, centre, spread, link, unit)
+        subproblems[name] = Subproblem(
+            problem, base.scaling, centre, spread, link, unit, own_factor
+        )
     return subproblems
 
 
@@ -130,8 +153,19 @@ class TransformIslands(Islands):
         product = power_law(self.subproblems[name]) if name == "log" else None
         return constant if product is None else np.concatenate([constant, product])
 
+    def move_to(self, subproblems: dict[str, Subproblem]) -> None:
+        """Go on with the same models, on rows that are weighted anew."""
+        for name, old in self.subproblems.items():
+            if new := subproblems.get(name):
+                is_found = self.best[name]["score"] < np.inf
+                self.best[name][is_found] = new.adopt(old, self.best[name][is_found])
+                self.subproblems[name] = new
+        self.use_rows(self.n_rows)
+
     def keep_only_safe(self) -> None:
         if len(self.subproblems) > 1:
+            if self.subproblems.get("even") is self.subproblems["safe"]:
+                self.best["safe"] = archives.merged([self.best["safe"], self.best["even"]])
             self.subproblems, self.best = (
                 {"safe": self.subproblems["safe"]},
                 {"safe": self.best["safe"]},
@@ -141,7 +175,7 @@ class TransformIslands(Islands):
     def offer_to_all(self, formula: Sequence[Node]) -> None:
         """A formula for the target goes to the subproblems that do not transform it."""
         for name in self.subproblems:
-            if name in ("safe", "free"):
+            if name in ("safe", "free", "even"):
                 self.offer(formula, name)
 
     def advance(self, work: float, seconds: float, workers: Workers) -> None:

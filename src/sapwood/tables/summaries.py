@@ -4,6 +4,7 @@ A run of such rows is left out if real rows would agree with the statistics so w
 in 100,000 tables. A label only adds to the evidence, so its language does not matter.
 """
 
+import math
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -175,7 +176,8 @@ class _Search:
         is_expected = start + len(matches) == self.n or self.found
         n_tries = 3 ** (len(matches) - 1) * (1 if is_expected else self.n)
         if not ({"totals", "means"} & {*statistics} or self._oddness(start) <= _LABELLED):
-            n_tries *= 1000  # The other statistics seldom come without these.
+            # The others seldom come without these, and one alone may be a corner of a design.
+            n_tries *= 1000 if len(matches) > 1 else math.inf
         probability = n_tries * np.prod([match[0] for match in matches])
         return (probability, start, statistics) if probability < _SIGNIFICANCE else None
 

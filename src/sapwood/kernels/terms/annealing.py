@@ -46,7 +46,7 @@ def _start_chain(chain: np.record, archive: np.ndarray) -> None:
         size = 5 + below(stream, int(min(len(archive) - 5, 1.2 * largest)))
         chain.size_limit = problem.max_size
         chain.size_penalty = _slope(archive, size) * log_uniform(stream, *TUNING.size_penalty)
-        chain.temperature = chain.size_penalty + problem.cost_weight
+        chain.temperature = chain.size_penalty + problem.cost_weight / 2
         chain.most_candidates, smaller = TUNING.most_candidates, TUNING.starting_smaller
     if uniform(stream) < smaller:
         size = below(stream, size)

@@ -118,6 +118,7 @@ def measure(problem: np.record, tree: Any, is_model: bool) -> int:
     """Set the size and cost of a model or a term, and return its number of constants."""
     tree.size, tree.cost = 0, 0.0
     n_constants, sum_node = 0, tree.length - 1 if is_model else tree.length
+    before_function = before_wave = tree.length  # nodes above these are inside one
     for index in range(tree.length - 1, -1, -1):
         node = tree.nodes[index]
         primitive = problem.primitives[node.code]
@@ -127,6 +128,19 @@ def measure(problem: np.record, tree: Any, is_model: bool) -> int:
         if index == sum_node - 1 and node.span == 2 and node.code == problem.cheap_primitive:
             tree.size -= primitive.size_as_term + 3
         tree.cost += primitive.cost
+        if primitive.kind & records.FUNCTION:
+            tree.cost += problem.nesting_cost * (index > before_function)
+            before_function = min(before_function, index - node.span)
+        if primitive.kind & records.WAVE:
+            before_wave = min(before_wave, index - node.span)
+        if (
+            primitive.kind
+            & problem.primitives[tree.nodes[max(index - 1, 0)].code].kind
+            & records.POWER
+        ):
+            tree.cost += problem.nesting_cost
+        if node.code == VARIABLE and index > before_wave:
+            tree.cost += read_float(problem.wave_costs + 4 * node.column)
         n_constants += primitive.constant != records.NO_CONSTANT
         if is_model and index == sum_node - 1:
             sum_node = left_of(tree, sum_node)

@@ -167,7 +167,7 @@ def fit(chain: np.record, model: np.record, n_steps: int, tolerance: float, need
             _freeze_inner_constants(chain, model)
         for index in range(model.length):
             chain.saved[index] = model.nodes[index].constant
-        output_range, roughness, improved = model.output_range, model.roughness, False
+        shape_cost, improved = model.shape_cost, False
         while not improved and damping < 10:
             promise = _solve(chain, n_constants, damping)
             worthwhile = promise > tolerance * model.loss and model.loss > 0.01 * problem.least_loss
@@ -180,7 +180,7 @@ def fit(chain: np.record, model: np.record, n_steps: int, tolerance: float, need
             damping = max(damping * 0.1, 1e-7) if improved else max(damping * 12, 1e-4)
         if not improved:
             _move(chain, model, 0.0)
-            model.output_range, model.roughness = output_range, roughness
+            model.shape_cost = shape_cost
             return
         n_steps -= model.loss > 0.6 * before  # a fit that is closing in on a law goes on
 
@@ -188,10 +188,8 @@ def fit(chain: np.record, model: np.record, n_steps: int, tolerance: float, need
 @helper
 def penalty(problem: np.record, model: np.record) -> float:
     """What is added to the logarithm of a model's loss to give its score."""
-    risk = problem.range_weight * math.log1p(model.output_range / 10)
-    risk += problem.roughness_weight * model.roughness
     for_missing = _PENALTY_FOR_MISSING * count_missing(problem, model)
-    return problem.cost_weight * (model.cost + risk) + for_missing
+    return problem.cost_weight * (model.cost + model.shape_cost) + for_missing
 
 
 @helper

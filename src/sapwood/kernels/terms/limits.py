@@ -11,7 +11,14 @@ from sapwood.kernels.lanewise import lanewise, read_float
 from sapwood.kernels.loops import call_loop
 from sapwood.kernels.terms.editing import first_of, left_of
 from sapwood.kernels.terms.evaluation import address, evaluate
-from sapwood.kernels.terms.records import AS_RATE, DOMAIN_BOX, NEAR_BOX, PROBE_ROWS, VARIABLE
+from sapwood.kernels.terms.records import (
+    AS_EXPONENT,
+    DOMAIN_BOX,
+    FAR_BOX,
+    NEAR_BOX,
+    PROBE_ROWS,
+    VARIABLE,
+)
 
 _LARGEST = 1e30
 _LEAST_VARIATION = 1e-3  # a node that varies by less than this share is mostly rounding noise
@@ -19,9 +26,10 @@ _LEAST_VARIATION = 1e-3  # a node that varies by less than this share is mostly 
 
 @helper
 def _is_bounded(chain: np.record, tree: np.record) -> bool:
-    """Interval arithmetic over the widened box. Also sets the tree's `output_range`."""
+    """Interval arithmetic over the widened box. Also sets the tree's `shape_cost`."""
     problem, addresses = chain.problem, chain.addresses
     chain.spent += 12 * tree.length
+    output_range = 0.0
     high = 4 * WIDTH  # the upper bounds follow the lower ones
     for index in range(tree.length):
         node = tree.nodes[index]
@@ -35,14 +43,19 @@ def _is_bounded(chain: np.record, tree: np.record) -> bool:
         call_loop(primitive.bounds, WIDTH, node.constant, out, out + high, a, a + high, b, b + high)
         if not -_LARGEST < bounds[0, DOMAIN_BOX] <= bounds[1, DOMAIN_BOX] < _LARGEST:
             return False
-        if primitive.constant == AS_RATE:
-            sweep = abs(node.constant) * (
-                read_float(a + high + 4 * NEAR_BOX) - read_float(a + 4 * NEAR_BOX)
-            )
-            tree.roughness += math.log1p((sweep / 8) ** 2) / 2
-        tree.output_range = bounds[1, NEAR_BOX] - bounds[0, NEAR_BOX]
-        if primitive.arity and tree.output_range < _LEAST_VARIATION * abs(bounds[0, NEAR_BOX]):
+        if primitive.bends:
+            sweep = read_float(a + high + 4 * NEAR_BOX) - read_float(a + 4 * NEAR_BOX)
+            bends = node.constant * sweep / problem.radians_in_a_bend
+            tree.shape_cost += problem.bend_cost * math.log1p(bends**2) / 2
+        elif primitive.constant == AS_EXPONENT and abs(node.constant) > problem.steep:
+            tree.shape_cost += problem.steep_cost
+        if not -_LARGEST < bounds[0, FAR_BOX] <= bounds[1, FAR_BOX] < _LARGEST:
+            tree.shape_cost += problem.pole_cost
+            bounds[0, FAR_BOX], bounds[1, FAR_BOX] = bounds[0, NEAR_BOX], bounds[1, NEAR_BOX]
+        output_range = bounds[1, NEAR_BOX] - bounds[0, NEAR_BOX]
+        if primitive.arity and output_range < _LEAST_VARIATION * abs(bounds[0, NEAR_BOX]):
             return False
+    tree.shape_cost += problem.range_cost * math.log1p(output_range / problem.range_unit)
     return True
 
 
@@ -54,7 +67,7 @@ def is_safe(chain: np.record, tree: np.record) -> bool:
         for inner in range(first_of(tree, outer) if forbids else outer, outer):
             if forbids >> tree.nodes[inner].code & 1:
                 return False
-    tree.output_range = tree.roughness = 0.0
+    tree.shape_cost = 0.0
     return not chain.problem.checks_bounds or _is_bounded(chain, tree)
 
 

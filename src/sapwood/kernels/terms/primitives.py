@@ -17,6 +17,7 @@ from sapwood.kernels.terms import records
 from sapwood.operators import Operator
 from sapwood.operators.derivatives import partials
 from sapwood.operators.intervals import Interval
+from sapwood.priors.criterion import WAVE, kind_of
 
 # A node has one constant, so a user's operator of two arguments scales the second by this.
 SCALE = records.FLIP + 1
@@ -151,6 +152,8 @@ def describe(primitives: Sequence[Primitive], table: np.ndarray) -> None:
     """Fill in the kernels' table of primitives, compiling their loops."""
     for primitive, entry in zip(primitives, table, strict=False):
         entry["arity"], entry["constant"] = primitive.arity, primitive.constant
+        entry["kind"] = max(map(kind_of, primitive.pattern))
+        entry["bends"] = entry["kind"] & WAVE or primitive.name == "tanh"
         entry["size"] = len(primitive.pattern) - primitive.arity + primitive.extra_size
         entry["size_as_term"] = entry["size"] - primitive.absorbed_size
         entry["saved_by_shift"] = primitive.extra_size if primitive.name == "log" else 0

@@ -15,7 +15,7 @@ from sapwood.kernels.loops import compile_loop
 from sapwood.kernels.terms import annealing, fitting, records
 from sapwood.kernels.terms.primitives import Primitive, describe
 from sapwood.losses import Loss
-from sapwood.priors.criterion import LAWLIKE, Criterion
+from sapwood.priors.criterion import LAWLIKE, RADIANS_IN_A_BEND, STEEP, WIDE_RANGE, Code, Criterion
 
 _SLICE = 2e7  # work between looks at the clock, and for Ctrl-C
 _SCRATCH = threading.local()
@@ -50,7 +50,8 @@ class Problem:
     limits: Limits
     criterion: Criterion
     given_weights: np.ndarray | None = None  # for a user's loss that takes them
-    size_factor: float = 1.0  # on the effective sample size: precision weights cost no rows
+    repeats: Any = 1.0  # for each column, the number of rows with each value
+    evidence: float = 1.0  # what a row adds to the effective sample size
     _vectors: np.ndarray = field(init=False)
     _boxes: np.ndarray = field(init=False)
 
@@ -60,9 +61,13 @@ class Problem:
         self._probe_start = -(-n_rows // WIDTH) * WIDTH
         n_probes = 0 if probes is None else 2 * records.PROBE_ROWS
         self._vectors = vectors = padded(n_columns + 3, self._probe_start + n_probes, np.float32)
-        vectors[:-3, :n_rows], vectors[-2, :n_rows] = self.columns.T, self.target
+        vectors[:-3, :n_rows], vectors[-2, :n_rows] = self.columns.T, self.target.clip(-1e15, 1e15)
         vectors[-3, :n_rows] = 1 if self.given_weights is None else self.given_weights
-        vectors[-1, :n_rows] = self.weights / self.loss.unit
+        # Float32 cannot square a huge target, and is very slow on tiny weights.
+        counts = (self.weights > 1e-30) & (np.abs(self.target) < 1e15)
+        vectors[-1, :n_rows] = self.weights * counts / self.loss.unit
+        self._wave_costs = np.full(n_columns, self.criterion.wave * (self.repeats - 1), np.float32)
+        self._span, self._costs = max(float(np.ptp(vectors[-2])), 4.0), dict[float, list[float]]()
         vectors[:, n_rows:] = vectors[:, :1]  # padding must be inside every formula's domain
         if probes is not None:
             vectors[:-3, self._probe_start :] = probes.reshape(n_probes, n_columns).T
@@ -146,7 +151,7 @@ class Problem:
         problem, n_columns = chain["problem"][0], len(vectors) - 3
         n_rows = min(n_rows, len(self.target))
         weights = vectors[-1, :n_rows].astype(np.float64)
-        n = min(self.size_factor * weights.sum() ** 2 / np.square(weights).sum(), n_rows)
+        n = self.evidence * n_rows
         settings = {
             "columns": vectors.ctypes.data,
             "target": vectors[-2].ctypes.data,
@@ -158,9 +163,17 @@ class Problem:
             "n_columns": n_columns,
             "n_rows": n_rows,
             "total_weight": weights.sum() * self.loss.unit,
-            "cost_weight": criterion.likelihood_power(self.loss) / n,
-            "range_weight": criterion.range_weight_in_kernels,
-            "roughness_weight": criterion.roughness_weight,
+            "cost_weight": self.loss.order / n,
+            # Lighter, or no chain would pass through risky models to good ones.
+            "range_cost": criterion.output_range / 3,
+            "wave_costs": self._wave_costs.ctypes.data,
+            "range_unit": WIDE_RANGE * self._span,
+            "bend_cost": criterion.bend,
+            "nesting_cost": criterion.total(Code(0, criterion.nesting), n),
+            "steep_cost": criterion.total(Code(0, criterion.steep_power), n),
+            "pole_cost": criterion.total(Code(0, criterion.pole), n),
+            "steep": STEEP,
+            "radians_in_a_bend": RADIANS_IN_A_BEND,
             "least_loss": self.least_loss,
             "lawlike_loss": LAWLIKE,
             "cheap_primitive": limits.cheap_primitive,
@@ -173,7 +186,10 @@ class Problem:
         for name, value in settings.items():
             problem[name] = value
         problem["required"][: len(limits.required)] = limits.required
-        costs = [criterion.cost_of(one.name, n_columns) for one in self.primitives]
+        if n not in self._costs:
+            self._costs[n] = [criterion.of_primitive(one.pattern, n) for one in self.primitives]
+            self._costs[n][:2] = criterion.of_variable(n_columns), 0
+        costs = self._costs[n]
         problem["primitives"]["cost"][: len(costs)] = costs
         for outer, inner in limits.forbidden:
             problem["primitives"]["forbids"][outer] |= 1 << inner

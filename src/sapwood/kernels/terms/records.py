@@ -25,8 +25,10 @@ NO_CONSTANT, AS_WEIGHT, AS_SHIFT, AS_CEILING, AS_RATE, AS_EXPONENT, AS_LEVEL, AS
     range(9)
 )
 
+FUNCTION, WAVE, POWER = 1, 2, 4  # as in `criterion`, whose edits do not recompile the kernels
+
 # Intervals are worked out for several boxes at once, one in each lane.
-DOMAIN_BOX, NEAR_BOX = range(2)
+DOMAIN_BOX, NEAR_BOX, FAR_BOX = range(3)
 
 
 def _record(**fields: object) -> np.dtype:
@@ -42,9 +44,8 @@ TREE = _record(
     length="i4",
     size="i4",  # about the number of nodes that it prints as
     loss="f8",
-    cost="f8",  # what finding and fitting it could gain on pure noise, in units of chi-square
-    output_range="f8",  # of its values near the data, in standard deviations of the target
-    roughness="f8",  # how sharply its functions bend, for the range of their arguments
+    cost="f8",  # the description length of its nodes, in nats
+    shape_cost="f8",  # and that of its bends, poles and range near the data
     score="f8",
     nodes=(NODE, MAX_NODES),
 )
@@ -55,6 +56,8 @@ PRIMITIVE = _record(
     size="i8",
     size_as_term="i8",  # where a weight or an intercept can absorb a part of it
     saved_by_shift="i8",
+    kind="i8",  # the flags of `criterion.kind_of`
+    bends="i8",
     forbids="i8",  # a bit for each primitive that may not be inside it
     cost="f8",
     effort="f8",
@@ -67,6 +70,7 @@ PRIMITIVE = _record(
 PROBLEM = _record(
     columns="i8",  # addresses
     boxes="i8",
+    wave_costs="i8",  # of each column, inside a wave
     target="i8",
     weights="i8",
     given_weights="i8",
@@ -95,8 +99,14 @@ PROBLEM = _record(
     least_loss="f8",
     lawlike_loss="f8",
     cost_weight="f8",
-    range_weight="f8",
-    roughness_weight="f8",
+    range_cost="f8",
+    range_unit="f8",
+    bend_cost="f8",
+    nesting_cost="f8",
+    steep_cost="f8",
+    pole_cost="f8",
+    steep="f8",
+    radians_in_a_bend="f8",
 )
 
 # One thread's workspace, and the state of its annealing chain. Vectors come first, to stay aligned.
@@ -129,6 +139,7 @@ CHAIN = _record(
     most_candidates="f8",
     steps_left="i8",
     n_steps="i8",
+    heaviest="i8",  # the row of the window with the most weight
     spent="f8",  # work done, in about nanoseconds
     n_candidates="i8",
     row_evaluations="i8",

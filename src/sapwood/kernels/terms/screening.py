@@ -47,7 +47,7 @@ def _extend_basis(chain: np.record, count: int, values: int, n_rows: int) -> Non
     Row `count` of `factor` records how, and `step` the residual's part.
     """
     vector, factor = chain.basis[count], chain.factor
-    centre = read_float(values)
+    centre = read_float(values + 4 * chain.heaviest)
     length, _ = _weigh(n_rows, vector, values, centre, chain.root_weights, chain.residual)
     for other in range(count):
         factor[count, other] = _dot(n_rows, vector, chain.basis[other])[0]
@@ -77,6 +77,11 @@ def prepare(chain: np.record, start: int, n_rows: int) -> tuple[int, float, floa
     output = evaluate(chain, model, start, n_rows)
     before = summed_loss(chain, output, start, n_rows)
     linearise(chain, output, start, n_rows, address(root_weights), address(residual))
+    # Terms are centred there, or float32 would lose the small values that have large weights.
+    chain.heaviest = 0
+    for row in range(0, n_rows, 4):
+        if root_weights[row] > root_weights[chain.heaviest]:
+            chain.heaviest = row
     after = before - _dot(n_rows, residual, residual)[0]
     _multiply(n_rows, chain.basis[0], output, root_weights)
     _add_multiple(n_rows, residual, chain.basis[0], 1.0)
@@ -98,7 +103,7 @@ def gain(chain: np.record, term: np.record, count: int, start: int, n_rows: int)
     basis = chain.basis
     values = evaluate(chain, term, start, n_rows)
     vector = chain.adjoints[0]
-    centre = read_float(values)
+    centre = read_float(values + 4 * chain.heaviest)
     length, along = _weigh(n_rows, vector, values, centre, chain.root_weights, chain.residual)
     count_work(chain, n_rows, 2.0)
     if not 1e-10 * n_rows * centre**2 < length < 1e30:

@@ -139,9 +139,9 @@ def step(chain: np.record, archive: np.ndarray, temperature: float, n_candidates
     acceptable = model.score + chain.size_penalty * (model.size - trial.size)
     acceptable -= temperature * math.log(1 - uniform(chain.stream))
     of_use = max(acceptable, min(archive[trial.size].score, acceptable + 1))
-    trial.output_range, trial.roughness = model.output_range, model.roughness
+    trial.shape_cost = model.shape_cost
     needed = math.exp(of_use - penalty(problem, trial))
-    fit(chain, trial, TUNING.fitting_steps, 0.1 * _penalty(chain, 1.0, 1), needed)
+    fit(chain, trial, TUNING.fitting_steps, 0.1 * _penalty(chain, 0.5, 1), needed)
     set_score(problem, trial)
     if trial.score < archive[trial.size].score:
         archive[trial.size] = trial

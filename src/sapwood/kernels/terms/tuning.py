@@ -18,7 +18,6 @@ class Tuning(NamedTuple):
     epoch_growth: float = 0.3
     fewest_epochs: int = 12
     epochs_between_migrations: int = 5
-    between_milestones: int = 4  # times as many candidates, from one record of leaders to the next
     work_per_step: int = 900
     work_per_candidate: int = 170
 
