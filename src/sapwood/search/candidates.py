@@ -25,7 +25,7 @@ from sapwood.search.subproblem import Subproblem
 _LINEAR_CANDIDATES = 3
 _ENUMERATED = 5
 _WORK_TO_ENUMERATE = 3e8
-_MOST_ROWS_TO_ENUMERATE = 300
+_MOST_ROWS_TO_ENUMERATE = 30  # with more, near-copies of the right form only distract
 
 
 class Candidates:
