@@ -112,7 +112,7 @@ class ClassSearch(EpochSearch[Islands]):
                 islands.offer([*nodes[second], *nodes[first], OPERATORS["sub"]], name)
 
     def leaders(self, count: int = 1) -> list[tuple[Pair, np.ndarray]]:
-        """The best one or two models of each pair of classes. There are none before the first epoch."""
+        """The leading models of each pair of classes. There are none before the first epoch."""
         best = self.islands.best if self.islands and self.islands.n_rows else {}
         leaders = {
             name: self.options.criterion.leaders_of_classes(archives.front(best[name]))

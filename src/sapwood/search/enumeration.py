@@ -5,6 +5,7 @@ tried. Capital A, B and C are linear constants, which need no grid.
 """
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -184,7 +185,7 @@ def best_forms(
     if min(n_values) < 3:
         return
     grids, n_rows = [_Grid(curve, columns, data) for curve in curves], len(data.y)
-    grids = [grid for grid in grids if grid.n_constants < min(n_rows - 1, np.prod(n_values))]
+    grids = [grid for grid in grids if grid.n_constants < min(n_rows - 1, math.prod(n_values))]
     for n_kept in (8 * count, 4 * count, 2 * count, count):
         with np.errstate(all="ignore"):
             for grid in grids:

@@ -113,7 +113,7 @@ class Joiner:
         lengths = np.array([0.0, *(criterion.total(term.code, n_rows) for term in terms)])
         for fitted in softmax.prunings(first, design, lengths):
             if (joint := self.joint(terms, fitted, design)).sizes.max() <= self._options.max_size:
-                is_kept = fitted.model.leanest(len(terms))[:, 1:].any(axis=0)
+                is_kept = np.asarray(fitted.model.leanest(len(terms))[:, 1:].any(axis=0))
                 found, n_used = Code(*is_kept[n_columns:] @ codes), is_kept[:n_columns].sum()
                 code = criterion.of_classes(found, n_used, n_in_table, n_rows)
                 left_out = softmax.left_out_loss(fitted, design)

@@ -8,6 +8,7 @@ import numpy as np
 
 from sapwood.data import Data
 from sapwood.data.outliers import has_a_stray_cell, outlyingness
+from sapwood.fitting.committee import disagreements, most_central
 from sapwood.fitting.constants import (
     fit_constants,
     identifiable_constants,
@@ -18,7 +19,6 @@ from sapwood.losses.noise import describe
 from sapwood.model import Candidate, Result
 from sapwood.priors.criterion import EXACT, LAWLIKE, pareto_front, telling
 from sapwood.search.candidates import Candidates, as_template
-from sapwood.search.committee import disagreements, most_central
 from sapwood.search.loop import NoFormula, nothing_found
 from sapwood.search.regression import RegressionSearch
 
