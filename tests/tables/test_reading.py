@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from sapwood.tables import ReadOptions, TableError, load_dataset, raw, read_table
@@ -93,7 +93,10 @@ def test_floats_survive_every_dialect_bit_for_bit(read, rows, dialect, line_end,
     separator, mark = dialect
     body = "".join(" ".join(map(repr, row)) + "\n" for row in [(0.25, 1.0, 2.0), *rows]) + footer
     text = title + ("a b c\n" + body).replace(".", mark).replace(" ", separator)
-    frame = read(text.replace("\n", line_end)).frame
+    table = read(text.replace("\n", line_end))
+    # A drawn row may be the sum of those above it to nine digits, and is then rightly left out.
+    assume(not any(note.endswith("of other rows.") for note in table.notes))
+    frame = table.frame
     assert list(frame) == ["a", "b", "c"]
     assert frame.to_numpy()[1 : len(rows) + 1].tolist() == [list(row) for row in rows]
     assert len(frame) == len(rows) + 1 + ("0" in footer)
