@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 __all__ = [
     "Constraints",
     "Formula",
+    "FormulaRegressor",
     "Generation",
     "GeneticClassifier",
     "GeneticRegressor",
@@ -15,6 +16,7 @@ __all__ = [
     "SizePlateau",
     "SymbolicClassifier",
     "SymbolicFeatures",
+    "SymbolicODE",
     "SymbolicRegressor",
     "Units",
     "load",
@@ -24,10 +26,12 @@ __all__ = [
 
 if TYPE_CHECKING:
     from sapwood.estimators import (
+        FormulaRegressor,
         GeneticClassifier,
         GeneticRegressor,
         SymbolicClassifier,
         SymbolicFeatures,
+        SymbolicODE,
         SymbolicRegressor,
         load,
     )

@@ -1,11 +1,13 @@
 """`Data`: the rows that a model is fitted on, with their weights and groups."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood.data.schema import Input, Schema
+from sapwood.data.encodings import Encoding, Lookup
+from sapwood.data.inputs import Input
+from sapwood.data.schema import Schema
 
 _MOST_CELLS_TO_SORT = 50_000
 _MOST_COPIES = 4
@@ -30,6 +32,9 @@ class Data(NamedTuple):
         How many cases a weight of 1 stands for, where the weights are frequencies.
     labels : ndarray or None
         What the user calls each row.
+    codes : ndarray of shape (n_rows, n_fitted) or None
+        For each of the schema's `fitted` variables, the position of the row's label, or 0 where a
+        number is missing. It is negative for any other row.
     """
 
     X: np.ndarray
@@ -40,6 +45,7 @@ class Data(NamedTuple):
     given_weights: np.ndarray | None = None
     cases: float = 1.0
     labels: np.ndarray | None = None
+    codes: np.ndarray | None = None
 
     @classmethod
     def of(cls, X: np.ndarray, y: np.ndarray, names: Sequence[str], weights: Any = None) -> "Data":
@@ -77,7 +83,32 @@ class Data(NamedTuple):
         return taken._replace(weights=taken.weights / taken.weights.mean()) if normalise else taken
 
     def with_columns(self, X: np.ndarray, names: Sequence[str]) -> "Data":
-        return self._replace(X=X, schema=Schema(tuple(map(Input, names))))
+        return self._replace(X=X, schema=Schema(tuple(map(Input, names))), codes=None)
+
+    def codes_of(self, name: str) -> np.ndarray:
+        return np.asarray(self.codes)[:, self.schema.fitted.index(name)]
+
+    def with_encodings(self, changed: Mapping[str, Encoding]) -> "Data":
+        """With other values in some lookups, or in the place of missing numbers."""
+        X = self.X.copy("K")
+        for name, encoding in changed.items():
+            column, codes = X[:, self.names.index(name)], self.codes_of(name)
+            if isinstance(encoding, Lookup):
+                column[:] = encoding.at(codes)
+            else:
+                column[codes == 0] = encoding(np.array([np.nan]))
+        return self._replace(X=X, schema=self.schema.with_encodings(changed))
+
+    @property
+    def _settings(self) -> np.ndarray:
+        """The rows' inputs, the same whatever has been fitted of the encodings."""
+        if not self.schema.fitted:
+            return self.X
+        X = self.X.copy("K")
+        for name in self.schema.fitted:
+            column, codes = X[:, self.names.index(name)], self.codes_of(name)
+            column[:] = codes if name in self.schema.factors else np.where(codes, column, 0)
+        return X
 
     def weighted(self, weights: np.ndarray, for_loss: bool = False) -> "Data":
         """With a user's weights. Rows that have none go, and copies of a row become weight."""
@@ -106,12 +137,13 @@ class Data(NamedTuple):
         The second is None where equal rows are real replicates: if equal inputs also come with
         different targets, or if the columns have so few values that rows must repeat.
         """
-        data = self.take(np.lexsort((self.y, *self.X.T)), normalise=False)
-        is_new = np.append(True, (data.X[1:] != data.X[:-1]).any(axis=1))
+        data = self.take(np.lexsort((self.y, *self._settings.T)), normalise=False)
+        X = data._settings
+        is_new = np.append(True, (X[1:] != X[:-1]).any(axis=1))
         if (np.diff(data.y)[~is_new[1:]] != 0).any():
             return data, None
         firsts = np.flatnonzero(is_new)
-        most_values = max(len(np.unique(column)) for column in data.X[firsts].T)
+        most_values = max(len(np.unique(column)) for column in X[firsts].T)
         if len(firsts) < len(is_new) / _MOST_COPIES or most_values < max(8, 0.8 * len(firsts)):
             return data, None
         return data, firsts
@@ -119,7 +151,8 @@ class Data(NamedTuple):
     def moments(self) -> list[float]:
         """A few weighted moments, which tell these rows from others whatever their order."""
         sizes = np.abs(self.schema.ranges).max(axis=0).clip(1e-300)
-        mixture = self.X @ (np.random.default_rng(0).uniform(1, 2, len(sizes)) / sizes)
+        sizes[[name in self.schema.factors for name in self.names]] = 1
+        mixture = self._settings @ (np.random.default_rng(0).uniform(1, 2, len(sizes)) / sizes)
         largest, weights = np.abs(self.y).max() or 1.0, self.weights * self.weights_for_loss
         values = np.array([mixture, self.y / largest])
         covariance = np.cov(values, aweights=weights, bias=True)

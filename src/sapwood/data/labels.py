@@ -7,12 +7,18 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-MOST_CATEGORIES = 12
+MOST_CATEGORIES = 12  # that become indicators
+MOST_LABELS = 100_000
 MISSING_WORDS = {"", "?", "na", "n/a", "nan", "null", "#n/a", "<na>"}
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
-    rf"\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|\d\d?:\d\d|\d\d?[ -]{_MONTH}[ -]\d\d|{_MONTH} \d\d?,? \d\d",
+    rf"\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|\d\d?:\d\d|\d\d?[ -]{_MONTH}[ -]\d\d|{_MONTH} \d\d?,? \d\d"
+    rf"|[12]\d{{3}}-[01]\d$|{_MONTH}[ -]\d{{4}}$",
     re.IGNORECASE,
+)
+_NUMBERED = "subject|patient|participant|person|respondent|customer|user|household|animal"
+_IDENTIFIER = re.compile(
+    rf"(?i:(.*[ _.-])?id|id[ _.-].*|({_NUMBERED})[ _.-]?(#|id|no\.?|nr|num|number)?)|.*[a-z]I[dD]"
 )
 
 
@@ -65,6 +71,18 @@ def unify_labels(labels: dict[int, str], counts: np.ndarray) -> dict[int, str]:
 def holds_dates(column: pd.Series) -> bool:
     cells = column.dropna().head(100)
     return sum(bool(_DATE.match(str(cell))) for cell in cells) > len(cells) / 2
+
+
+def is_identifier(column: pd.Series) -> bool:
+    """By its name, since values alone never tell: a sorted whole number may be a dose or a year."""
+    if not _IDENTIFIER.fullmatch(str(column.name)):
+        return False
+    return column.dtype.kind not in "bf" or bool((column.dropna() % 1 == 0).all())
+
+
+def is_free_text(column: pd.Series, n_labels: int) -> bool:
+    """Whether too few labels repeat for anything to be learnt from them."""
+    return n_labels > min(MOST_LABELS, column.count() / 2)
 
 
 def why_not_labels(column: pd.Series, n_labels: int | None = None) -> str | None:

@@ -1,8 +1,7 @@
 """`Schema`: the columns that a model was fitted on, their names, and how they are encoded."""
 
-import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
@@ -12,58 +11,16 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from sapwood.data.labels import (
-    are_labels,
-    distinct_texts,
-    label_key,
-    unify_labels,
-    why_not_labels,
-)
+from sapwood.data.encodings import Encoding, Lookup, Number
+from sapwood.data.inputs import Input, Unusable, read_input, with_variables
+from sapwood.data.labels import MOST_CATEGORIES, is_identifier
 
-UNSEEN, MISSING = -1, -2
-MOST_DECLARED_CATEGORIES = 200
 _MOST_FRACTIONAL_CLASSES = 12  # such as doses; more of them are a quantity
+_MOST_INDICATORS = 16  # beside lookups, so that a label can also act alone
+_MOST_CLASSES_WITH_LOOKUPS = 8
+_FEWEST_GROUPS = 8  # fewer are better fitted as labels
 # The key in pandas' `attrs` under which `load_dataset` says how it read the file.
 ORIGIN = "sapwood"
-
-
-@dataclass(frozen=True)
-class Input:
-    """Numbers with their training range, or text with its labels, where None is a missing one."""
-
-    name: str
-    labels: tuple[str | None, ...] = ()
-    low: float = -math.inf
-    high: float = math.inf
-    unit: str = ""  # written in the cells, as in "12 kg"
-
-    @classmethod
-    def of_labels(cls, name: str, labels: Iterable[str], has_missing: bool) -> "Input":
-        return cls(name, (*sorted(set(labels)), *[None] * has_missing))
-
-    @property
-    def indicators(self) -> dict[str, str | None]:
-        """Each 0/1 variable's label. Of two labels, one indicator says it all."""
-        shown = self.labels[len(self.labels) == 2 :]
-        return {f"{self.name}={label or '?'}": label for label in shown}
-
-    @property
-    def variables(self) -> tuple[str, ...]:
-        return tuple(self.indicators) or (self.name,)
-
-    def find_labels(self, column: pd.Series, missing: Collection[str] = ()) -> np.ndarray:
-        """Each cell's position among the labels, or else `UNSEEN` or `MISSING`."""
-        known = {label and label_key(label): at for at, label in enumerate(self.labels)}
-        codes, distinct, texts = distinct_texts(column, missing)
-        found = np.full(len(distinct) + 1, known.get(None, MISSING))
-        found[list(texts)] = [known.get(label_key(text), UNSEEN) for text in texts.values()]
-        return found[codes]
-
-    def indicate(self, positions: np.ndarray) -> dict[str, np.ndarray]:
-        return {
-            name: (positions == self.labels.index(label)).astype(float)
-            for name, label in self.indicators.items()
-        }
 
 
 @dataclass(frozen=True)
@@ -73,7 +30,7 @@ class Schema:
     Attributes
     ----------
     inputs : tuple of Input
-        The columns. Each gives one variable, or a 0/1 variable for each of its labels.
+        The columns. Each gives any number of variables.
     target : str or None
     missing : tuple of str
         Further cells that stand for missing values.
@@ -85,6 +42,10 @@ class Schema:
         Whether those names are the user's, and not `x0`, `x1`, ...
     classes : ndarray or None
         The target's labels, in order.
+    groups : str or None
+        The column that identifies groups of rows, and gives no variable.
+    notes : tuple of str
+        What the user should know of how the columns were taken. They are not saved.
     """
 
     inputs: tuple[Input, ...]
@@ -94,34 +55,82 @@ class Schema:
     columns: tuple[str, ...] = ()
     has_names: bool = True
     classes: np.ndarray | None = field(default=None, compare=False)
+    groups: str | None = None
+    notes: tuple[str, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
-        names = [*self.variables, *(one.name for one in self.inputs if one.labels)]
-        if self.has_text and (twice := [name for name, n in Counter(names).items() if n > 1]):
+        names = [name for one in self.inputs for name in {one.name, *one.variables}]
+        if not self.is_plain and (twice := [name for name, n in Counter(names).items() if n > 1]):
             raise ValueError(f"{twice[0]!r} names a column and a label. Rename one.")
+
+    @cached_property
+    def encodings(self) -> Mapping[str, Encoding]:
+        return {name: encoding for one in self.inputs for name, encoding in one.encodings.items()}
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
         return tuple(name for one in self.inputs for name in one.variables)
 
     @cached_property
-    def has_text(self) -> bool:
-        return any(one.labels for one in self.inputs)
+    def is_plain(self) -> bool:
+        """Whether the variables are just the columns."""
+        return self.variables == tuple(one.name for one in self.inputs)
+
+    @cached_property
+    def fitted(self) -> tuple[str, ...]:
+        """The variables with values that are fitted: lookups, and numbers that were missing."""
+        return tuple(
+            name
+            for name, one in self.encodings.items()
+            if type(one) is Lookup or (isinstance(one, Number) and one.was_missing)
+        )
+
+    @cached_property
+    def factors(self) -> frozenset[str]:
+        """The variables that are no quantities, and so may only be terms or factors."""
+        return frozenset(name for name, e in self.encodings.items() if not isinstance(e, Number))
 
     @cached_property
     def ranges(self) -> np.ndarray:
         """By (low or high, variable)."""
-        ends = ((0.0, 1.0) if one.labels else (one.low, one.high) for one in self.inputs)
-        return np.repeat(list(ends), [len(one.variables) for one in self.inputs], axis=0).T
+        ends = [one.range_of(e) for one in self.inputs for e in one.encodings.values()]
+        return np.reshape(ends, (-1, 2)).T
 
     @classmethod
-    def of(cls, table: Any, names: Sequence[str] | None) -> "Schema":
-        """For the table that an estimator is fitted on. Only a DataFrame can hold text."""
-        columns = tuple(f"x{i}" for i in range(table.shape[1])) if names is None else tuple(names)
-        inputs = tuple(map(Input, columns))
-        if has_other_than_numbers(table):
-            inputs = tuple(_input(name, table.iloc[:, at]) for at, name in enumerate(columns))
-        return cls(inputs, columns=columns, has_names=names is not None)
+    def of(
+        cls,
+        table: pd.DataFrame,
+        has_names: bool,
+        target: Any = None,
+        classes: np.ndarray | None = None,
+        named: Collection[str] = (),
+        prefers_indicators: bool = False,
+    ) -> "Schema":
+        """For the table that an estimator is fitted on. Its settings use those `named`."""
+        origin, names = table.attrs.get(ORIGIN, {}), tuple(table.columns)
+        named, tails, notes = {*named, *origin.get("asked", ())}, [""], list[str]()
+        if classes is not None and len(classes) > 2:
+            tails = [f": {label}" for label in classes.tolist()[:_MOST_CLASSES_WITH_LOOKUPS]]
+        counts = identifiers(table, named)
+        groups, inputs = group_column(counts, len(table)), list[Input]()
+        for name, cells in table.items():
+            try:
+                if name == groups:
+                    raise Unusable("it identifies groups of rows, so each group is kept together")
+                if counts.get(name, 0) >= 0.9 * len(table):
+                    raise Unusable("it identifies rows")
+                inputs.append(read_input(name, cells, name in counts, origin, tails))
+            except Unusable as reason:
+                notes.append(f"{name!r} is not used in the formula: {reason}.")
+                inputs.append(Input(name, given={}))
+        inputs = list(_with_variables(inputs, table, named, tails, prefers_indicators))
+        for name, labels in origin.get("labels", {}).items():
+            _regroup(inputs, Input(name, tuple(labels)), table)
+        if not any(one.variables for one in inputs):
+            raise ValueError(" ".join(["No column can be used.", *notes]))
+        file = tuple(origin.get("missing", ())), origin.get("headerless_width")
+        target = None if target is None else str(target)
+        return cls(tuple(inputs), target, *file, names, has_names, classes, groups, tuple(notes))
 
     def variables_of(self, column: Any, owner: str) -> tuple[str, ...]:
         """The variables that a user means by a name or a position. `owner` starts any error."""
@@ -144,63 +153,112 @@ class Schema:
             raise ValueError(f"The class {label!r} is not in the training data.")
         return numbers
 
-    def with_classes(self, y: np.ndarray) -> "Schema":
-        if pd.isna(y).any():
-            raise ValueError("The target has missing values. Leave those rows out.")
-        classes = np.asarray(pd.factorize(y, sort=True)[1], y.dtype)
-        is_fractional = classes.dtype.kind == "f" and (classes % 1).any()
-        if is_fractional and len(classes) > min(_MOST_FRACTIONAL_CLASSES, len(y) / 2):
-            raise ValueError("Unknown label type: the target is continuous, so use a regressor.")
-        if len(classes) == 1:
-            raise ValueError(f"The target has only one class, {classes.tolist()[0]!r}.")
-        return replace(self, classes=classes)
-
-    def trained_on(self, values: np.ndarray, table: Any, target: Any) -> "Schema":
-        """With the range of each variable's `values`, and whatever is known of the table's file."""
-        origin = table.attrs.get(ORIGIN, {}) if isinstance(table, pd.DataFrame) else {}
-        ends = zip(values.min(axis=0).tolist(), values.max(axis=0).tolist(), strict=True)
-        ranges, units = dict(zip(self.variables, ends, strict=True)), origin.get("units", {})
-        inputs = [
-            one if one.labels else Input(one.name, (), *ranges[one.name], units.get(one.name, ""))
-            for one in self.inputs
-        ]
-        for name, labels in origin.get("labels", {}).items():
-            _regroup(inputs, Input(name, tuple(labels)))
-        return replace(
-            self,
-            inputs=tuple(inputs),
-            target=None if target is None else str(target),
-            missing=tuple(origin.get("missing", ())),
-            headerless_width=origin.get("headerless_width"),
-        )
+    def with_encodings(self, changed: Mapping[str, Encoding]) -> "Schema":
+        columns = {encoding.column for encoding in changed.values()}
+        inputs = (i.with_encodings(changed) if i.name in columns else i for i in self.inputs)
+        return replace(self, inputs=tuple(inputs))
 
     def widened(self, values: np.ndarray) -> "Schema":
         """With ranges that also cover these further training rows."""
         columns = dict(zip(self.variables, values.T, strict=True))
 
         def widen(one: Input) -> Input:
-            column = columns[one.name]
+            if one.labels or not one.variables:
+                return one
+            column = columns[one.variables[0]]
             low, high = column.min(initial=one.low), column.max(initial=one.high)
             return replace(one, low=float(low), high=float(high))
 
-        return replace(self, inputs=tuple(i if i.labels else widen(i) for i in self.inputs))
+        return replace(self, inputs=tuple(map(widen, self.inputs)))
 
-    def encode(self, table: pd.DataFrame, used: Collection[str]) -> np.ndarray:
-        """The variables' values. A new label is an error only if it bears on a `used` variable."""
-        values: list[np.ndarray] = []
-        for one, (_, column) in zip(self.inputs, table.items(), strict=True):
-            if not one.labels:
-                values.append(_numbers(one.name, column))
+    def encode(
+        self, table: pd.DataFrame, used: Collection[str] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The values of the `used` variables, with 0 for the rest; and the codes of `Data`.
+
+        `table` has the columns in order, or else the variables themselves.
+        """
+        values = np.zeros((len(table), len(self.variables)), order="F")
+        codes = np.full((len(table), len(self.fitted)), -1, np.int32, order="F")
+        places = {name: at for at, name in enumerate(self.variables)}
+        of_codes = {name: at for at, name in enumerate(self.fitted)}
+        for name, encoding, cells in self._sources(table, places if used is None else used):
+            if name in of_codes and isinstance(encoding, Lookup):
+                codes[:, of_codes[name]] = found = encoding.positions(cells)
+                values[:, places[name]] = encoding.at(found)
                 continue
-            found = one.find_labels(column)
-            if (found < 0).any() and any(name in used for name in one.variables):
-                at = int(np.argmax(found < 0))
+            if name in of_codes:
+                codes[:, of_codes[name]] = cells.notna().to_numpy() * -1
+            values[:, places[name]] = column = encoding(cells)
+            if not (is_finite := np.isfinite(column)).all():
+                at = int(is_finite.argmin())
+                fault = "infinity" if np.isinf(column[at]) else repr(cells.iloc[at])
+                lack = " The model was not trained for that." * bool(np.isnan(column[at]))
                 raise ValueError(
-                    f"Column {one.name!r} has {column.iloc[at]!r} in row {column.index[at]}, which "
-                    f"was not in the training data. Its labels are {list(one.labels)}."
+                    f"Column {encoding.column!r} has {fault} in row {table.index[at]}.{lack}"
                 )
-            values += one.indicate(found).values()
-        return np.array(values).T
+        return values, codes
+
+    def _sources(
+        self, table: pd.DataFrame, used: Collection[str]
+    ) -> Iterator[tuple[str, Encoding, pd.Series]]:
+        given = dict(table.items())
+        for one in self.inputs:
+            names = [name for name in one.variables if name in used]
+            raw = [name for name in names if name == one.name or name not in given]
+            cells = one.read(given[one.name]) if raw else None
+            for name in names:
+                if name in raw:
+                    yield name, one.encodings[name], cells
+                else:
+                    share = getattr(one.encodings[name], "default", np.nan)
+                    yield name, Number(name, share), given[name]
+
+
+def identifiers(table: pd.DataFrame, named: Collection[str] = ()) -> dict[str, int]:
+    """The number of different values in each column that identifies rows, or groups of them."""
+    return {
+        name: cells.nunique()
+        for name, cells in table.items()
+        if table.shape[1] > 1 and name not in named and is_identifier(cells)
+        if not isinstance(cells.dtype, pd.CategoricalDtype)
+    }
+
+
+def group_column(counts: Mapping[str, int], n_rows: int) -> str | None:
+    """Of `identifiers`, the one that repeats and has the most values."""
+    repeated = [name for name, count in counts.items() if _FEWEST_GROUPS <= count < 0.9 * n_rows]
+    return max(repeated, key=counts.__getitem__, default=None)
+
+
+def find_classes(y: np.ndarray) -> np.ndarray:
+    if pd.isna(y).any():
+        raise ValueError("The target has missing values. Leave those rows out.")
+    classes = np.asarray(pd.factorize(y, sort=True)[1], y.dtype)
+    is_fractional = classes.dtype.kind == "f" and (classes % 1).any()
+    if is_fractional and len(classes) > min(_MOST_FRACTIONAL_CLASSES, len(y) / 2):
+        raise ValueError("Unknown label type: the target is continuous, so use a regressor.")
+    if len(classes) == 1:
+        raise ValueError(f"The target has only one class, {classes.tolist()[0]!r}.")
+    return classes
+
+
+def _with_variables(
+    inputs: Sequence[Input],
+    table: pd.DataFrame,
+    named: Collection[str],
+    tails: Sequence[str],
+    prefers_indicators: bool,
+) -> Iterator[Input]:
+    """Labels get indicators where those are few, and lookups wherever one would not do."""
+    few = [len(one.labels) for one in inputs if 2 < len(one.labels) <= MOST_CATEGORIES + 1]
+    is_narrow = prefers_indicators or sum(few) <= _MOST_INDICATORS
+    for one in inputs:
+        count = len(one.labels)
+        has_all = count <= 2 or (is_narrow and count <= MOST_CATEGORIES + 1 and not one.is_ordered)
+        lookups = () if has_all and (prefers_indicators or count <= 2) else tails
+        indicators = None if has_all else named
+        yield with_variables(one, table[one.name], indicators, lookups) if count else one
 
 
 def as_pandas(data: Any) -> Any:
@@ -232,58 +290,15 @@ def has_other_than_numbers(table: Any) -> bool:
     return isinstance(table, pd.DataFrame) and any(d.kind not in "biufc" for d in table.dtypes)
 
 
-def _input(name: str, column: pd.Series) -> Input:
-    if column.dtype.kind in "biuf":
-        return Input(name)
-    if column.dtype.kind in "mM":
-        raise _unusable(name, "it holds dates or times")
-    try:
-        codes, distinct, texts = distinct_texts(column)
-    except (TypeError, ValueError):
-        raise _unusable(name, "it holds neither numbers nor text") from None
-    counts = np.bincount(codes + 1)[1:]
-    is_declared = isinstance(column.dtype, pd.CategoricalDtype)
-    words = [] if is_declared else [code for code in texts if not _is_number(distinct[code])]
-    if not is_declared and not are_labels(words, texts, counts):
-        return Input(name)  # `encode` points out any stray word
-    labels = set(unify_labels(texts, counts).values())
-    if is_declared and len(labels) > MOST_DECLARED_CATEGORIES:
-        raise _unusable(name, f"it has more than {MOST_DECLARED_CATEGORIES} categories")
-    if not is_declared and (reason := why_not_labels(column, len(labels))):
-        raise _unusable(name, reason)
-    return Input.of_labels(name, labels, bool(counts[list(texts)].sum() < len(column)))
-
-
-def _unusable(name: str, reason: str) -> ValueError:
-    return ValueError(
-        f"Column {name!r} cannot be used, because {reason}. Drop it, turn it into numbers, or, "
-        "if these are labels, give it the dtype 'category'."
-    )
-
-
-def _is_number(cell: Any) -> bool:
-    try:
-        float(cell)
-    except (TypeError, ValueError):
-        return cell is pd.NA or cell is None
-    return True
-
-
-def _numbers(name: str, column: pd.Series) -> np.ndarray:
-    if column.dtype.kind in "mMc":
-        raise ValueError(f"Column {name!r} should hold real numbers, not {column.dtype}.")
-    try:
-        return column.to_numpy(dtype=float, na_value=np.nan)
-    except (TypeError, ValueError):
-        row, cell = next((row, cell) for row, cell in column.items() if not _is_number(cell))
-        raise ValueError(f"Column {name!r} holds numbers, but row {row} has {cell!r}.") from None
-
-
-def _regroup(inputs: list[Input], text: Input) -> None:
+def _regroup(inputs: list[Input], text: Input, table: pd.DataFrame) -> None:
     """Put a text column in the place of its indicators, if they are all there and untouched."""
     names = [one.name for one in inputs]
     start = names.index(text.variables[0]) if text.variables[0] in names else 0
     span = slice(start, start + len(text.variables))
-    are_binary = all({one.low, one.high} <= {0, 1} for one in inputs[span])
+    are_binary = all(
+        {one.low, one.high} <= {0, 1} and len(one.variables) == 1 for one in inputs[span]
+    )
     if tuple(names[span]) == text.variables and are_binary and text.name not in names:
-        inputs[span] = [text]
+        shares = table[names[span]].mean().tolist()
+        shares = shares * 2 if len(text.labels) == 2 else shares
+        inputs[span] = [replace(text, given=text.all_indicators(shares))]

@@ -3,15 +3,19 @@
 from sapwood.estimators.classifier import SymbolicClassifier
 from sapwood.estimators.features import SymbolicFeatures
 from sapwood.estimators.genetic import METHODS, GeneticClassifier, GeneticRegressor
+from sapwood.estimators.given_formula import FormulaRegressor
+from sapwood.estimators.ode import SymbolicODE
 from sapwood.estimators.regressor import SymbolicRegressor
 from sapwood.estimators.saving import load
 
 __all__ = [
     "METHODS",
+    "FormulaRegressor",
     "GeneticClassifier",
     "GeneticRegressor",
     "SymbolicClassifier",
     "SymbolicFeatures",
+    "SymbolicODE",
     "SymbolicRegressor",
     "load",
 ]

@@ -21,7 +21,7 @@ from sklearn.utils.validation import (
 
 from sapwood._util.checks import check_integer
 from sapwood.data import Data, Schema
-from sapwood.data.schema import as_pandas, has_other_than_numbers
+from sapwood.data.schema import as_pandas, find_classes, has_other_than_numbers
 from sapwood.estimators.progress import show_progress
 from sapwood.estimators.saving import save
 from sapwood.formula import Formula
@@ -42,12 +42,18 @@ class FormulaEstimator(BaseEstimator):
     random_state: Any
     result_: Result
     _kind_of_model: ClassVar[tuple[str, str]]  # its task and its link
+    _prefers_indicators: ClassVar[bool] = False  # to lookups, where a column has few labels
 
     def _store(self, parameters: dict[str, Any]) -> None:
         self.__dict__.update({name: parameters[name] for name in self._get_param_names()})
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "result_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def _attributes(self, result: Result) -> dict[str, Any]:
         """The fitted attributes that only this kind of estimator has."""
@@ -104,23 +110,33 @@ class FormulaEstimator(BaseEstimator):
         Returns
         -------
         DataFrame
-            Numbers under their variables' names, with indicators in the place of text.
+            Numbers under their variables' names, with lookups and indicators in the place of text,
+            and with nothing missing.
         """
-        values, index = self._values(X), X.index if isinstance(X, pd.DataFrame) else None
+        values, index = self._all_values(X), X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(values, index, list(self.result_.model.schema.variables))
+
+    def _named(self) -> Collection[str]:
+        """The columns and variables that the parameters name, which must be there."""
+        return ()
 
     def _data(self, X: Any, y: Any, schema: Schema | None = None) -> Data:
         """Unweighted rows: those of a new fit, or else further ones of a table with this schema."""
         _check_size(X)
         X, y, task = as_pandas(X), as_pandas(y), self._kind_of_model[0]
+        if (
+            schema is None
+        ):  # A fit that fails from here on must not leave a formula for other columns.
+            for name in [name for name in vars(self) if name.endswith("_")]:
+                delattr(self, name)
+            validate_data(self, X, y, skip_check_array=True)
+        table = self._table(X, schema)
+        target = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
+        _, y = check_X_y(np.zeros((len(table), 1)), y, estimator=self)
         if schema is None:
-            values, y, schema = self._first_rows(X, y)
-            schema = schema.with_classes(y) if task == "classification" else schema
-        elif schema.has_text or has_other_than_numbers(X):
-            table = self._encoded(X, schema, schema.variables)
-            values, y = check_X_y(table, y, dtype=np.float64, estimator=self)
-        else:
-            values, y = validate_data(self, X, y, reset=False, dtype=np.float64)
+            classes = find_classes(y) if task == "classification" else None
+            has_names, named = hasattr(self, "feature_names_in_"), self._named()
+            schema = Schema.of(table, has_names, target, classes, named, self._prefers_indicators)
         if task == "classification":
             y = schema.class_numbers(y)
         elif task == "regression":
@@ -130,64 +146,54 @@ class FormulaEstimator(BaseEstimator):
                 raise ValueError(f"A regressor needs numbers as its target: {error}") from None
             if not np.isfinite(y).all():
                 raise ValueError("Input y contains NaN or infinity.")
-        labels = X.index.to_numpy() if isinstance(X, pd.DataFrame) else np.arange(len(y))
-        return Data(values, y, np.ones(len(y)), schema, labels=labels)
+        values, codes = schema.encode(table)
+        groups = group_numbers(table[schema.groups], len(y)) if schema.groups in table else None
+        labels = table.index.to_numpy()
+        return Data(values, y, np.ones(len(y)), schema, groups, labels=labels, codes=codes)
 
-    def _first_rows(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, Schema]:
-        # A fit that fails from here on must not leave a formula for other columns.
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        checks = {"dtype": np.float64, "ensure_min_samples": 2}
-        if has_other_than_numbers(X):
-            validate_data(self, X, y, skip_check_array=True)
-            schema = Schema.of(X, getattr(self, "feature_names_in_", None))
-            values, targets = check_X_y(schema.encode(X, ()), y, estimator=self, **checks)
+    def _table(self, X: Any, schema: Schema | None) -> pd.DataFrame:
+        """Checked, and under the schema's names. It may hold the variables, as `encode` gives."""
+        is_frame = isinstance(X, pd.DataFrame)
+        checks: dict[str, Any] = {"ensure_min_samples": 1 if schema else 2}
+        if schema and is_frame and not schema.is_plain:
+            layouts = schema.variables, tuple(one.name for one in schema.inputs)
+            if tuple(X.columns) in layouts:
+                return X
+        if not has_other_than_numbers(X):
+            has_text = schema and any(one.labels or one.elapsed for one in schema.inputs)
+            if has_text and not is_frame and schema:
+                return _as_variables(X, schema)
+            checks |= {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+            values = check_array(X, estimator=self, input_name="X", **checks)
+            table = X if is_frame else pd.DataFrame(values, copy=False)
         else:
-            values, targets = validate_data(self, X, y, **checks)
-            schema = Schema.of(values, getattr(self, "feature_names_in_", None))
-        target = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
-        return values, targets, schema.trained_on(values, X, target)
+            check_array(np.zeros((len(table := X), 1)), estimator=self, **checks)
+        validate_data(self, X if is_frame else values, reset=schema is None, skip_check_array=True)
+        names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(table.shape[1])])
+        return table.set_axis(list(names), axis=1)
 
     def _validation(self, X_val: Any, y_val: Any, schema: Schema) -> Data | None:
         if (X_val is None) != (y_val is None):
             raise ValueError("Give both X_val and y_val, or neither.")
         return None if X_val is None else self._data(X_val, y_val, schema)
 
-    def _values(self, X: Any) -> np.ndarray:
-        """New rows, by (row, variable)."""
+    def _values(self, X: Any, used: Collection[str] | None = None) -> np.ndarray:
+        """New rows, by (row, variable). Only the model's variables are sure to be filled in."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         model, schema = self.result_.model, self.result_.model.schema
         # scikit-learn's checks take longer than most formulas, so a clean array goes straight in.
         is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.flags.forc and X.size
-        if is_plain and not schema.has_names and X.shape[1:] == (len(schema.variables),):
+        if is_plain and not schema.has_names and X.shape[1:] == (len(schema.columns),):
             cells = X.ravel("K")
-            if math.isfinite(np.vdot(cells, cells)):
+            if schema.is_plain and math.isfinite(np.vdot(cells, cells)):
                 return X
-        X = as_pandas(X)
-        if schema.has_text or has_other_than_numbers(X):
-            table = self._encoded(X, schema, model.variables)
-            return check_array(table, dtype=np.float64, estimator=self, input_name="X")
-        return validate_data(self, X, reset=False, dtype=np.float64)
+        table = self._table(as_pandas(X), schema)
+        return schema.encode(table, model.variables if used is None else used)[0]
 
-    def _encoded(self, X: Any, schema: Schema, used: Collection[str]) -> Any:
-        """Text as indicators. A table that already has the formulas' variables passes as it is."""
-        is_frame = isinstance(X, pd.DataFrame)
-        names = [one.name for one in schema.inputs]
-        if is_frame and list(X.columns) == names:
-            return schema.encode(X, used)
-        if is_frame and tuple(X.columns) == schema.variables:
-            return X
-        if is_frame:
-            validate_data(self, X, reset=False, skip_check_array=True)
-            if X.shape[1] == len(names):
-                return schema.encode(X, used)
-        elif np.shape(X)[1:] == (len(schema.variables),) and np.asarray(X).dtype.kind in "biuf":
-            # Numbers that are labels would be taken for indicators.
-            labels = pd.Series([label for one in schema.inputs for label in one.labels])
-            if len(names) != len(schema.variables) or pd.to_numeric(labels, "coerce").isna().all():
-                return X
-        raise ValueError(f"The model has text columns, so it needs a DataFrame of {names}.")
+    def _all_values(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self._values(X, set(self.result_.model.schema.variables))
 
     def _generator(self) -> np.random.Generator:
         if isinstance(self.random_state, np.random.Generator):
@@ -229,6 +235,28 @@ def _check_size(X: Any) -> None:
                 f"X has {n_rows:,} rows and {n_columns:,} columns. A fit takes at most "
                 f"{MOST_ROWS:,} rows, {MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells."
             )
+
+
+def _as_variables(X: Any, schema: Schema) -> pd.DataFrame:
+    """An array, for a model with text columns."""
+    names, labels = schema.columns, pd.Series([label for i in schema.inputs for label in i.labels])
+    # Numbers that are labels would be taken for indicators.
+    is_clear = (
+        len(schema.inputs) != len(schema.variables) or pd.to_numeric(labels, "coerce").isna().all()
+    )
+    if (
+        np.shape(X)[1:] == (len(schema.variables),)
+        and np.asarray(X).dtype.kind in "biuf"
+        and is_clear
+    ):
+        return pd.DataFrame(np.asarray(X, float), columns=list(schema.variables))
+    raise ValueError(f"The model has text columns, so it needs a DataFrame of {list(names)}.")
+
+
+def group_numbers(groups: Any, n_rows: int) -> np.ndarray:
+    if np.shape(groups) != (n_rows,):
+        raise ValueError(f"groups must have one value for each of the {n_rows} rows.")
+    return pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:

@@ -281,7 +281,7 @@ class _Genetic(FormulaEstimator):
         ------
         ndarray of shape (n_rows,)
         """
-        values, classes = self._values(X), self.result_.model.schema.classes
+        values, classes = self._all_values(X), self.result_.model.schema.classes
         for outputs in staged_outputs(self.result_.leaders, values):
             yield outputs if classes is None else classes[(outputs > 0).astype(np.intp)]
 

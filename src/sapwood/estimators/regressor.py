@@ -272,7 +272,7 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         -------
         iterator of ndarray of shape (n_rows,)
         """
-        values = self._values(X)
+        values = self._all_values(X)
         return (leader()(values) for leader in self.result_.leaders)
 
     def intervals(

@@ -53,7 +53,7 @@ def save(estimator: Any, path: str | PathLike[str], missing: Iterable[object]) -
         parameters["loss"] = loss(given)
     elif given in LOSSES and LOSSES[given]().to_data() != given:
         parameters["loss"] = LOSSES[given]()
-    if not isinstance(given := parameters["operators"], str):
+    if not isinstance(given := parameters.get("operators", ""), str):
         traced = [op if isinstance(op, str) else find_operators([op])[0] for op in given]
         parameters["operators"] = tuple(traced) if isinstance(given, tuple) else traced
     left_out: list[str] = []

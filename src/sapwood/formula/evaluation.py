@@ -16,23 +16,43 @@ POSITION = re.compile(r"x(0|[1-9][0-9]{0,8})")
 
 
 def select(
-    X: Any, variables: Sequence[str], columns: Sequence[str] | None
+    X: Any,
+    variables: Sequence[str],
+    columns: Sequence[str] | None,
+    encodings: Mapping[str, Any] = {},
 ) -> tuple[dict[str, np.ndarray], int]:
-    """The column of `X` for each variable, and the number of rows."""
+    """Each variable's values, and the number of rows. `X` holds those or their raw columns."""
+
+    def values(name: str, source: str, cells: Any) -> np.ndarray:
+        if name in encodings and encodings[name].column == source:
+            return encodings[name](cells)
+        return np.asarray(cells, dtype=np.float64)
+
     if (labels := names_of(X)) is not None:
-        missing = [name for name in variables if name not in labels]
-        if not missing:
-            if repeated := [name for name in variables if labels.count(name) > 1]:
+        sources = {
+            name: encodings[name].column if name in encodings and name not in labels else name
+            for name in variables
+        }
+        if not (
+            missing := [name for name in dict.fromkeys(sources.values()) if name not in labels]
+        ):
+            if repeated := [name for name in sources.values() if labels.count(name) > 1]:
                 raise ValueError(f"The table has several columns named {repeated[0]!r}.")
-            return {name: np.asarray(X[name], dtype=np.float64) for name in variables}, len(X)
-        if not all(POSITION.fullmatch(name) for name in columns or variables) or any(
+            return {name: values(name, at, X[at]) for name, at in sources.items()}, len(X)
+        if not all(POSITION.fullmatch(name) for name in sources.values()) or any(
             POSITION.fullmatch(str(label)) for label in labels
         ):
             raise ValueError(f"The table lacks the columns {missing}.")
 
-    X = np.asarray(X, dtype=np.float64)
-    positions = locate(X, variables, columns)
-    return {name: X[:, k] for name, k in zip(variables, positions, strict=True)}, len(X)
+    X, raw = np.asarray(X, dtype=np.float64), variables
+    if encodings and X.shape[1:] != (len(encodings),):
+        raw, columns = [encodings[name].column for name in variables], raw_columns(encodings)
+    places = zip(variables, raw, locate(X, raw, columns), strict=True)
+    return {name: values(name, source, X[:, k]) for name, source, k in places}, len(X)
+
+
+def raw_columns(encodings: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(encoding.column for encoding in encodings.values()))
 
 
 def locate(X: Any, variables: Sequence[str], columns: Sequence[str] | None) -> list[int]:

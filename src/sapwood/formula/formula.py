@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,8 @@ from sapwood.operators.custom import by_name
 if TYPE_CHECKING:
     import sympy
 
+    from sapwood.data.encodings import Encoding
+
 
 @dataclass(frozen=True, repr=False)
 class Formula:
@@ -30,6 +32,8 @@ class Formula:
         Operators, variable names and constants, each operator after its arguments.
     columns : tuple of str, optional
         The names of an array's columns, in order. Without them, they are `x0`, `x1`, ...
+    encodings : mapping, optional
+        How each of those comes from a column of the user's table. A fitted model gives them.
 
     Examples
     --------
@@ -40,6 +44,7 @@ class Formula:
 
     nodes: tuple[Node, ...]
     columns: tuple[str, ...] | None = field(default=None, compare=False)
+    encodings: Mapping[str, Encoding] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         nodes = tuple(
@@ -101,6 +106,12 @@ class Formula:
         """What each protected or custom operator in the formula computes, one line each."""
         return tuple(operator.definition for operator in printing.to_define(self.nodes))
 
+    @property
+    def legend(self) -> tuple[str, ...]:
+        """Lines to print beneath it: each lookup's table, and what stands for a missing value."""
+        used = (name for name in self.variables if name in self.encodings)
+        return tuple(line for name in used for line in self.encodings[name].legend(name))
+
     @cached_property
     def _ready_nodes(self) -> tuple[Any, ...]:
         """NumPy would make an array of each constant at every call."""
@@ -112,14 +123,15 @@ class Formula:
         Parameters
         ----------
         X : array or DataFrame of shape (n_rows, n_columns)
-            A frame's columns go by name, and an array's by position.
+            A frame's columns go by name, and an array's by position. A fitted model's formula
+            takes labels, dates and missing values as they are.
 
         Returns
         -------
         ndarray of shape (n_rows,)
             The values, with NaN or infinity where the formula is undefined.
         """
-        columns, n_rows = evaluation.select(X, self.variables, self.columns)
+        columns, n_rows = evaluation.select(X, self.variables, self.columns, self.encodings)
         return evaluation.evaluate(self._ready_nodes, columns, n_rows)
 
     def sympy(self) -> sympy.Expr:

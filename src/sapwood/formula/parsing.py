@@ -5,14 +5,14 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from sapwood.formula.postfix import MAX_CHARACTERS, Node
+from sapwood.formula.postfix import MAX_CHARACTERS, SUBSCRIPTED, Node
 from sapwood.operators import OPERATORS, Operator, Precedence
 from sapwood.operators.catalogue import INFIX, NAME
 
 _TOKEN = re.compile(
     rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
       | (?P<call>{NAME.pattern})\s*\(
-      | (?P<name>{NAME.pattern})
+      | (?P<name>{SUBSCRIPTED.pattern}|{NAME.pattern})
       | `(?P<quoted>(?:[^`]|``)*+)`
       | (?P<sign>\*\*|\S)
       | (?P<end>\Z)""",

@@ -1,5 +1,6 @@
 """A tree as a flat sequence with each operator after its arguments, so that nothing recurses."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
@@ -16,6 +17,9 @@ MAX_DEPTH = 10_000
 MAX_ALGEBRA_NODES = 20_000
 MAX_NESTING = 100
 MAX_TERMS = 500  # different ones, in one sum or product
+
+# A variable that is computed from a column, as in effect[city]. It needs no backticks.
+SUBSCRIPTED = re.compile(r"[^\W\d]\w*\[[^\[\]`\n]+\]")
 
 _CHAINS = {"add": "sum", "sub": "sum", "mul": "product"}
 

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from sapwood.formula.postfix import Node, fold
+from sapwood.formula.postfix import SUBSCRIPTED, Node, fold
 from sapwood.operators import OPERATORS, Operator, Precedence, codegen
 from sapwood.operators.catalogue import NAME
 from sapwood.operators.codegen import ATOM, POWER, PRODUCT, SUM, Rule, Text
@@ -53,7 +53,7 @@ def _operands(operator: Operator, arguments: list[Text], brackets: str) -> list[
 
 def _text_leaf(node: str | float) -> Text:
     if isinstance(node, str):
-        plain = NAME.fullmatch(node) and node != "pi"
+        plain = (NAME.fullmatch(node) or SUBSCRIPTED.fullmatch(node)) and node != "pi"
         return Text(node if plain else "`" + node.replace("`", "``") + "`")
     text = {math.pi: "pi", -math.pi: "-pi"}.get(node) or repr(node).removesuffix(".0")
     return Text(text, Precedence.SIGN if text.startswith("-") else Precedence.ATOM)

@@ -114,6 +114,8 @@ def upgrade(document: dict[str, Any]) -> dict[str, Any]:
         "noise": None,
         "noise_in_words": "",
         "moments": None,
+        "details": {},
+        "groups": None,
         "progress": document["progress"] and {"release": None},
     }
 

@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.data.schema import MOST_DECLARED_CATEGORIES, Input, Schema
+from sapwood.data.inputs import Input
+from sapwood.data.schema import Schema
 from sapwood.formula import Formula
 from sapwood.model.document import blaming, check, decode, encode, read_document
+from sapwood.model.inputs import input_from_dict, input_to_dict
 from sapwood.operators import Operator, operator_from_data
 
 _MOST_OPERATORS = 200
-_LINKS = {"regression": ["identity"], "features": ["identity"], "classification": ["logit", "sign"]}
+_LINKS = {"classification": ["logit", "sign"]}
 _CLASS_TYPES = {np.dtype(code).name: code for code in "?bhiqBHIQefdOU"}
 _SHAPE = {
     "task": str,
@@ -29,6 +31,7 @@ _SHAPE = {
     "operators": [dict],
     "missing": list[str],
     "headerless_width": int | None,
+    "groups": str | None,
 }
 
 
@@ -43,8 +46,8 @@ class Model:
     schema : Schema
     formulas : tuple of Formula
         One for a number, or for the score of the second of two classes; or else one for each class
-        or feature.
-    task : {"regression", "classification", "features"}
+        or feature, or for the rate of each state.
+    task : {"regression", "classification", "features", "dynamics"}
     link : {"identity", "logit", "sign"}
         With "logit", the difference of two classes' scores is their log-odds. With "sign", the
         model gives no probabilities.
@@ -60,10 +63,17 @@ class Model:
         fits = {
             "regression": count == 1 and not n_classes,
             "features": not n_classes,
+            "dynamics": count > 0 and not n_classes,
             "classification": n_classes > 1 and count == (1 if n_classes == 2 else n_classes),
         }
-        if not fits[self.task] or self.link not in _LINKS[self.task]:
+        if not fits[self.task] or self.link not in _LINKS.get(self.task, ["identity"]):
             raise ValueError(f"a model for {self.task} cannot have these formulas and classes")
+        encodings, variables = self.schema.encodings, self.schema.variables
+        formulas = (
+            one if one.encodings is encodings else Formula(one.nodes, variables, encodings)
+            for one in self.formulas
+        )
+        object.__setattr__(self, "formulas", tuple(formulas))
 
     @property
     def labels(self) -> list[Any]:
@@ -86,6 +96,12 @@ class Model:
         """The columns that any formula uses."""
         used = self.variables
         return [one for one in self.schema.inputs if used.intersection(one.variables)]
+
+    @property
+    def legend(self) -> list[str]:
+        """Lines to print beneath the formulas, as in `Formula.legend`."""
+        used, encodings = self.variables, self.schema.encodings.items()
+        return [line for name, one in encodings if name in used for line in one.legend(name)]
 
     @property
     def has_probabilities(self) -> bool:
@@ -157,19 +173,22 @@ class Model:
         """The way back from `to_dict`."""
         data = decode({name: document[name] for name in _SHAPE.keys() & document})
         check(data, _SHAPE)
-        inputs, names = tuple(map(_input_from_dict, data["inputs"])), data["feature_names"]
+        inputs, names = tuple(map(input_from_dict, data["inputs"])), data["feature_names"]
         classes = data["classes"]
         if classes is not None:
             if len(set(classes)) != len(classes):
                 raise ValueError("classes should name each class once")
             classes = np.array(classes, _CLASS_TYPES[data["class_type"]])
-        count = min(data["n_features"], (MOST_DECLARED_CATEGORIES + 1) * len(inputs))
+        count = min(data["n_features"], sum(len(one.labels) or 1 for one in inputs))
         columns = tuple(names or (f"x{i}" for i in range(count)))
         file = tuple(data["missing"]), data["headerless_width"]
-        schema = Schema(inputs, data["target"], *file, columns, bool(names), classes)
+        schema = Schema(
+            inputs, data["target"], *file, columns, bool(names), classes, data["groups"]
+        )
         if len(set(schema.variables)) != len(schema.variables) or not inputs:
             raise ValueError("inputs should name each column once")
-        if columns not in (tuple(one.name for one in inputs), schema.variables):
+        spelt_out = [[one.name] if one.name in columns else one.variables for one in inputs]
+        if list(columns) != [name for names in spelt_out for name in names]:
             raise ValueError("feature_names and n_features do not match the inputs")
         operators = own_operators(data)
         formulas = tuple(parse(text, schema.variables, operators) for text in data["formulas"])
@@ -189,12 +208,13 @@ class Model:
             "formulas": list(map(str, self.formulas)),
             "classes": labels or None,
             "class_type": None if classes is None else np.dtype(classes.dtype.char).name,
-            "inputs": list(map(_input_to_dict, schema.inputs)),
+            "inputs": list(map(input_to_dict, schema.inputs)),
             "feature_names": list(schema.columns) if schema.has_names else None,
             "n_features": len(schema.columns),
             "operators": [operator.to_data() for operator in own],
             "missing": list(schema.missing),
             "headerless_width": schema.headerless_width,
+            "groups": schema.groups,
         }
         return encode(fields)
 
@@ -224,23 +244,3 @@ def parse(text: str, columns: Iterable[str] | None, operators: Sequence[Operator
     # The columns are attached afterwards: as printed, a bare pi is never a column.
     nodes = Formula.parse(text, None, operators).nodes
     return Formula(nodes, None if columns is None else tuple(columns))
-
-
-def _input_to_dict(one: Input) -> dict[str, Any]:
-    if one.labels:
-        return {"name": one.name, "labels": list(one.labels)}
-    data = {"name": one.name, "low": one.low, "high": one.high}
-    return data | {"unit": one.unit} if one.unit else data
-
-
-def _input_from_dict(data: dict[str, Any]) -> Input:
-    if "labels" in data:
-        check(data, {"labels": list[str | None]}, data["name"])
-        if not 0 < len(data["labels"]) <= MOST_DECLARED_CATEGORIES + 1:  # one may be missing
-            raise ValueError(f"{data['name']!r} should have 1 to {MOST_DECLARED_CATEGORIES} labels")
-        return Input(data["name"], tuple(data["labels"]))
-    data = {"unit": ""} | data
-    check(data, {"low": float, "high": float, "unit": str}, data["name"])
-    if not data["low"] <= data["high"]:
-        raise ValueError(f"the range of {data['name']!r} is empty")
-    return Input(data["name"], (), float(data["low"]), float(data["high"]), data["unit"])

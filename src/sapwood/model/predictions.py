@@ -6,7 +6,11 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from sapwood.data.schema import MISSING, UNSEEN, Input, Schema
+from sapwood.data.dates import read_dates
+from sapwood.data.encodings import MISSING, UNSEEN, find_labels
+from sapwood.data.inputs import Input
+from sapwood.data.labels import distinct_texts
+from sapwood.data.schema import Schema
 from sapwood.formula import Formula
 from sapwood.model.model import Model, best_classes, class_scores, log_probabilities
 
@@ -14,7 +18,7 @@ from sapwood.model.model import Model, best_classes, class_scores, log_probabili
 WARNINGS = {
     "outside range": "outside the training range, where the formula is untested",
     "gap": "with a missing value",
-    "stray word": "with a word in the place of a number",
+    "stray word": "with a word in the place of a number or a date",
     "unseen label": "with a label that the training data lacks",
     "undefined": "where the formula is undefined",
 }
@@ -28,8 +32,7 @@ class Predictor:
         self.counts: Counter[str] = Counter()
         # Only the columns in use have to be there.
         used = Schema(tuple(model.inputs), classes=model.schema.classes)
-        formulas = tuple(Formula(formula.nodes, used.variables) for formula in model.formulas)
-        self._narrow = Model(used, formulas, model.task, model.link)
+        self._narrow = Model(used, model.formulas, model.task, model.link)
 
     @property
     def header(self) -> list[str]:
@@ -48,28 +51,36 @@ class Predictor:
         variables: dict[str, np.ndarray] = {}
         marks: dict[tuple[str, str | None], np.ndarray] = {}
         for one in self.model.inputs:
+            is_stray = np.zeros(n_rows, bool)
             if one.labels:
-                found = one.find_labels(texts(one), self.model.schema.missing)
-                for name, values in one.indicate(found).items():
-                    variables[name] = np.where(found < 0, np.nan, values)
+                found = find_labels(texts(one), one.labels, self.model.schema.missing)
+                cells = _labels(one, found)
                 marks["gap", one.name] = found == MISSING
                 marks["unseen label", one.name] = found == UNSEEN
             else:
-                values, is_stray = numbers(one)
-                variables[one.name] = values
+                cells, is_stray = self._dates(one, texts(one)) if one.elapsed else numbers(one)
+                values = one.elapsed.read(cells) if one.elapsed else cells
                 marks["outside range", one.name] = (values < one.low) | (values > one.high)
                 marks["gap", one.name] = np.isnan(values) & ~is_stray
                 marks["stray word", one.name] = is_stray
+            for name, encoding in one.encodings.items():
+                variables[name] = np.where(is_stray, np.nan, encoding(cells))
 
         outputs, marks["undefined", None] = self._outputs(pd.DataFrame(variables, range(n_rows)))
         is_known = np.asarray(~np.isnan(outputs).any(axis=0))
         self.counts.update(all=n_rows, predicted=int(is_known.sum()))
         return [*self._results(outputs, is_known), self._warnings(marks, n_rows)]
 
+    def _dates(self, one: Input, cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+        missing = self.model.schema.missing
+        dates = read_dates(cells, one.elapsed.day_first if one.elapsed else None, missing)
+        codes, _, texts = distinct_texts(cells, missing)
+        return dates, np.isnat(dates) & np.isin(codes, list(texts))
+
     def _outputs(self, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """By (formula, row), with NaN for no answer; and the rows where any is undefined."""
         formulas = self.model.formulas
-        outputs = np.array([formula(table) for formula in formulas]).reshape(-1, len(table))
+        outputs = np.array([Formula(f.nodes)(table) for f in formulas]).reshape(-1, len(table))
         # A protected operator would make a number out of a missing value.
         filled = [table[list(formula.variables)].notna().all(axis=1) for formula in formulas]
         is_complete = np.array(filled, bool).reshape(outputs.shape)
@@ -97,3 +108,8 @@ class Predictor:
                     marked |= rows
             self.counts[kind] += int(marked.sum())
         return pd.Series([text[2:] or None for text in texts], dtype="string")
+
+
+def _labels(one: Input, positions: np.ndarray) -> pd.Series:
+    """Cells as the model spells them, without the words that stand for missing ones."""
+    return pd.Series(np.array([*one.labels, None, "\0unseen"], object)[positions])

@@ -40,6 +40,7 @@ _SHAPE = {
     "leaders": [{"generations": int, "formulas": list[str]}],
     "best_generation": int | None,
     "moments": list[float] | None,
+    "details": dict,
 }
 
 
@@ -159,6 +160,8 @@ class Result:
         Those of the training data, by which it is known again.
     progress : dict or None
         The state of a stopped search, as JSON data.
+    details : mapping
+        What only one kind of estimator keeps, as numbers, text, lists and dicts.
     """
 
     front: Sequence[Candidate]
@@ -174,6 +177,7 @@ class Result:
     best_generation: int | None = None
     moments: list[float] | None = None
     progress: dict[str, Any] | None = None
+    details: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -249,6 +253,7 @@ class Result:
             "leaders": runs,
             "best_generation": self.best_generation,
             "moments": self.moments,
+            "details": self.details,
             "operators": [operator.to_data() for operator in own],
         }
         return self.model.to_dict() | encode(data) | {"progress": self.progress}
@@ -286,7 +291,7 @@ class Result:
             progress=document["progress"],
             **{
                 name: data[name]
-                for name in ("notes", "noise_in_words", "best_generation", "moments")
+                for name in ("notes", "noise_in_words", "best_generation", "moments", "details")
             },
         ).choose(data["choice"])
         if result.model.formulas != model.formulas:

@@ -150,7 +150,8 @@ class Dimensions:
                 raise ValueError(f"units: give one for each of the {len(schema.columns)} columns.")
             spellings = dict(zip(schema.columns, spellings, strict=True))
         given = {v: u for name, u in spellings.items() for v in schema.variables_of(name, "units")}
-        given |= {name: "" for one in schema.inputs for name in one.indicators}
+        given |= dict.fromkeys(schema.factors, "")
+        given |= {one.variables[0]: one.elapsed.unit for one in schema.inputs if one.elapsed}
         if missing := [name for name in names if name not in given and name not in excluded]:
             raise ValueError(f'units: none is given for {missing}. Use "" for a pure number.')
         found = {name: _read(given[name], repr(name)) for name in names if name not in excluded}

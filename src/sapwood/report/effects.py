@@ -91,7 +91,9 @@ class Effects:
         rows, _ = thinned(np.arange(len(values)), values, _MOST_PREDICTIONS // len(steps))
         table = {name: np.tile(self._variables[name][rows], len(steps)) for name in model.variables}
         varied = steps.repeat(len(rows))
-        table |= one.indicate(varied) if one.labels else {column: varied}
+        table |= (
+            {n: e.at(varied) for n, e in one.encodings.items()} if one.labels else {column: varied}
+        )
         outputs = np.array([evaluate(f.nodes, table, len(varied)) for f in model.formulas])
         with np.errstate(all="ignore"):
             if model.has_probabilities:

@@ -8,8 +8,9 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
+from sapwood.data.inputs import Input
 from sapwood.data.labels import holds_dates, tidy, why_not_labels
-from sapwood.data.schema import ORIGIN, Input
+from sapwood.data.schema import ORIGIN
 from sapwood.tables.cells import is_number, split_unit
 from sapwood.tables.names import counted, find_columns, find_name, listed
 from sapwood.tables.raw import DEFAULT_OPTIONS, HEAD_ROWS, ReadOptions, TableError
@@ -157,7 +158,7 @@ def _as_numbers(
         text = Input.of_labels(name, distinct.dropna(), distinct.hasnans)
         if taken := [indicator for indicator in text.variables if indicator in frame]:
             raise TableError(f"{taken[0]!r} names a column and a label. Rename one.")
-        columns |= text.indicate(text.find_labels(column))
+        columns |= {variable: encoding(column) for variable, encoding in text.encodings.items()}
         texts.append(text)
         notes.append(f"Turned {name!r} into 0/1 indicators: {listed(list(text.variables))}.")
         if twins := _differ_in_case(distinct.dropna()):

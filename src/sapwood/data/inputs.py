@@ -1,0 +1,229 @@
+"""`Input`: one column of a table, and the variables that a formula can make of it."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sapwood.data.dates import (
+    CALENDAR,
+    SECONDS,
+    AmbiguousDates,
+    calendar_part,
+    day_comes_first,
+    read_dates,
+)
+from sapwood.data.encodings import (
+    Elapsed,
+    Encoding,
+    Indicator,
+    Lookup,
+    Missing,
+    Number,
+    find_labels,
+    is_number,
+    read_numbers,
+)
+from sapwood.data.labels import (
+    MOST_LABELS,
+    are_labels,
+    distinct_texts,
+    holds_dates,
+    is_free_text,
+    unify_labels,
+)
+
+# In days. A part's effect can be told from a trend only if its cycle comes round again.
+_SHORTEST_SPANS = {"month": 450, "weekday": 14, "hour": 2}
+_ORIGINS = {"years": "Y", "days": "D", "hours": "D", "seconds": "m"}
+
+
+class Unusable(ValueError):
+    """A column gives no variable. The message says why."""
+
+
+@dataclass(frozen=True)
+class Input:
+    """Numbers or dates with their training range, or text with its labels.
+
+    Attributes
+    ----------
+    labels : tuple
+        None is a missing one.
+    low, high : float
+        For dates, in the unit of their `Elapsed`.
+    unit : str
+        Written in the cells, as in "12 kg".
+    is_ordered : bool
+        Whether the labels have an order.
+    given : mapping or None
+        The `encodings`, unless they are just the number or the indicators.
+    """
+
+    name: str
+    labels: tuple[str | None, ...] = ()
+    low: float = -math.inf
+    high: float = math.inf
+    unit: str = ""
+    is_ordered: bool = False
+    given: Mapping[str, Encoding] | None = None
+
+    @classmethod
+    def of_labels(cls, name: str, labels: Iterable[str], has_missing: bool) -> "Input":
+        return cls(name, (*sorted(set(labels)), *[None] * has_missing))
+
+    @cached_property
+    def encodings(self) -> Mapping[str, Encoding]:
+        """By the variable's name, with the one that best stands for the column first."""
+        if self.given is not None:
+            return self.given
+        return self.all_indicators() if self.labels else {self.name: Number(self.name)}
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(self.encodings)
+
+    @property
+    def indicators(self) -> dict[str, str | None]:
+        """Each 0/1 variable's label."""
+        found = ((name, one) for name, one in self.encodings.items() if type(one) is Indicator)
+        return {name: one.labels[one.values.index(1)] for name, one in found}
+
+    @property
+    def elapsed(self) -> Elapsed | None:
+        """If it holds dates, the time that `low` and `high` are in."""
+        first = next(iter(self.encodings.values()), None)
+        return first if isinstance(first, Elapsed) else None
+
+    def all_indicators(self, shares: Sequence[float] = ()) -> dict[str, Encoding]:
+        """Of two labels, one indicator says it all."""
+        return {
+            f"{self.name}={label or '?'}": Indicator(
+                self.name,
+                self.labels,
+                tuple(float(other == label) for other in self.labels),
+                float(f"{shares[at]:.2g}") if len(shares) else math.nan,
+            )
+            for at, label in list(enumerate(self.labels))[len(self.labels) == 2 :]
+        }
+
+    def range_of(self, encoding: Encoding) -> tuple[float, float]:
+        if isinstance(encoding, Number):
+            return self.low, self.high
+        if type(encoding) is Lookup:
+            values = [*encoding.values, encoding.default]
+            return np.nanmin(values), np.nanmax(values)
+        return 0.0, 1.0
+
+    def with_encodings(self, changed: Mapping[str, Encoding]) -> "Input":
+        return replace(
+            self, given={name: changed.get(name, e) for name, e in self.encodings.items()}
+        )
+
+    def read(self, cells: pd.Series) -> pd.Series:
+        """In the type that its encodings take fastest. A stray word is an error."""
+        if self.labels:
+            return cells.astype("category") if len(self.encodings) > 1 else cells
+        if self.elapsed:
+            return _dates(cells, self.elapsed.day_first)
+        return pd.Series(read_numbers(self.name, cells), name=self.name, copy=False)
+
+
+def number_input(name: str, values: np.ndarray, unit: str = "") -> Input:
+    present = values[~np.isnan(values)] if np.isnan(values.sum()) else values
+    if not len(present):
+        raise Unusable("it is empty")
+    number = Number(name, _middle(present), len(present) < len(values))
+    given: dict[str, Encoding] = {name: number}
+    given |= {f"missing[{name}]": Missing(name)} if number.was_missing else {}
+    return Input(name, (), float(present.min()), float(present.max()), unit, given=given)
+
+
+def _middle(values: np.ndarray) -> float:
+    """A median that is one of the values, so that a formula is defined there."""
+    some = values[:: 1 + len(values) // 10_000]
+    return float(np.partition(some, len(some) // 2)[len(some) // 2])
+
+
+def _dates(cells: pd.Series, day_first: bool | None) -> pd.Series:
+    try:
+        dates = read_dates(cells, day_first)
+    except AmbiguousDates as error:
+        advice = "Convert it with pandas.to_datetime(..., dayfirst=True), or dayfirst=False."
+        raise AmbiguousDates(f"{error} {advice}") from None
+    if unread := list(distinct_texts(cells[np.isnat(dates)].astype("string"))[2].values()):
+        raise ValueError(f"Column {cells.name!r} holds dates, but also {unread[0]!r}.")
+    return pd.Series(dates, name=cells.name)
+
+
+def _date_input(name: str, cells: pd.Series, day_first: bool | None, tails: Sequence[str]) -> Input:
+    dates = _dates(cells, day_first).to_numpy()
+    day_first = day_comes_first(cells) if day_first is None else day_first
+    if not len(present := dates[~np.isnat(dates)]):
+        raise Unusable("it is empty")
+    seconds = np.ptp(present) / np.timedelta64(1, "s")
+    unit = next((unit for unit, length in SECONDS.items() if seconds >= 2 * length), "seconds")
+    start = present.min().astype(f"datetime64[{_ORIGINS[unit]}]")
+    origin = np.datetime_as_string(start, "s").removesuffix("T00:00:00")
+    time = Elapsed(name, math.nan, len(present) < len(dates), origin, unit, day_first)
+    elapsed = time.read(pd.Series(present))
+    given: dict[str, Encoding] = {f"{unit}[{name}]": replace(time, fill=_middle(elapsed))}
+    for part, labels in CALENDAR.items():
+        if seconds >= _SHORTEST_SPANS[part] * SECONDS["days"] and np.ptp(
+            calendar_part(present, part)
+        ):
+            blank = Lookup(name, labels, (0.0,) * len(labels), 0.0, part, day_first)
+            given |= {f"effect[{part} of {name}{tail}]": blank for tail in tails}
+    return Input(name, (), float(elapsed.min()), float(elapsed.max()), given=given)
+
+
+def read_input(
+    name: str, cells: pd.Series, is_label: bool, origin: Mapping[str, Any], tails: Sequence[str]
+) -> Input:
+    """From its training cells. Labels have no variables yet, and a lookup's values are all 0.
+
+    There is a lookup for each of the `tails` of its name. `origin` says how a file was read.
+    """
+    is_declared, unit = isinstance(cells.dtype, pd.CategoricalDtype), origin.get("units", {})
+    if cells.dtype.kind == "m":
+        raise ValueError(f"Column {name!r} holds durations. Turn them into numbers.")
+    if cells.dtype.kind in "biufc" and not is_label:
+        return number_input(name, read_numbers(name, cells), unit.get(name, ""))
+    try:
+        if cells.dtype.kind == "M" or (not (is_declared or is_label) and holds_dates(cells)):
+            return _date_input(name, cells, origin.get("day_first", {}).get(name), tails)
+        codes, distinct, texts = distinct_texts(cells)
+    except TypeError:
+        raise ValueError(f"Column {name!r} holds neither numbers nor text. Drop it.") from None
+    counts, is_label = np.bincount(codes + 1)[1:], is_label or is_declared
+    words = (code for code in texts if not is_number(distinct[code]))
+    if not (is_label or are_labels(list(words), texts, counts)):
+        return number_input(name, read_numbers(name, cells))
+    labels = unify_labels(texts, counts)
+    count, has_missing = len(set(labels.values())), counts[list(texts)].sum() < len(cells)
+    if count > MOST_LABELS or (not is_label and is_free_text(cells, count) and count > 2):
+        raise Unusable(f"it holds free text or identifiers ({count:,} different values)")
+    if not count:
+        raise Unusable("it is empty")
+    one = Input.of_labels(name, labels.values(), bool(has_missing))
+    if is_declared and cells.cat.ordered:
+        declared = distinct_texts(cells.cat.categories.to_series())[2].values()
+        return Input(name, (*dict.fromkeys(declared), *[None] * int(has_missing)), is_ordered=True)
+    return one
+
+
+def with_variables(
+    one: Input, cells: pd.Series, indicators: Collection[str] | None, tails: Sequence[str]
+) -> Input:
+    """Labels with a lookup for each of the `tails`, and with these `indicators`, or all of them."""
+    blank = Lookup(one.name, one.labels, (0.0,) * len(one.labels), 0.0)
+    given: dict[str, Encoding] = {f"effect[{one.name}{tail}]": blank for tail in tails}
+    if indicators is None or any(name.startswith(f"{one.name}=") for name in indicators):
+        shares = np.bincount(find_labels(cells, one.labels), minlength=len(one.labels)) / len(cells)
+        every = one.all_indicators(shares.tolist())
+        given |= {name: every[name] for name in every if indicators is None or name in indicators}
+    return replace(one, given=given)
