@@ -2,6 +2,7 @@
 
 import numpy as np
 from hypothesis import strategies as st
+from scipy.special import erf, erfc, gamma, gammaln
 
 from sapwood import Formula
 from sapwood.operators import OPERATORS, operator
@@ -47,6 +48,8 @@ CUSTOM = {
         "stairs": lambda a: np.floor(a + 0.123) - (a < 0.3),
         "waves": lambda a: np.tan(np.sin(a)) * np.cos(a) - np.arctan(a) + 2 ** np.tanh(a),
         "arcs": lambda a: np.arcsin(np.tanh(a) / 2) * np.arccos(1 / (2 + a**4)),
+        "peak": lambda a: erf(a) + erfc(np.sinh(np.tanh(a))) * np.log10(np.cosh(np.sin(a))),
+        "counts": lambda a: gamma(2 + np.sin(a)) - gammaln(1 + abs(a)),
         "newton": _newton,
         "double": lambda a: -(a**3) / 2,
     }.items()

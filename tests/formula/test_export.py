@@ -239,7 +239,8 @@ def recalculate(sheets, folder):
         for row in [["header"], *table.tolist()]:
             sheet.append(row)
         cells = re.findall(r"^Paste into ([A-Z]+)2 .*\n(=.*)", text, re.MULTILINE)
-        for column, formula in cells:
+        for column, pasted_text in cells:
+            formula = pasted_text.replace("GAMMA(", "_xlfn.GAMMA(")  # its name inside a file
             for row in range(2, len(table) + 2):
                 sheet[f"{column}{row}"] = re.sub(r"\b([A-Z]+)2\b", rf"\g<1>{row}", formula)
         pasted.append([column for column, _ in cells])

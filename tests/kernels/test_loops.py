@@ -33,8 +33,14 @@ def run_and_compare(operator, dtype, arguments):
         expected = operator.function(*buffers[1 : 1 + operator.arity].astype(float)).astype(dtype)
     limits = np.finfo(dtype)
     # exp(b*log(a)) magnifies the logarithm's last bit by the size of the exponent.
-    units = limits.maxexp if operator.name == "pow" else 4
-    np.testing.assert_allclose(buffers[0], expected, rtol=units * limits.eps, atol=4 * limits.tiny)
+    units = {"pow": limits.maxexp, "erf": 16}.get(operator.name, 4)
+    if operator.name in ("erfc", "gamma", "lgamma"):
+        units = 2 * limits.maxexp
+    # Beside its zeros, lgamma is a difference of larger numbers.
+    least = 64 * limits.eps if operator.name == "lgamma" else 4 * limits.tiny
+    if operator.name == "lgamma":  # it has no value at minus infinity, and libraries differ
+        expected[buffers[1] == -np.inf] = np.nan
+    np.testing.assert_allclose(buffers[0], expected, rtol=units * limits.eps, atol=least)
 
 
 @every_operator

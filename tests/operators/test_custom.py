@@ -103,7 +103,7 @@ _CALLS = itertools.count()
         (lambda a: a if a > 0 else 0, "np.where in place of `if`"),
         (lambda a: max(a, 0), "np.maximum"),
         (lambda a: math.sin(a), "np.sin in place of math.sin"),
-        (lambda a: scipy.special.gamma(a), "gamma is not supported.* log1p,"),
+        (lambda a: scipy.special.j0(a), "j0 is not supported.* log1p,"),
         (lambda a: a - np.mean(a), "mean is not supported"),
         (lambda a: a - a.mean(), "`.mean` is not supported"),
         (lambda a: a[0], "each row alone"),
@@ -142,9 +142,16 @@ def test_bare_functions_are_wrapped_and_the_order_is_fixed():
     def cube(a):
         return a**3
 
-    found = find_operators({softplus, np.sinh, cube, np.tanh, "+"})
-    assert [op.name for op in found] == ["add", "tanh", "cube", "sinh", "softplus"]
+    found = find_operators({softplus, np.arcsinh, cube, scipy.special.gammaln, "+"})
+    assert [op.name for op in found] == ["add", "lgamma", "arcsinh", "cube", "softplus"]
     assert [op.is_custom for op in found] == [False, False, True, True, True]
+
+
+def test_an_operator_may_take_the_name_of_a_special_function():
+    own = sapwood.operator(lambda a: np.exp(a) + 1, "sinh")
+    assert operator_from_data(own.to_data()) == own
+    simple = Writer()(Simplifier()(Formula.parse("sinh(-x0)", operators=[own]).nodes))
+    assert Formula(tuple(simple))([[1.0]]) == pytest.approx([math.exp(-1) + 1])
 
 
 def test_namesakes_differ_and_cannot_be_mixed():

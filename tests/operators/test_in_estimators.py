@@ -4,6 +4,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import erf
 from sklearn.base import clone
 from strategies import CUSTOM
 
@@ -11,6 +12,7 @@ import sapwood
 from sapwood import GeneticRegressor, SymbolicRegressor, Units
 from sapwood.kernels.terms.primitives import primitives_for
 from sapwood.operators import OPERATORS, PROTECTED
+from sapwood.operators.catalogue import UNRESERVED
 from sapwood.priors.constraints import _nestings
 
 softplus, hyp = CUSTOM["softplus"], CUSTOM["hyp"]
@@ -76,9 +78,16 @@ def test_abs_tan_and_atan_are_built_in(X):
     np.testing.assert_allclose(model.predict(X), y, atol=1e-12)
 
 
+def test_a_step_is_found_with_erf(X):
+    y = 3 * erf(2 * X["a"])
+    model = SymbolicRegressor(operators="+ * erf", effort=0.05, random_state=0).fit(X, y)
+    assert str(model.formula_) == "3*erf(2*a)"
+
+
 def test_there_is_room_for_16_and_too_many_are_refused():
     many = [sapwood.operator(np.sinh, f"f{k}") for k in range(40)]
     plain = [op for op in OPERATORS.values() if op not in PROTECTED.values()]
+    plain = [op for op in plain if op.name not in UNRESERVED]
     assert len(primitives_for([*plain, *many[:16]])) == len(primitives_for(plain)) + 16
     with pytest.raises(ValueError, match="too many"):
         SymbolicRegressor(operators=many).fit([[1], [2], [3]], [1, 2, 3])

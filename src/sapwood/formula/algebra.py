@@ -19,7 +19,7 @@ from sapwood.operators import OPERATORS, Operator
 from sapwood.operators.expression import Expression
 from sapwood.operators.symmetry import degree, parity
 
-_ODD = ("sin", "tan", "tanh", "asin", "atan")
+_ODD = ("sin", "tan", "tanh", "asin", "atan", "sinh", "erf")
 _LARGEST_FACTORED_EXPONENT = 12  # exp(x + d) becomes exp(d)*exp(x) only while both stay moderate
 
 
@@ -224,7 +224,7 @@ class Simplifier:
             case "min" | "max":
                 weight, _ = (a if a.terms else b).factored(keep_sign=True)
                 return _call(operator, a.times(1 / weight), b.times(1 / weight)).times(weight)
-            case name if name == "cos" or name in _ODD:
+            case name if name in ("cos", "cosh", *_ODD) and not operator.is_custom:
                 sign = math.copysign(1, a.terms[0][1])
                 return _call(operator, a.times(sign)).times(sign if name in _ODD else 1)
         if isinstance(operator.function, Expression):

@@ -17,7 +17,7 @@ from sapwood.operators.expression import Tracer
 _MOST_PRINTED_NODES = 1_000_000
 _LARGEST_EXACT_CONSTANT = 16  # nodes; SymPy is exponentially slow to compare larger ones
 _MOST_EXACT_BITS = 2000
-_ELEMENTARY = ("exp", "log", "sin", "cos", "tan", "tanh", "arcsin", "arccos", "arctan", "floor")
+_FUNCTIONS = "exp log sin cos tan sinh cosh tanh arcsin arccos arctan floor erf erfc gamma"
 
 
 def _power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
@@ -46,13 +46,15 @@ _RULES: dict[str, Callable[..., sympy.Expr]] = {
     "sqrt": sympy.sqrt,
     "expm1": lambda a: _RULES["exp"](a) - 1,
     "log1p": lambda a: _RULES["log"](1 + a),
+    "log10": lambda a: _RULES["log"](a) / sympy.log(10),
+    "gammaln": lambda a: sympy.re(sympy.loggamma(a.n(17))) if a.is_number else sympy.loggamma(a),
     "bitwise_and": sympy.And,
     "bitwise_or": sympy.Or,
     "invert": sympy.Not,
     "where": lambda condition, a, b: Piecewise((a, condition), (b, sympy.true)),
 } | {
     name: _unevaluated(getattr(sympy, SYMPY_NAMES.get(name) or short_name(name)))
-    for name in (*SYMPY_NAMES, *_ELEMENTARY)
+    for name in (*SYMPY_NAMES, *_FUNCTIONS.split())
 }
 
 

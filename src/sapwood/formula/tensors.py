@@ -15,8 +15,9 @@ import numpy as np
 from sapwood.formula.columns import names_of
 from sapwood.formula.evaluation import apply, locate, select
 from sapwood.formula.postfix import Node
+from sapwood.operators import special
 from sapwood.operators.derivatives import Dual
-from sapwood.operators.expression import Tracer
+from sapwood.operators.expression import SPECIAL, Tracer
 
 _TORCH_NAMES = {"power": "pow", "equal": "eq", "invert": "bitwise_not"}
 
@@ -29,8 +30,14 @@ class _Library:
     grad: Callable[..., Any]
 
     def __getattr__(self, name: str) -> Any:
-        """The function that NumPy has under this name."""
+        """The function that NumPy has under this name, or SciPy."""
         is_torch = self.module.__name__ == "torch"
+        if name == "gamma":  # PyTorch has none
+            return lambda a: special.gamma(_Tensor(a, self)).value
+        if name in SPECIAL:
+            return getattr(
+                import_module("torch.special" if is_torch else "jax.scipy.special"), name
+            )
         return getattr(self.module, _TORCH_NAMES.get(name, name) if is_torch else name)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from sapwood.kernels.lanes import SimdVector
+from sapwood.operators import special
 
 # What the nearest float64 leaves out.
 _PI_TAIL = 1.2246467991473532e-16
@@ -73,6 +74,28 @@ def expm1(x: Any) -> Any:
 def tanh(x: Any) -> Any:
     exp_minus_one = _moderate_expm1(2 * _at_most(abs(x), 20.0))
     return np.copysign(exp_minus_one / (exp_minus_one + 2), x)
+
+
+def _half_exp(x: Any) -> Any:
+    """exp(x)/2, which is finite a little further than exp(x)."""
+    root = exp(x / 2)
+    return 0.5 * root * root
+
+
+def sinh(x: Any) -> Any:
+    excess = _moderate_expm1(abs(x))
+    moderate = 0.5 * (excess + excess / (excess + 1))
+    return np.copysign(moderate.except_where(abs(x) > 40, lambda: _half_exp(abs(x))), x)
+
+
+def cosh(x: Any) -> Any:
+    half = 0.5 * exp(abs(x))
+    return (half + 0.25 / half).except_where(abs(x) > 40, lambda: _half_exp(abs(x)))
+
+
+def _in_float64(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """For a function whose steps cancel, and would leave float32 too few digits."""
+    return lambda x: function(x.to_float(64)).to_float(x.precision)
 
 
 def _log_of_normal(x: Any) -> Any:
@@ -144,4 +167,11 @@ SimdVector.rules |= {
     "tan": lambda x: np.sin(x) / np.cos(x),
     "arcsin": lambda x: arctan(x / np.sqrt((1 - x) * (1 + x))),
     "arccos": lambda x: 2 * arctan(np.sqrt((1 - x) / (1 + x))),
+    "sinh": sinh,
+    "cosh": cosh,
+    "log10": lambda x: log(x) * (1 / math.log(10)),
+    "erf": special.erf,
+    "erfc": special.erfc,
+    "gamma": _in_float64(special.gamma),
+    "gammaln": _in_float64(special.gammaln),
 } | {function.__name__: function for function in (exp, expm1, log, log1p, power, tanh, arctan)}

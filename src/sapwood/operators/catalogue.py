@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.operators.expression import Expression
+from sapwood.operators.expression import Expression, primitive
 
 NAME = re.compile(r"[^\W\d]\w*")
 
@@ -99,6 +99,13 @@ OPERATORS = {
         Operator("abs", 1, np.abs, r"\left|{0}\right|"),
         Operator("min", 2, np.minimum, r"\min\left({0}, {1}\right)"),
         Operator("max", 2, np.maximum, r"\max\left({0}, {1}\right)"),
+        Operator("sinh", 1, np.sinh, r"\sinh\left({0}\right)"),
+        Operator("cosh", 1, np.cosh, r"\cosh\left({0}\right)"),
+        Operator("log10", 1, np.log10, r"\log_{{10}}\left({0}\right)"),
+        Operator("erf", 1, primitive("erf"), r"\operatorname{{erf}}\left({0}\right)"),
+        Operator("erfc", 1, primitive("erfc"), r"\operatorname{{erfc}}\left({0}\right)"),
+        Operator("gamma", 1, primitive("gamma"), r"\Gamma\left({0}\right)"),
+        Operator("lgamma", 1, primitive("gammaln"), r"\ln\Gamma\left({0}\right)"),
         Operator(
             "pdiv",
             2,
@@ -114,6 +121,9 @@ OPERATORS = {
         Operator("psqrt", 1, _protected_sqrt, definition="psqrt(a) = sqrt(abs(a))"),
     )
 }
+
+# No search adds these unasked, so a user's own operator may take one of their names.
+UNRESERVED = ("sinh", "cosh", "log10", "erf", "erfc", "gamma", "lgamma")
 
 # What classic GP puts in the place of an operator that is undefined for some arguments.
 PROTECTED = {"div": OPERATORS["pdiv"], "log": OPERATORS["plog"], "sqrt": OPERATORS["psqrt"]}

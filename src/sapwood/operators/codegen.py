@@ -10,7 +10,7 @@ from sapwood.operators.expression import COMPARISONS, PRIMITIVES, Expression
 
 LOOSEST, COMPARISON, SUM, PRODUCT, SIGN, POWER, ATOM = Precedence
 _SHORT_NAMES = {"arcsin": "asin", "arccos": "acos", "arctan": "atan", "absolute": "abs"}
-_SHORT_NAMES |= {"minimum": "min", "maximum": "max", "power": "pow"}
+_SHORT_NAMES |= {"minimum": "min", "maximum": "max", "power": "pow", "gammaln": "lgamma"}
 SYMPY_NAMES = dict(zip(COMPARISONS, ("Lt", "Le", "Gt", "Ge", "Eq", "Ne"), strict=True))
 SYMPY_NAMES |= {"absolute": "Abs", "minimum": "Min", "maximum": "Max"}
 

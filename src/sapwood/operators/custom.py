@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, overload
 
-from sapwood.operators.catalogue import INFIX, NAME, OPERATORS, Operator
+import numpy as np
+
+from sapwood.operators.catalogue import INFIX, NAME, OPERATORS, UNRESERVED, Operator
 from sapwood.operators.codegen import definition
 from sapwood.operators.expression import Expression
 from sapwood.operators.recording import count_arguments, expression_from_data, trace
@@ -81,7 +83,7 @@ def _check_head(name: Any, arity: int) -> None:
             f"An operator's name must be an identifier of at most {_LONGEST_NAME} characters, not "
             f"{name!r:.80}. Give one with sapwood.operator(function, name=...)."
         )
-    if name in OPERATORS:
+    if name in OPERATORS and name not in UNRESERVED:
         raise ValueError(
             f"{name} is a built-in operator: list it as {name!r}, or give yours another name."
         )
@@ -153,7 +155,9 @@ def _find(given: Any) -> Operator:
     if isinstance(given, Operator):
         return given
     if callable(given):
-        return next((op for op in known.values() if op.function is given), None) or operator(given)
+        name = given.__name__ if isinstance(given, np.ufunc) else None
+        same = (op for op in known.values() if op.function is given or op.function.__name__ == name)
+        return next(same, None) or operator(given)
     if not isinstance(given, str) or given not in known:
         raise ValueError(
             f"Unknown operator {given!r}. Choose from: {' '.join(known)}. "

@@ -1,11 +1,13 @@
 """Derivatives of any operator or loss, by tracing its function."""
 
+import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
 
-from sapwood.operators.expression import COMPARISONS, LOGIC, Tracer
+from sapwood.operators import special
+from sapwood.operators.expression import COMPARISONS, LOGIC, Tracer, primitive
 
 # For each NumPy function: its partial derivatives, given its result and its arguments.
 _PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {
@@ -28,6 +30,13 @@ _PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "cos": lambda r, a: (-np.sin(a),),
     "tan": lambda r, a: (1 + r * r,),
     "tanh": lambda r, a: (1 - r * r,),
+    "sinh": lambda r, a: (np.cosh(a),),
+    "cosh": lambda r, a: (np.sinh(a),),
+    "log10": lambda r, a: (1 / math.log(10) / a,),
+    "erf": lambda r, a: (2 / math.sqrt(math.pi) * np.exp(-np.square(a)),),
+    "erfc": lambda r, a: (-2 / math.sqrt(math.pi) * np.exp(-np.square(a)),),
+    "gamma": lambda r, a: (r * partials(special.gammaln, a)[0],),
+    "gammaln": lambda r, a: (partials(special.gammaln, a)[0],),
     "arcsin": lambda r, a: (1 / np.sqrt(1 - a * a),),
     "arccos": lambda r, a: (-1 / np.sqrt(1 - a * a),),
     "arctan": lambda r, a: (1 / (1 + a * a),),
@@ -53,7 +62,7 @@ class Dual(Tracer):
 def _chain(name: str) -> Callable[..., Dual]:
     def rule(*arguments: Dual) -> Dual:
         values = [argument.value for argument in arguments]
-        result = getattr(np, name)(*values)
+        result = primitive(name)(*values)
         slopes: dict[int, Any] = {}
         for partial, argument in zip(_PARTIALS[name](result, *values), arguments, strict=True):
             for key, slope in argument.slopes.items():

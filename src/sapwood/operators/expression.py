@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,12 +16,15 @@ COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_e
 LOGIC = ("bitwise_and", "bitwise_or", "invert")
 _NUMERIC = (
     "add subtract multiply divide power negative square sqrt exp expm1 log log1p sin cos tan tanh "
-    "arcsin arccos arctan absolute floor minimum maximum"
+    "arcsin arccos arctan absolute floor minimum maximum sinh cosh log10"
 )
-# The NumPy functions that every tracer and every export knows, with their numbers of operands.
-PRIMITIVES: dict[str, int] = {
-    name: getattr(np, name).nin for name in (*_NUMERIC.split(), *COMPARISONS, *LOGIC)
-} | {"where": 3}
+SPECIAL = ("erf", "erfc", "gamma", "gammaln")  # of scipy.special
+# The functions that every tracer and every export knows, with their numbers of operands.
+PRIMITIVES: dict[str, int] = (
+    {name: getattr(np, name).nin for name in (*_NUMERIC.split(), *COMPARISONS, *LOGIC)}
+    | dict.fromkeys(SPECIAL, 1)
+    | {"where": 3}
+)
 
 
 class Tracer(NDArrayOperatorsMixin):
@@ -50,6 +54,23 @@ class Tracer(NDArrayOperatorsMixin):
         raise TypeError("An operator works on many rows at once: use np.where in place of `if`.")
 
 
+@dataclass(frozen=True)
+class _Special:
+    """A function of scipy.special, which is slow to import, and which a tracer does not need."""
+
+    __name__: str
+
+    def __call__(self, a: Any) -> Any:
+        if isinstance(a, Tracer):
+            return a._apply(self.__name__, (a,))
+        return getattr(import_module("scipy.special"), self.__name__)(a)
+
+
+def primitive(name: str) -> Callable[..., Any]:
+    """The function of this name, for numbers, arrays and tracers."""
+    return _Special(name) if name in SPECIAL else getattr(np, name)
+
+
 # The `repr` of a number, or a primitive's name followed by the positions of its operands.
 Step = str | tuple[Any, ...]
 
@@ -73,7 +94,7 @@ class Expression:
             if isinstance(step, str):
                 values.append(np.float64(step))
             else:
-                values.append(getattr(np, step[0])(*(values[i] for i in step[1:])))
+                values.append(primitive(step[0])(*(values[i] for i in step[1:])))
         return values[-1]
 
     @cached_property

@@ -11,7 +11,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sapwood.operators.expression import Tracer
+from sapwood.operators.expression import Tracer, primitive
+
+_LOWEST_GAMMA = 1.4616321449683623  # where, among positive numbers
 
 
 class Interval(Tracer):
@@ -45,6 +47,18 @@ def _rising(function: Callable[..., Any]) -> Callable[..., Interval]:
 def _absolute(a: Interval) -> Interval:
     ends = _hull(np.abs(a.low), np.abs(a.high))
     return Interval(np.where(a.holds_zero(), 0.0, ends.low), ends.high)
+
+
+def _falling(function: Callable[..., Any]) -> Callable[..., Interval]:
+    return lambda a: Interval(function(a.high), function(a.low))
+
+
+def _gamma(function: Callable[..., Any]) -> Callable[..., Interval]:
+    def rule(a: Interval) -> Interval:
+        lowest = np.minimum(np.maximum(a.low, _LOWEST_GAMMA), a.high)
+        return _hull(*map(function, (a.low, lowest, a.high))).undefined_where(a.low <= 0)
+
+    return rule
 
 
 def _power(a: Interval, b: Interval) -> Interval:
@@ -87,16 +101,17 @@ def _where(condition: Interval, a: Interval, b: Interval) -> Interval:
 
 
 _RISING = (
-    "add sqrt exp expm1 log log1p tanh arcsin arctan floor minimum maximum bitwise_and bitwise_or"
+    "add sqrt exp expm1 log log1p tanh arcsin arctan floor minimum maximum bitwise_and bitwise_or "
+    "sinh log10 erf"
 )
-Interval.rules |= {name: _rising(getattr(np, name)) for name in _RISING.split()} | {
+Interval.rules |= {name: _rising(primitive(name)) for name in _RISING.split()} | {
     "less": _ordered(np.less, np.greater_equal),
     "less_equal": _ordered(np.less_equal, np.greater),
     "greater": lambda a, b: b < a,
     "greater_equal": lambda a, b: b <= a,
     "equal": lambda a, b: (a <= b) & (b <= a),
     "not_equal": lambda a, b: ~(a == b),
-    "invert": lambda a: Interval(np.invert(a.high), np.invert(a.low)),
+    "invert": _falling(np.invert),
     "where": _where,
     "subtract": lambda a, b: Interval(a.low - b.high, a.high - b.low),
     "negative": lambda a: Interval(-a.high, -a.low),
@@ -108,5 +123,9 @@ Interval.rules |= {name: _rising(getattr(np, name)) for name in _RISING.split()}
     "sin": _wave(np.sin, math.pi / 2),
     "cos": _wave(np.cos, 0.0),
     "tan": lambda a: _rising(np.tan)(a).undefined_where(_passes(a, math.pi / 2, math.pi)),
-    "arccos": lambda a: Interval(np.arccos(a.high), np.arccos(a.low)),
+    "arccos": _falling(np.arccos),
+    "cosh": lambda a: _rising(np.cosh)(_absolute(a)),
+    "erfc": _falling(primitive("erfc")),
+    "gamma": _gamma(primitive("gamma")),
+    "gammaln": _gamma(primitive("gammaln")),
 }

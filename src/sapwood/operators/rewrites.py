@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.operators.expression import primitive
+
 
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     for limit, ends in ((np.maximum, (a_min, min)), (np.minimum, (a_max, max))):
@@ -33,7 +35,6 @@ REWRITES: dict[str, Callable[..., Any]] = {
     "ceil": lambda a: -np.floor(-a),
     "clip": _clip,
     "copysign": lambda a, b: np.where(b < 0, -abs(a), abs(a)),
-    "cosh": lambda a: (np.exp(a) + np.exp(-a)) / 2,
     "deg2rad": lambda a: a * (math.pi / 180),
     "degrees": lambda a: np.rad2deg(a),
     "exp2": lambda a: 2**a,
@@ -45,7 +46,6 @@ REWRITES: dict[str, Callable[..., Any]] = {
     "heaviside": lambda a, at_zero: np.where(a > 0, 1.0, np.where(a == 0, at_zero, 0.0)),
     "hypot": lambda a, b: np.sqrt(a**2 + b**2),
     "isfinite": lambda a: abs(a) < math.inf,
-    "log10": lambda a: np.log(a) / math.log(10),
     "log2": lambda a: np.log(a) / math.log(2),
     "log_expit": lambda a: -np.logaddexp(0, -a),
     # In this order, the slopes of the two corners cancel where a equals b.
@@ -54,6 +54,7 @@ REWRITES: dict[str, Callable[..., Any]] = {
     "logical_not": lambda a: ~a,
     "logical_or": lambda a, b: a | b,
     "logit": lambda a: np.log(a / (1 - a)),
+    "ndtr": lambda a: primitive("erfc")(-a / math.sqrt(2)) / 2,
     "ones_like": lambda a, dtype=None: 1.0,
     "positive": lambda a: a,
     "rad2deg": lambda a: a * (180 / math.pi),
@@ -62,7 +63,6 @@ REWRITES: dict[str, Callable[..., Any]] = {
     "remainder": lambda a, b: a - b * np.floor(a / b),
     "sign": lambda a: np.where(a > 0, 1.0, np.where(a < 0, -1.0, 0 * a)),
     "sinc": lambda a: np.where(a == 0, 1.0, np.sin(math.pi * a) / (math.pi * a)),
-    "sinh": lambda a: (np.expm1(a) - np.expm1(-a)) / 2,
     "trunc": lambda a: _odd(a, np.floor),
     "zeros_like": lambda a, dtype=None: 0.0,
 }

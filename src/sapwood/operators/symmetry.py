@@ -9,7 +9,7 @@ from sapwood.operators.expression import COMPARISONS, Expression
 # A step's degree d says that it changes by k**d when the chosen arguments change by a factor k.
 # NaN stands for a step that follows no such law, and None for 0, which follows them all.
 _Degree = float | None
-_ODD = ("sin", "tan", "tanh", "arcsin", "arctan")
+_ODD = ("sin", "tan", "tanh", "arcsin", "arctan", "sinh", "erf")
 
 
 def _common(degrees: Sequence[_Degree]) -> float:
@@ -34,7 +34,7 @@ def _of_scaling(name: str, degrees: list[_Degree], exponent: float) -> float:
 
 
 def _of_flipping(name: str, degrees: list[_Degree], exponent: float) -> float:
-    if name in ("absolute", "cos") or name in _ODD:
+    if name in ("absolute", "cos", "cosh") or name in _ODD:
         return (degrees[0] or 0.0) * (name in _ODD)
     is_whole_power = name == "power" and exponent.is_integer()
     if is_whole_power or name in ("add", "subtract", "negative", "multiply", "divide", "square"):

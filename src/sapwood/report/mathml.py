@@ -21,7 +21,7 @@ from sapwood.report.figures import width_of
 # down where a line is shorter than this.
 LINES = {"wide": 36, "narrow": 21}
 
-_NAMES = {"log": "ln", "asin": "arcsin", "acos": "arccos", "atan": "arctan"}
+_NAMES = {"log": "ln", "asin": "arcsin", "acos": "arccos", "atan": "arctan", "gamma": "Γ"}
 _MARGIN = 3  # em, for a sign and a bracket beside a fraction
 _MOST_LEVELS = 2  # of fractions and exponents, since each is set smaller than the last
 _MOST_LINES_IN_BRACKETS = 2

@@ -17,6 +17,7 @@ _C = Dialect(
         | codegen.calls(_HELPERS)
         | {
             "absolute": Rule("fabs({0})"),
+            "gamma": Rule("tgamma({0})"),
             "where": Rule("{0} ? {1} : {2}", LOOSEST, (COMPARISON, SUM, SUM)),
         },
         special_numbers={"inf": "HUGE_VAL", "nan": "NAN"},

@@ -33,6 +33,7 @@ _EXCEL = Language(
         "square": Rule("{0}^2", POWER, (ATOM,)),
         "expm1": Rule("EXP({0}) - 1", SUM),
         "log1p": Rule("LN(1 + {0})", ATOM, (PRODUCT,)),
+        "gammaln": Rule("IF({0} > 0, GAMMALN({0}), LN(ABS(GAMMA({0}))))"),
     },
     number=lambda size: codegen.short_number(size).upper(),
     special_numbers={repr(math.pi): "PI()", "inf": "9.9E+307", "nan": "NA()"},

@@ -22,8 +22,6 @@ from sapwood.operators.recording import steps_of
 _DEEPEST = 24
 _LONGEST = 400
 
-_Operand = tuple[Text, np.float64 | None]  # with its value, if it is constant
-
 
 class ExportedModel:
     """With two classes and one formula, the score of the first class is 0."""
@@ -100,13 +98,32 @@ def _identifiers(names: Iterable[str], prefix: str) -> dict[str, str]:
     return {name: identifier for identifier, name in found.items()}
 
 
+@np.errstate(all="ignore")
+def _without_undefined_constants(nodes: Sequence[Node]) -> list[Node]:
+    """With infinity or NaN in the place of a part such as 1/0, on which Python would raise."""
+    written: list[Node] = []
+    stack: list[tuple[int, np.float64 | None]] = []  # where a part starts, and any constant value
+    for node in nodes:
+        start, value = len(written), np.float64(node) if isinstance(node, float) else None
+        written.append(node)
+        if isinstance(node, Operator):
+            starts, values = zip(*stack[-node.arity :], strict=True)
+            del stack[-node.arity :]
+            start, value = starts[0], None if None in values else np.float64(node(*values))
+        if value is not None and not math.isfinite(value):
+            written[start:] = [float(value)]
+        stack.append((start, value))
+    return written
+
+
 class Program:
     """`definitions` are the functions to write first. After `lines`, `results` are the scores."""
 
     def __init__(self, model: ExportedModel, dialect: Dialect) -> None:
         self._dialect = dialect
         self._helpers: dict[str, None] = {}
-        operators = to_define([node for formula in model.formulas for node in formula.nodes])
+        scores = [_without_undefined_constants(formula.nodes) for formula in model.scores]
+        operators = to_define([node for nodes in scores for node in nodes])
         self._functions = _identifiers((operator.name for operator in operators), "op_")
         self._variables = _identifiers(model.positions, "x_")
         own = [self._define(operator) for operator in operators]
@@ -115,7 +132,7 @@ class Program:
             for name, position in model.positions.items()
         ]
         self._n_named = 0
-        self.results = [self._write(formula.nodes) for formula in model.scores]
+        self.results = [fold(nodes, self._leaf, self._branch).text for nodes in scores]
         self.definitions = [*self._helpers, *own]
 
     def _define(self, operator: Operator) -> str:
@@ -130,24 +147,16 @@ class Program:
             result=result.text,
         )
 
-    def _write(self, nodes: Sequence[Node]) -> str:
-        with np.errstate(all="ignore"):
-            return fold(nodes, self._leaf, self._branch)[0].text
-
-    def _leaf(self, node: str | float) -> _Operand:
+    def _leaf(self, node: str | float) -> Text:
         if isinstance(node, str):
-            return Text(self._variables[node]), None
-        return self._dialect.language.literal(node), np.float64(node)
+            return Text(self._variables[node])
+        return self._dialect.language.literal(node)
 
-    def _branch(self, operator: Operator, arguments: list[_Operand]) -> _Operand:
-        texts, values = zip(*arguments, strict=True)
-        value = None if None in values else np.float64(operator(*values))
-        if value is not None and not math.isfinite(value):  # Python raises on 1.0/0.0
-            return self._leaf(float(value))
+    def _branch(self, operator: Operator, arguments: list[Text]) -> Text:
         if not operator.definition:
-            return self._inline(operator, texts), value
-        call = f"{self._functions[operator.name]}({', '.join(text.text for text in texts)})"
-        return self._limited(Text(call, ATOM, 1 + max(text.depth for text in texts))), value
+            return self._inline(operator, arguments)
+        call = f"{self._functions[operator.name]}({', '.join(part.text for part in arguments)})"
+        return self._limited(Text(call, ATOM, 1 + max(part.depth for part in arguments)))
 
     def _inline(self, operator: Operator, arguments: Sequence[Text]) -> Text:
         literal = self._dialect.language.literal

@@ -7,7 +7,7 @@ from sapwood.formula.evaluation import POSITION
 from sapwood.formula.export.program import Dialect, ExportedModel, Program, block
 from sapwood.operators import codegen
 from sapwood.operators.codegen import ARITHMETIC, ATOM, PRODUCT, SUM, Language, Rule
-from sapwood.operators.expression import PRIMITIVES
+from sapwood.operators.expression import PRIMITIVES, SPECIAL
 
 _PI = repr(math.pi)
 
@@ -20,6 +20,10 @@ _TOTAL = {
     "expm1(a)": "math.inf if a > 709.782712893384 else math.expm1(a)",
     "log(a)": "math.log(a) if a > 0 else -math.inf if a == 0 else math.nan",
     "log1p(a)": "math.log1p(a) if a > -1 else -math.inf if a == -1 else math.nan",
+    "log10(a)": "math.log10(a) if a > 0 else -math.inf if a == 0 else math.nan",
+    "sinh(a)": "a*math.inf if abs(a) > 710.4758600739439 else math.sinh(a)",
+    "cosh(a)": "math.inf if abs(a) > 710.4758600739439 else math.cosh(a)",
+    "gammaln(a)": "math.inf if a > 2.5e305 or a <= 0 and a % 1 == 0 else math.lgamma(a)",
     "sin(a)": "math.sin(a) if math.isfinite(a) else math.nan",
     "cos(a)": "math.cos(a) if math.isfinite(a) else math.nan",
     "tan(a)": "math.tan(a) if math.isfinite(a) else math.nan",
@@ -40,6 +44,13 @@ def power(a, b):
         if a < 0 and b % 1:
             return math.nan
         return math.copysign(math.inf, a) if b % 2 == 1 else math.inf
+"""
+_HELPERS["gamma"] = """\
+def gamma(a):
+    try:
+        return math.gamma(a)
+    except (OverflowError, ValueError):
+        return math.nan if a <= -1 else math.copysign(math.inf, a)
 """
 
 _SCALAR = Dialect(
@@ -67,9 +78,16 @@ def predict(row):
     return CLASSES[found.index(max(found))]
 '''
 
+_NUMPY_HELPERS = {
+    name: "import math\n\n\n"
+    + "@lambda function: np.vectorize(function, otypes=[float])  # NumPy has none of its own\n"
+    + _HELPERS.get(name, f"def {name}(a):\n    return math.{name}(a)\n")
+    for name in SPECIAL
+}
 _NUMPY = Dialect(
     Language(
         codegen.calls(PRIMITIVES, "np.")
+        | codegen.calls(SPECIAL)
         | ARITHMETIC
         | codegen.POWERS
         | codegen.logic("&", "|", "~"),
@@ -77,6 +95,7 @@ _NUMPY = Dialect(
     ),
     read="{name} = X[:, {position}]  # {column}",
     convert="{0} = np.float64({0})",
+    helpers=_NUMPY_HELPERS,
 )
 _NUMPY_CLASSES = '''\
 def predict_proba(X):
@@ -147,6 +166,10 @@ _SYMPY_HELPERS = {
     f"    return sympy.{function}(*arguments, evaluate=are_numbers)\n"
     for name, function in codegen.SYMPY_NAMES.items()
 }
+_SYMPY_HELPERS["gammaln"] = """\
+def gammaln(a):
+    return sympy.re(sympy.loggamma(sympy.N(a, 17))) if sympy.S(a).is_number else sympy.loggamma(a)
+"""
 _SYMPY_HELPERS["where"] = (resources.files("sapwood.formula") / "piecewise.py").read_text("utf-8")
 
 
@@ -165,6 +188,8 @@ _SYMPY = Dialect(
         | {
             "expm1": Rule("sympy.exp({0}) - 1", SUM),
             "log1p": Rule("sympy.log(1 + {0})", ATOM, (PRODUCT,)),
+            "log10": Rule("sympy.log({0}, 10)"),
+            "gammaln": Rule("gammaln({0})"),
             "where": Rule("Piecewise(({1}, {0}), ({2}, True))"),
         },
         call="sympy.{name}({operands})",
