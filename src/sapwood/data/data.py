@@ -1,6 +1,7 @@
 """`Data`: the rows that a model is fitted on, with their weights and groups."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,12 +86,23 @@ class Data(NamedTuple):
     def with_columns(self, X: np.ndarray, names: Sequence[str]) -> "Data":
         return self._replace(X=X, schema=Schema(tuple(map(Input, names))), codes=None)
 
+    def only(self, names: Collection[str]) -> "Data":
+        """With just these variables."""
+        inputs = (
+            replace(one, given={n: e for n, e in one.encodings.items() if n in names})
+            for one in self.schema.inputs
+        )
+        schema = replace(self.schema, inputs=tuple(one for one in inputs if one.variables))
+        X = self.X[:, [self.names.index(name) for name in schema.variables]]
+        codes = np.array([self.codes_of(name) for name in schema.fitted]).reshape(-1, len(X)).T
+        return self._replace(X=np.asfortranarray(X), schema=schema, codes=codes)
+
     def codes_of(self, name: str) -> np.ndarray:
         return np.asarray(self.codes)[:, self.schema.fitted.index(name)]
 
     def with_encodings(self, changed: Mapping[str, Encoding]) -> "Data":
         """With other values in some lookups, or in the place of missing numbers."""
-        X = self.X.copy("K")
+        X = self.X.copy("K") if changed else self.X
         for name, encoding in changed.items():
             column, codes = X[:, self.names.index(name)], self.codes_of(name)
             if isinstance(encoding, Lookup):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -75,6 +75,7 @@ class Lookup:
     """The value of the row's label, where None is a missing one. Any other label gets `default`.
 
     With a `part` of `dates.CALENDAR`, the column holds dates, and the labels are that part's.
+    `charge` is what a search pays for its use: the nats for each row that it has merely memorised.
     """
 
     column: str
@@ -83,6 +84,7 @@ class Lookup:
     default: float = math.nan
     part: str = ""
     day_first: bool | None = None
+    charge: float = field(default=0.0, compare=False)
 
     def positions(self, cells: Any) -> np.ndarray:
         """Each row's place among the labels, or a negative number."""

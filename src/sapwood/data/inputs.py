@@ -137,14 +137,14 @@ def number_input(name: str, values: np.ndarray, unit: str = "") -> Input:
     present = values[~np.isnan(values)] if np.isnan(values.sum()) else values
     if not len(present):
         raise Unusable("it is empty")
-    number = Number(name, _middle(present), len(present) < len(values))
+    number = Number(name, median(present), len(present) < len(values))
     given: dict[str, Encoding] = {name: number}
     given |= {f"missing[{name}]": Missing(name)} if number.was_missing else {}
     return Input(name, (), float(present.min()), float(present.max()), unit, given=given)
 
 
-def _middle(values: np.ndarray) -> float:
-    """A median that is one of the values, so that a formula is defined there."""
+def median(values: np.ndarray) -> float:
+    """One of the values, so that a formula is defined there."""
     some = values[:: 1 + len(values) // 10_000]
     return float(np.partition(some, len(some) // 2)[len(some) // 2])
 
@@ -171,7 +171,7 @@ def _date_input(name: str, cells: pd.Series, day_first: bool | None, tails: Sequ
     origin = np.datetime_as_string(start, "s").removesuffix("T00:00:00")
     time = Elapsed(name, math.nan, len(present) < len(dates), origin, unit, day_first)
     elapsed = time.read(pd.Series(present))
-    given: dict[str, Encoding] = {f"{unit}[{name}]": replace(time, fill=_middle(elapsed))}
+    given: dict[str, Encoding] = {f"{unit}[{name}]": replace(time, fill=median(elapsed))}
     for part, labels in CALENDAR.items():
         if seconds >= _SHORTEST_SPANS[part] * SECONDS["days"] and np.ptp(
             calendar_part(present, part)

@@ -86,8 +86,12 @@ class Schema:
         )
 
     @cached_property
+    def lookups(self) -> tuple[str, ...]:
+        return tuple(name for name, one in self.encodings.items() if type(one) is Lookup)
+
+    @cached_property
     def factors(self) -> frozenset[str]:
-        """The variables that are no quantities, and so may only be terms or factors."""
+        """The variables that are no quantities."""
         return frozenset(name for name, e in self.encodings.items() if not isinstance(e, Number))
 
     @cached_property

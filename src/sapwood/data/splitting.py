@@ -1,10 +1,12 @@
 """Shuffling rows, splitting them, and sampling them by class."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from sapwood.data.data import Data
+from sapwood.data.encodings import Encoding
 
 _HELD_OUT_GROUPS = 0.25
 
@@ -39,15 +41,20 @@ class Partition(NamedTuple):
 
     @classmethod
     def of(cls, data: Data, validation: Data | None, rng: np.random.Generator) -> "Partition":
-        """If the rows have groups, some of those become the validation rows."""
-        if data.groups is None:
+        """If rows of numbers have groups, some of those become the validation rows."""
+        if data.groups is None or validation:
             return cls(data, validation, data)
-        if validation:
-            raise ValueError("Give validation rows or groups, not both.")
         if len(labels := np.unique(data.groups)) < 2:
             raise ValueError("groups must have at least two different values.")
+        if data.schema.classes is not None:  # each group is left out in turn, in closed form
+            return cls(data, None, data)
         held_out = np.isin(data.groups, split_off(rng.permutation(labels), _HELD_OUT_GROUPS)[1])
         return cls(data.take(~held_out), data.take(held_out), data)
+
+    def with_encodings(self, changed: Mapping[str, Encoding]) -> "Partition":
+        train = self.train.with_encodings(changed)
+        whole = train if self.whole is self.train else self.whole.with_encodings(changed)
+        return Partition(train, self.validation and self.validation.with_encodings(changed), whole)
 
 
 def undersampled(data: Data, most: float, rng: np.random.Generator, reweight: bool) -> Data:

@@ -21,6 +21,7 @@ from sklearn.utils.validation import (
 
 from sapwood._util.checks import check_integer
 from sapwood.data import Data, Schema
+from sapwood.data.encodings import Lookup, Number
 from sapwood.data.schema import as_pandas, find_classes, has_other_than_numbers
 from sapwood.estimators.progress import show_progress
 from sapwood.estimators.saving import save
@@ -70,6 +71,10 @@ class FormulaEstimator(BaseEstimator):
             self.feature_names_in_ = np.array(schema.columns, dtype=object)
         if schema.classes is not None:
             self.classes_ = schema.classes
+        used = result.model.variables
+        encodings = {name: one for name, one in schema.encodings.items() if name in used}
+        self.effects_ = {n: e.table() for n, e in encodings.items() if type(e) is Lookup}
+        self.fills_ = {n: e.fill for n, e in encodings.items() if isinstance(e, Number)}
         self.__dict__.update(self._attributes(result))
 
     def check_parameters(self) -> None:
@@ -311,6 +316,6 @@ class ShownAsFormulas:
             return super()._repr_mimebundle_(**options)  # type: ignore[misc]
         formulas = self.result_.model.formulas
         return {
-            "text/plain": "\n".join([repr(self), *map(str, formulas)]),
+            "text/plain": "\n".join([repr(self), *map(str, formulas), *self.result_.model.legend]),
             "text/latex": "\n\n".join(formula._repr_latex_() for formula in formulas),
         }

@@ -37,7 +37,7 @@ class SymbolicClassifier(ShownAsFormulas, AnyLabels, SearchEstimator):
         Seconds, compilation aside. Alone it means "use this long"; with `effort`, "at most".
     class_weight : "balanced", dict or None
     constraints : Constraints or None
-        Of these, excluded columns and forbidden nestings.
+        Trends are those of the second class's probability, so they need two classes.
     n_islands : int
         Independent annealing chains, and so the most threads or workers that one fit can use.
     callback : callable or None
@@ -57,6 +57,10 @@ class SymbolicClassifier(ShownAsFormulas, AnyLabels, SearchEstimator):
         Models by rising total size: `size`, `train_loss`, `estimated_loss`, `formulas`.
     choice_ : int
         The row of `front_` that is `formulas_`.
+    effects_ : dict of Series
+        Each lookup's values, by label. A formula's `legend` prints them, with the default.
+    fills_ : dict
+        What stands for a missing value, in each column of numbers that is in use.
     notes_ : list of str
         What `fit` warned about.
     history_ : DataFrame
@@ -112,17 +116,31 @@ class SymbolicClassifier(ShownAsFormulas, AnyLabels, SearchEstimator):
         }
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, checkpoint: File | None = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        groups: Any = None,
+        checkpoint: File | None = None,
     ) -> Self:
         """Search for formulas.
 
         Parameters
         ----------
         X : array or DataFrame of shape (n_rows, n_columns)
+            It may have missing values, and a frame may have labels and dates.
         y : array of shape (n_rows,)
             Labels of any kind.
         sample_weight : array of shape (n_rows,), optional
             How much each row counts in the loss. Rows with a weight of 0 are left out.
+        X_val, y_val : optional
+            Rows that choose from the front.
+        groups : array of shape (n_rows,), optional
+            Models are judged by how they do on a group that is left out. A repeated identifier
+            among the columns is the default.
         checkpoint : str or path-like, optional
             Where a long or stopped search saves the model, from which it can `resume`.
 
@@ -130,30 +148,39 @@ class SymbolicClassifier(ShownAsFormulas, AnyLabels, SearchEstimator):
         -------
         self
         """
-        return self._fit(X, y, sample_weight, checkpoint, None)
+        return self._fit(X, y, sample_weight, X_val, y_val, groups, checkpoint, None)
 
     def resume(
-        self, X: Any, y: Any, sample_weight: Any = None, *, checkpoint: File | None = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        groups: Any = None,
+        checkpoint: File | None = None,
     ) -> Self:
         """Go on with a stopped search. Within one release, the result is an unbroken run's.
 
         Parameters
         ----------
-        X, y, sample_weight, checkpoint
+        X, y, sample_weight, X_val, y_val, groups, checkpoint
             What `fit` was given.
 
         Returns
         -------
         self
         """
-        return self._fit(X, y, sample_weight, checkpoint, self._stopped_search())
+        return self._fit(
+            X, y, sample_weight, X_val, y_val, groups, checkpoint, self._stopped_search()
+        )
 
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any, checkpoint: File | None, stopped: Result | None
-    ) -> Self:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, *rest: Any) -> Self:
+        X_val, y_val, groups, checkpoint, stopped = rest
         more = {"stopped": stopped, "started": time.monotonic()}
         self._check_fit(checkpoint)
-        data = self._data(X, y, stopped.model.schema if stopped else None)
+        data, more["validation"] = self._rows(X, y, X_val, y_val, groups, stopped)
         if (n_classes := data.y.max() + 1) > MOST_CLASSES:
             raise ValueError(
                 f"The target has {n_classes:,} classes, and the limit is {MOST_CLASSES}. "
@@ -162,10 +189,8 @@ class SymbolicClassifier(ShownAsFormulas, AnyLabels, SearchEstimator):
         # Classes' log losses differ far less than squared errors do.
         criterion = Criterion(rows_for_obscurity=1500)
         options = replace(self._options(data.schema, Deviance()), criterion=criterion)
-        if options.constraints.required or options.constraints.monotonic:
-            raise ValueError(
-                "constraints: for classes, only excluded columns and forbidden nestings apply."
-            )
+        if options.constraints.monotonic and n_classes > 2:
+            raise ValueError(f"constraints: a trend needs two classes, and there are {n_classes}.")
         return self._search(data, sample_weight, options, checkpoint, **more)
 
     def _weighted(self, data: Data, sample_weight: Any) -> Data:

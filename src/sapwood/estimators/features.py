@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,6 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
 from sapwood._util.checks import check_choice, check_integer
-from sapwood.data import Data
 from sapwood.estimators.base import FORMULAS, FormulaEstimator, ShownAsFormulas, check_weights
 from sapwood.estimators.classifier import SymbolicClassifier
 from sapwood.estimators.regressor import SymbolicRegressor
@@ -45,6 +45,8 @@ class SymbolicFeatures(ShownAsFormulas, TransformerMixin, FormulaEstimator):
     ----------
     formulas_ : list of Formula
         The features, the most important first. Their texts are the names of the output's columns.
+    effects_, fills_ : dict
+        As in `SymbolicRegressor`.
     notes_ : list of str
         What `fit` warned about.
     history_ : DataFrame
@@ -113,8 +115,7 @@ class SymbolicFeatures(ShownAsFormulas, TransformerMixin, FormulaEstimator):
         """
         self.check_parameters()
         is_categorical = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
-        data = self._data(X, y)
-        target = pd.Series(data.y).infer_objects()
+        target = pd.Series(self._data(X, y).y).infer_objects()
         has_classes = self.task == "classification"
         if self.task == "auto":
             has_classes = is_categorical or target.dtype.kind not in "iuf" or target.nunique() == 2
@@ -129,19 +130,22 @@ class SymbolicFeatures(ShownAsFormulas, TransformerMixin, FormulaEstimator):
                 model.fit(X, target, sample_weight)
         finally:  # Ctrl-C goes on up, but the best so far is kept
             if model.__sklearn_is_fitted__():
-                self._expose(self._features(model.result_, data, sample_weight))
+                self._expose(
+                    self._features(model.result_, model.encode(X).to_numpy(), sample_weight)
+                )
         for note in self.result_.notes:
             warnings.warn(note, stacklevel=2)
         return self
 
-    def _features(self, found: Result, data: Data, sample_weight: Any) -> Result:
+    def _features(self, found: Result, X: np.ndarray, sample_weight: Any) -> Result:
         if not found.model.variables and len(found.front) > found.choice + 1:
             found = found.choose(found.choice + 1)  # a pipeline needs something to work on
         names = {operator.name for operator in find_operators(self.operators)}
-        weighty = np.flatnonzero(check_weights(sample_weight, len(data.y)))
-        X = data.X[weighty[:: 1 + len(weighty) // _ROWS_FOR_SPREADS]]
+        weighty = np.flatnonzero(check_weights(sample_weight, len(X)))
+        X = X[weighty[:: 1 + len(weighty) // _ROWS_FOR_SPREADS]]
         formulas = features_of(found.model.formulas, X, self.max_features, names)
-        front = [Candidate(Model(data.schema, tuple(formulas), "features"))]
+        schema = replace(found.model.schema, classes=None)
+        front = [Candidate(Model(schema, tuple(formulas), "features"))]
         return Result(front, 0, found.loss, found.history, notes=found.notes)
 
     def _attributes(self, result: Result) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from sklearn.base import RegressorMixin
 from sapwood._util.checks import check_choice, check_integer, check_number
 from sapwood.data import Data
 from sapwood.estimators.base import FORMULA, AnyLabels, FormulaEstimator, check_weights
+from sapwood.fitting.effects import first_encodings
 from sapwood.gp.bootstrap import FITNESS_KINDS
 from sapwood.gp.layers import Layered
 from sapwood.gp.search import ClassicSearch, GeneticOptions, staged_outputs, with_weights
@@ -124,6 +125,7 @@ _CLASSIFIER_DOC = """\
 
 class _Genetic(FormulaEstimator):
     formula_ = FORMULA
+    _prefers_indicators = True
 
     def set_params(self, **parameters: Any) -> Self:
         """As in scikit-learn. `sampling__patience` and the like make a new `Layered`.
@@ -231,11 +233,14 @@ class _Genetic(FormulaEstimator):
         if X_val is None and y_val is not None and np.ndim(sample_weight) == 2:
             X_val, sample_weight = sample_weight, None
         self.check_parameters()
-        train = self._data(X, y)
+        train = given = self._data(X, y)
         validation = self._validation(X_val, y_val, train.schema)
         train, loss = self._with_targets(train), find_loss(self.loss, self._kind_of_model[0])
         if sample_weight is not None:
             train = with_weights(train, check_weights(sample_weight, len(train.y)), loss)
+        encodings = first_encodings(given, loss)
+        train = train.with_encodings(encodings)
+        validation = validation and validation.with_encodings(encodings)
         options = self._options(train)
         validation = validation and self._with_targets(validation)
         for rows in filter(None, (train, validation)):

@@ -14,12 +14,18 @@ from sapwood._util.checks import check_integer
 from sapwood.data import Data, Schema
 from sapwood.data.outliers import has_a_stray_cell
 from sapwood.estimators.base import FORMULA, ShownAsFormulas, check_weights
-from sapwood.estimators.searching import DEFAULT_OPERATORS, File, SearchEstimator, as_table
+from sapwood.estimators.searching import (
+    DEFAULT_OPERATORS,
+    File,
+    SearchEstimator,
+    as_table,
+    check_exposure,
+)
 from sapwood.fitting.intervals import BootstrapIntervals, bootstrap
 from sapwood.fitting.templates import read_template
 from sapwood.formula import Formula
 from sapwood.kernels.threads import one_blas_thread
-from sapwood.losses import find_loss
+from sapwood.losses import Loss, find_loss
 from sapwood.model import Generation, Result
 from sapwood.operators import PROTECTED, Operators
 from sapwood.priors.constraints import Constraints
@@ -37,9 +43,15 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         Names, symbols or functions. Weights and constants always come with `+`, `-` and `*`.
     max_size : int
         The most nodes that a printed formula may have, up to 200.
-    loss : {"auto", "squared", "absolute", "huber", "relative"} or function
-        "auto" is least squares, weighted for the noise that it infers, and without outliers. A
-        function gives each row's cost: see `sapwood.loss`.
+    loss : str or function
+        "auto" is least squares, weighted for the noise that it infers, and without outliers. The
+        others are "squared", "absolute", "huber", "relative" and "quantile"; and, for counts and
+        amounts, "poisson", "gamma" and "tweedie". A function gives each row's cost: see
+        `sapwood.loss`.
+    quantile : float
+        For the quantile loss, the share of targets that lie below the prediction.
+    tweedie_power : float
+        For Tweedie's loss, the power of the mean that the variance follows, between 1 and 2.
     effort : float or None
         The work to do, as a multiple of the default: a few seconds on 1,000 rows.
     time_limit : float or None
@@ -78,6 +90,10 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         If `formula_` is a standard curve, its name and what its constants mean.
     alternatives_ : DataFrame
         Formulas of other forms that the data cannot tell from the search's choice.
+    effects_ : dict of Series
+        Each lookup's values, by label. `formula_.legend` prints them, with that of any other label.
+    fills_ : dict
+        What stands for a missing value, in each column of numbers that is in use.
     notes_ : list of str
         What `fit` warned about.
     history_ : DataFrame
@@ -104,6 +120,8 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         operators: Operators = DEFAULT_OPERATORS,
         max_size: int = 80,
         loss: str | Callable[..., Any] = "auto",
+        quantile: float = 0.5,
+        tweedie_power: float = 1.5,
         effort: float | None = None,
         time_limit: float | None = None,
         units: Units | None = None,
@@ -121,15 +139,25 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
 
     def check_parameters(self) -> None:
         super().check_parameters()
-        find_loss(self.loss)
+        self._loss()
         if not isinstance(self.units, Units | None):
             raise ValueError(f"units must be Units(...) or None, not {self.units!r}.")
 
+    def _loss(self) -> Loss:
+        return find_loss(self.loss, quantile=self.quantile, tweedie=self.tweedie_power)
+
+    def _texts(self) -> Sequence[str | Formula]:
+        return [self.template] if isinstance(self.template, str | Formula) else self.template or ()
+
+    def _named(self) -> set[str]:
+        texts = map(str, filter(None, [self.start, *self._texts()]))
+        formulas = (Formula.parse(text, operators=self.operators) for text in texts)
+        return super()._named() | {name for formula in formulas for name in formula.variables}
+
     def _options_for(self, schema: Schema) -> Options:
-        options, names = self._options(schema, find_loss(self.loss)), schema.variables
+        options, names = self._options(schema, self._loss()), schema.variables
         start = self.start and Formula.parse(str(self.start), names, options.operators)
-        texts = [self.template] if isinstance(self.template, str | Formula) else self.template
-        templates = [read_template(text, names, options.operators) for text in texts or ()]
+        templates = [read_template(text, names, options.operators) for text in self._texts()]
         for formula in filter(None, [start, *templates]):
             if protected := [op.definition for op in PROTECTED.values() if op in formula.nodes]:
                 raise ValueError(f"Protected operators are for classic GP: {protected[0]}.")
@@ -150,7 +178,7 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         return replace(options, dimensions=dimensions, offsets=dimensions.offsets)
 
     def _weighted(self, data: Data, sample_weight: Any) -> Data:
-        loss = find_loss(self.loss)
+        loss = self._loss()
         data = data.weighted(check_weights(sample_weight, len(data.y)), loss.takes_weights)
         loss.check(data)
         return data
@@ -180,6 +208,7 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         X_val: Any = None,
         y_val: Any = None,
         groups: Any = None,
+        exposure: Any = None,
         checkpoint: File | None = None,
     ) -> Self:
         """Search for a formula.
@@ -187,6 +216,7 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         Parameters
         ----------
         X : array or DataFrame of shape (n_rows, n_columns)
+            It may have missing values, and a frame may have labels and dates.
         y : array of shape (n_rows,)
         sample_weight : array of shape (n_rows,), optional
             How much each row counts in the loss. Rows with a weight of 0 are left out.
@@ -194,7 +224,9 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
             Rows that choose from the front.
         groups : array of shape (n_rows,), optional
             A quarter of the groups is held out to choose from the front, and then joins in the
-            fit of the final constants.
+            fit of the final constants. A repeated identifier among the columns is the default.
+        exposure : array of shape (n_rows,), optional
+            The time or size over which each row's target was gathered. The formula is the rate.
         checkpoint : str or path-like, optional
             Where a long or stopped search saves the model, from which it can `resume`.
 
@@ -203,7 +235,9 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         self
         """
         earlier = self.result_ if self.warm_start and self.__sklearn_is_fitted__() else None
-        return self._fit(X, y, sample_weight, X_val, y_val, groups, checkpoint, earlier, None)
+        return self._fit(
+            X, y, sample_weight, X_val, y_val, groups, exposure, checkpoint, earlier, None
+        )
 
     def resume(
         self,
@@ -214,13 +248,14 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         X_val: Any = None,
         y_val: Any = None,
         groups: Any = None,
+        exposure: Any = None,
         checkpoint: File | None = None,
     ) -> Self:
         """Go on with a stopped search. Within one release, the result is an unbroken run's.
 
         Parameters
         ----------
-        X, y, sample_weight, X_val, y_val, groups, checkpoint
+        X, y, sample_weight, X_val, y_val, groups, exposure, checkpoint
             What `fit` was given.
 
         Returns
@@ -228,38 +263,39 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         self
         """
         stopped = self._stopped_search()
-        return self._fit(X, y, sample_weight, X_val, y_val, groups, checkpoint, stopped, stopped)
+        return self._fit(
+            X, y, sample_weight, X_val, y_val, groups, exposure, checkpoint, stopped, stopped
+        )
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, *rest: Any) -> Self:
-        (X_val, y_val, groups, checkpoint, earlier, stopped), started = rest, time.monotonic()
+        X_val, y_val, groups, exposure, checkpoint, earlier, stopped = rest
+        more = {"stopped": stopped, "started": time.monotonic(), "exposure": exposure}
         self._check_fit(checkpoint)
-        data = self._data(X, y, earlier and earlier.model.schema)
-        if earlier:
-            data = data._replace(schema=data.schema.widened(data.X))
-        if groups is not None:
-            if np.shape(groups) != data.y.shape:
-                raise ValueError(f"groups must have one value for each of the {len(data.y)} rows.")
-            data = data._replace(groups=pd.factorize(np.asarray(groups), use_na_sentinel=False)[0])
+        data, validation = self._rows(X, y, X_val, y_val, groups, earlier)
         seeds = [one.model for one in earlier.front] if earlier else []
         options = replace(self._options_for(data.schema), seeds=seeds)
-        if validation := self._validation(X_val, y_val, data.schema):
+        if validation and exposure is not None:
+            raise ValueError("With an exposure, give groups rather than validation rows.")
+        if validation:
             options.loss.check(validation)
-        more = {"validation": validation, "stopped": stopped, "started": started}
-        return self._search(data, sample_weight, options, checkpoint, **more)
+        return self._search(data, sample_weight, options, checkpoint, validation=validation, **more)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, exposure: Any = None) -> np.ndarray:
         """Predict with `formula_`.
 
         Parameters
         ----------
         X : array or DataFrame of shape (n_rows, n_columns)
+        exposure : array of shape (n_rows,), optional
+            Multiplies each prediction. Without it, a model that was fitted with one gives the rate.
 
         Returns
         -------
         ndarray of shape (n_rows,)
         """
         values = self._values(X)
-        return self.result_.model.predict(values)
+        rates = self.result_.model.predict(values)
+        return rates if exposure is None else rates * check_exposure(exposure, len(rates))
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """For each row of `history_`, predict with the formula that then led.
@@ -276,7 +312,13 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         return (leader()(values) for leader in self.result_.leaders)
 
     def intervals(
-        self, X: Any, y: Any, sample_weight: Any = None, *, n_replicates: int = 400
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        exposure: Any = None,
+        n_replicates: int = 400,
     ) -> BootstrapIntervals:
         """Bootstrap the constants and the predictions. This assumes that the form is right.
 
@@ -284,8 +326,8 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         ----------
         X, y
             The rows of the fit. Others are refused.
-        sample_weight : array of shape (n_rows,), optional
-            The fit's weights, which only a loaded model needs to be given again.
+        sample_weight, exposure : array of shape (n_rows,), optional
+            Those of the fit, which only a loaded model needs to be given again.
         n_replicates : int, default=400
 
         Returns
@@ -293,7 +335,7 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         BootstrapIntervals
             Its `constants()` and `predict(X)` give tables.
         """
-        data = self._training_data(X, y, sample_weight)
+        data = self._training_data(X, y, sample_weight, exposure)
         check_integer("n_replicates", n_replicates, 20, 1_000_000)
         formula, noise = self.result_.chosen.formula, self.result_.noise
         if noise:
@@ -344,8 +386,8 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         """
         check_is_fitted(self)
         check_integer("n_resamples", n_resamples, 2, 100_000)
-        if sample_weight is None and len(self._sample_weight) > 1:
-            data = self._training_data(X, y, None)
+        if len(self._exposure) or (sample_weight is None and len(self._sample_weight) > 1):
+            data = self._training_data(X, y, sample_weight)
         else:
             data = self._weighted(self._data(X, y, self.result_.model.schema), sample_weight)
         return stability(data, self._options_for(data.schema), n_resamples, self._generator())

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sapwood._util.checks import check_integer, check_number
 from sapwood.data import Data, Schema
-from sapwood.estimators.base import FormulaEstimator
+from sapwood.estimators.base import FormulaEstimator, check_weights, group_numbers
 from sapwood.losses import Loss
 from sapwood.model import Candidate, Result
 from sapwood.operators import PROTECTED, find_operators
@@ -34,6 +34,7 @@ class SearchEstimator(FormulaEstimator):
     constraints: Constraints | None
     n_islands: int
     _sample_weight = np.empty(0)  # the last fit's, if it had any
+    _exposure = np.empty(0)
 
     def _weighted(self, data: Data, sample_weight: Any) -> Data:
         raise NotImplementedError
@@ -55,6 +56,26 @@ class SearchEstimator(FormulaEstimator):
                 f"constraints must be Constraints(...) or None, not {self.constraints!r}."
             )
 
+    def _named(self) -> set[str]:
+        rules = self.constraints or Constraints()
+        parts = rules.required, rules.excluded, rules.rising, rules.falling
+        given = (part if np.iterable(part) and type(part) is not str else [part] for part in parts)
+        return {name for part in given for name in part if isinstance(name, str)}  # type: ignore[union-attr]
+
+    def _rows(
+        self, X: Any, y: Any, X_val: Any, y_val: Any, groups: Any, earlier: Result | None
+    ) -> tuple[Data, Data | None]:
+        """The training rows with their groups, and any validation rows."""
+        data = self._data(X, y, earlier.model.schema if earlier else None)
+        if earlier:
+            data = data._replace(schema=data.schema.widened(data.X))
+        validation = self._validation(X_val, y_val, data.schema)
+        if groups is not None and validation:
+            raise ValueError("Give validation rows or groups, not both.")
+        if groups is not None:
+            data = data._replace(groups=group_numbers(groups, len(data.y)))
+        return data, validation
+
     def _options(self, schema: Schema, loss: Loss) -> Options:
         operators = find_operators(self.operators)
         constraints = ResolvedConstraints.of(self.constraints, schema, operators)
@@ -75,16 +96,23 @@ class SearchEstimator(FormulaEstimator):
             raise ValueError(f"checkpoint: there is no folder {Path(checkpoint).parent}.")
 
     def _search(
-        self, data: Data, sample_weight: Any, options: Options, checkpoint: File | None, **more: Any
+        self,
+        data: Data,
+        sample_weight: Any,
+        options: Options,
+        checkpoint: File | None,
+        exposure: Any = None,
+        **more: Any,
     ) -> Self:
         was_stopped = bool(more["stopped"])  # if so, the checkpoint is out of date
 
         def keep(result: Result) -> None:
             nonlocal was_stopped
             self._expose(result)
-            self._sample_weight = np.array(
-                () if sample_weight is None else sample_weight, float
-            ).ravel()
+            self._sample_weight, self._exposure = (
+                np.array(() if given is None else given, float).ravel()
+                for given in (sample_weight, exposure)
+            )
             if checkpoint is not None and (was_stopped := was_stopped or bool(result.progress)):
                 try:
                     self.save(checkpoint)
@@ -92,22 +120,27 @@ class SearchEstimator(FormulaEstimator):
                     warnings.warn(f"No checkpoint was written: {error}", stacklevel=2)
 
         more |= {"follow": self._follow, "keep": keep, "keeps_often": checkpoint is not None}
-        keep(search(self._weighted(data, sample_weight), options, self._generator(), **more))
+        rows = self._weighted(*as_rates(data, sample_weight, exposure))
+        keep(search(rows, options, self._generator(), **more))
         for note in self.result_.notes:
             warnings.warn(note, stacklevel=4)
         return self
 
-    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> Data:
-        """The rows of the fit, with its weights unless others are given."""
+    def _training_data(self, X: Any, y: Any, sample_weight: Any, exposure: Any = None) -> Data:
+        """The rows of the fit, with its weights and exposures unless others are given."""
         check_is_fitted(self)
         data, weights = self._data(X, y, self.result_.model.schema), sample_weight
+        if exposure is None and len(self._exposure) == len(data.y):
+            exposure = self._exposure
         if weights is None and len(self._sample_weight) == len(data.y):
             weights = self._sample_weight
+        data, weights = as_rates(data, weights, exposure)
         data, moments = self._weighted(data, weights), self.result_.moments
         if moments is not None and not np.allclose(data.moments(), moments, 1e-6, 1e-9):
             raise ValueError(
                 "These are not the rows and weights that the model was fitted on. Give those, "
-                "with sample_weight if the model was loaded from a file, or fit it on these."
+                "with any sample_weight and exposure if the model was loaded from a file, or fit "
+                "it on these."
             )
         return data
 
@@ -126,6 +159,26 @@ class SearchEstimator(FormulaEstimator):
         check_is_fitted(self)
         self._expose(self.result_.choose(row))
         return self
+
+
+def check_exposure(exposure: Any, n_rows: int) -> np.ndarray:
+    values = np.asarray(exposure, float)
+    if values.shape not in ((), (n_rows,)):
+        raise ValueError(f"exposure must have one value for each of the {n_rows} rows.")
+    if not (np.isfinite(values).all() and values.min() >= 0):
+        raise ValueError("exposure must not be negative, infinite or missing.")
+    return np.broadcast_to(values, n_rows)
+
+
+def as_rates(data: Data, sample_weight: Any, exposure: Any) -> tuple[Data, Any]:
+    """The target for each unit of exposure, and weights that grow with the exposure."""
+    if exposure is None:
+        return data, sample_weight
+    exposure = check_exposure(exposure, len(data.y))
+    if data.y[exposure == 0].any():
+        raise ValueError("A row with an exposure of 0 must have a target of 0.")
+    rates = data.y / np.where(exposure > 0, exposure, 1)
+    return data._replace(y=rates), exposure * check_weights(sample_weight, len(data.y))
 
 
 def as_table(candidates: Sequence[Candidate], **more: Sequence[Any]) -> pd.DataFrame:

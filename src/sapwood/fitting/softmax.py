@@ -1,10 +1,11 @@
 """Multinomial logistic regression with few weights, shrunk by as much as the data asks for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
 
 from sapwood.formula import Formula
@@ -141,8 +142,13 @@ def fit(model: Softmax, design: Design, bias: float = 0.0, n_steps: int = 12) ->
     return SoftmaxFit(moved, covariance, scores)
 
 
-def left_out_loss(fitted: SoftmaxFit, design: Design) -> float:
-    """The log loss if each row is left out of the fit, by one Newton step along its own margin."""
+def left_out_loss(
+    fitted: SoftmaxFit, design: Design, groups: np.ndarray | None = None
+) -> tuple[float, float]:
+    """The log loss if each row, or group, is left out of the fit, by one Newton step.
+
+    The second is how many times as much a group flatters its own fit as independent rows would.
+    """
     model, rows = fitted.model, np.arange(len(design.labels))
     others = fitted.scores.copy()
     others[design.labels, rows] = -np.inf
@@ -159,19 +165,38 @@ def left_out_loss(fitted: SoftmaxFit, design: Design) -> float:
     variance = left_out * np.einsum("ij,ij->j", fitted.covariance @ slopes, slopes)
     miss = np.exp(-np.logaddexp(0, margin))
     leverage = np.minimum(variance * miss * (1 - miss), 0.95)
-    losses = np.logaddexp(0, variance * miss / (1 - leverage) - margin)
-    return float(design.weights @ losses / design.weights.sum())
+    shift, dependence = variance * miss / (1 - leverage), 1.0
+    if groups is not None:
+        members = sparse.csr_array((np.ones(len(rows)), (rows, groups)))
+        pulls = fitted.covariance @ ((slopes * (shares * miss)) @ members)
+        together = np.einsum("ij,ij->j", pulls[:, groups], slopes)
+        together /= 1 - np.minimum(leverage @ members / 2, 0.8)[groups]
+        dependence = max((shares * miss) @ together / ((shares * miss) @ shift + 1e-300), 1)
+        shift = together if dependence > 1 else shift
+    return float(np.average(np.logaddexp(0, shift - margin), weights=design.weights)), dependence
 
 
-def prunings(fitted: SoftmaxFit, design: Design, penalties: np.ndarray) -> Iterator[SoftmaxFit]:
-    """The model, then with fewer and fewer weights. Dropping a whole term saves its penalty."""
-    yield fitted
+def prunings(
+    fitted: SoftmaxFit,
+    design: Design,
+    penalties: np.ndarray,
+    offender: Callable[[Softmax], int | None] = lambda model: None,
+) -> Iterator[SoftmaxFit]:
+    """The model, then with fewer and fewer weights. Dropping a whole term saves its penalty.
+
+    A model with a weight that `offender` finds is passed over, and loses that one.
+    """
     at_first = np.count_nonzero(fitted.model.terms)
-    while count := int(np.count_nonzero(fitted.model.terms)):
+    while True:
+        if (at := offender(fitted.model)) is not None:
+            fitted = fit(fitted.model.only(np.arange(len(fitted.model.terms)) != at), design)
+            continue
+        yield fitted
+        if not (count := int(np.count_nonzero(fitted.model.terms))):
+            return
         n_kept = int(_KEPT_SHARE ** (1 + count // 250) * count)  # large fits are slow
         bias = _SELECTION_BIAS * (1 - n_kept / at_first)
         fitted = fit(_without_weakest(fitted, penalties, count - n_kept), design, bias, n_steps=4)
-        yield fitted
 
 
 def _without_weakest(fitted: SoftmaxFit, penalties: np.ndarray, count: int) -> Softmax:

@@ -61,8 +61,10 @@ class Loss:
         A loss for classes gets -1 or 1 as `y`, and a score as the prediction.
     link : Link
         With `LOG`, a search fits the logarithm of the prediction.
-    degree : int or None
+    degree : float or None
         The power of the target's units that the loss has, if it is homogeneous. Units need it.
+    parameter : float or None
+        What the constructor takes, if anything: a quantile, or Tweedie's power.
     is_quadratic : bool
         Whether it is least squares, which has closed forms and a Gaussian likelihood.
     is_symmetric : bool
@@ -78,7 +80,8 @@ class Loss:
     name: str
     task = "regression"
     link = IDENTITY
-    degree: int | None = None
+    degree: float | None = None
+    parameter: float | None = None
     is_quadratic = is_symmetric = is_robust = takes_weights = counts_errors = False
     centre, unit, order = 0.0, 1.0, 1
     spread: Any = 1.0
@@ -130,7 +133,8 @@ class Loss:
     def to_data(self) -> Any:
         """Its name if it is built in. Another process has only the steps of any other."""
         if isinstance(self, LOSSES.get(self.name, ())) and self.__module__.startswith("sapwood."):
-            return self.name
+            is_usual = self.parameter == type(self).parameter
+            return self.name if is_usual else {"name": self.name, "parameter": self.parameter}
         data = {
             n: getattr(self, n) for n in SAVED_ATTRIBUTES if getattr(self, n) != getattr(Loss, n)
         }
@@ -251,7 +255,7 @@ class Loss:
 class StandardisedLoss(Loss):
     """A symmetric loss whose `cost` holds for the standardised target as well as for the user's."""
 
-    degree: int
+    degree: float
     is_symmetric, smoothing = True, 0.1
 
     def __call__(self, target: Any, prediction: Any, weight: Any = 1.0) -> Any:

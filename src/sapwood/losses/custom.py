@@ -62,6 +62,8 @@ def loss_from_data(data: Any) -> Loss:
     match data:
         case str(name):
             return LOSSES[name]()
+        case {"name": str(name), "parameter": float(parameter)}:
+            return LOSSES[name](parameter)  # type: ignore[call-arg]
         case {"name": str(name), "expression": steps}:
             saved: dict[str, Any] = {n: data[n] for n in SAVED_ATTRIBUTES if n in data}
             saved |= {"link": Link(*data["link"])} if "link" in data else {}
@@ -69,7 +71,8 @@ def loss_from_data(data: Any) -> Loss:
     raise ValueError("A saved loss has a name and an expression.")
 
 
-def find_loss(given: Any, task: str = "regression") -> Loss:
+def find_loss(given: Any, task: str = "regression", **parameters: float) -> Loss:
+    """`parameters` are by the name of the loss that takes each."""
     if callable(given):
         return loss(given).replace(task=task)
     if given == "auto" and task == "regression":  # the default search then weighs the rows
@@ -78,4 +81,4 @@ def find_loss(given: Any, task: str = "regression") -> Loss:
     if not isinstance(given, str) or given not in known:
         names = ", ".join(map(repr, known))
         raise ValueError(f"loss must be one of {names}, or a function, not {given!r}.")
-    return LOSSES[given]()
+    return LOSSES[given](*[parameters[given]] if given in parameters else ())

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from sapwood._util.checks import check_number
 from sapwood.data import Data
 from sapwood.losses.base import Loss, StandardisedLoss
 from sapwood.losses.custom import loss
@@ -67,3 +68,24 @@ class Relative(StandardisedLoss):
 
     def error_scale(self, values: Any) -> Any:
         return np.abs(values)
+
+
+class Quantile(StandardisedLoss):
+    """The pinball loss, which is least where a share `parameter` of the targets lies below."""
+
+    name, label = "quantile", "mean pinball loss"
+    degree, is_symmetric, smoothing = 1, False, Loss.smoothing
+    parameter = 0.5
+
+    def __init__(self, parameter: float | None = None) -> None:
+        if parameter is not None:
+            check_number("quantile", parameter, 0, 1, exclusive=True)
+            self.parameter = float(parameter)
+
+    @property
+    def key(self) -> str:
+        return f"quantile_{self.parameter!r}".replace(".", "_").replace("-", "_")
+
+    def cost(self, y: Any, prediction: Any) -> Any:
+        error = y - prediction
+        return np.maximum(self.parameter * error, (self.parameter - 1) * error)

@@ -1,6 +1,6 @@
 """What a user knows about the formula's shape."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -45,6 +45,7 @@ class ResolvedConstraints:
     excluded: tuple[str, ...]
     monotonic: Mapping[str, int]  # 1 for rising, -1 for falling
     forbidden: frozenset[tuple[str, str]]  # (outer, inner)
+    lookups: frozenset[str] = frozenset()
 
     @classmethod
     def of(
@@ -68,11 +69,15 @@ class ResolvedConstraints:
             for inner in (inners.replace(",", " ").split() if isinstance(inners, str) else inners)
         )
         monotonic = dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1)
-        return cls(schema.variables, required, excluded, monotonic, forbidden)
+        return cls(
+            schema.variables, required, excluded, monotonic, forbidden, frozenset(schema.lookups)
+        )
 
-    def rising_pairs(self, box: Box, rows: np.ndarray, n_pairs: int) -> np.ndarray:
+    def rising_pairs(self, box: Box, rows: np.ndarray) -> np.ndarray | None:
         """Pairs of points in the box, a step apart in a direction in which the formula rises."""
-        rng = np.random.default_rng(0)
+        if not self.monotonic:
+            return None
+        rng, n_pairs = np.random.default_rng(0), min(30_000, 3_000_000 // len(self.names) + 1000)
         low, high = np.array([box[name] for name in self.names]).T
         # Monotonicity fails first at faces and corners, and matters most near the data.
         before = np.clip(rng.uniform(-0.2, 1.2, (n_pairs, len(low))), 0, 1) * (high - low) + low
@@ -90,6 +95,8 @@ class ResolvedConstraints:
         formula = Formula(tuple(nodes), self.names)
         used = set(formula.variables)
         if not used >= set(self.required) or used & set(self.excluded):
+            return False
+        if self.lookups and not _are_terms_or_factors(nodes, self.lookups):
             return False
         if self.forbidden and self.forbidden & _nestings(nodes):
             return False
@@ -110,10 +117,29 @@ def _variables(part: str, given: Columns, schema: Schema) -> tuple[str, ...]:
     found: list[str] = []
     for column in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
         names = schema.variables_of(column, f"constraints: {part}")
-        if len(names) > 1 and part != "excluded":
-            raise ValueError(f"constraints: {column!r} is text, so {part} needs one of {names}.")
-        found += names
+        if part != "excluded" and not names:
+            raise ValueError(f"constraints: {column!r} cannot be used in a formula.")
+        ordered = (one.variables[0] for one in schema.inputs if one.is_ordered)
+        if part in ("rising", "falling") and names[0] in {*schema.lookups} - {*ordered}:
+            raise ValueError(
+                f"constraints: the labels of {column!r} have no order, which {part} needs. "
+                "Make it an ordered Categorical."
+            )
+        found += names if part == "excluded" else names[:1]
     return tuple(dict.fromkeys(found))
+
+
+def _are_terms_or_factors(nodes: Sequence[Node], names: Collection[str]) -> bool:
+    """A term of an exponential is a factor."""
+
+    def branch(operator: Operator, parts: list[tuple[bool, bool]]) -> tuple[bool, bool]:
+        n_linear = {"add": 2, "sub": 2, "mul": 2, "neg": 1, "div": 1, "exp": 1}.get(
+            operator.name, 0
+        )
+        holds = [has for has, _ in parts]
+        return any(holds), all(is_sound for _, is_sound in parts) and not any(holds[n_linear:])
+
+    return fold(nodes, lambda leaf: (leaf in names, True), branch)[1]
 
 
 def _nestings(nodes: Sequence[Node]) -> set[tuple[str, str]]:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sapwood.data import Schema
 from sapwood.formula import Node
 from sapwood.formula.numbers import as_exact
 from sapwood.formula.postfix import fold
@@ -60,6 +61,12 @@ class Domain(NamedTuple):
     probes: Mapping[str, np.ndarray]  # for each column, a row near the data and a row further out
     repeats: Mapping[str, float]  # for each column, the number of rows with each value
     span: float  # of the target
+    charges: Mapping[str, float] = {}  # for each lookup
+
+
+def charges_of(schema: Schema, n_rows: float = 1.0) -> dict[str, float]:
+    """For each lookup, the description length of what it memorises of this many rows."""
+    return {name: n_rows * getattr(schema.encodings[name], "charge", 0) for name in schema.lookups}
 
 
 def repeats_of(columns: np.ndarray) -> np.ndarray:
@@ -114,6 +121,7 @@ class Criterion:
         """A standard curve is known to the reader, so only its variable is described."""
         variables = [node for node in nodes if isinstance(node, str)]
         parts = [Code(self.of_variable(len(domain.probes)))] * len(variables)
+        parts += [Code(domain.charges.get(name, 0)) for name in dict.fromkeys(variables)]
 
         def leaf(node: str | float) -> _Subtree:
             if isinstance(node, str):

@@ -14,7 +14,7 @@ from sapwood.formula import Formula, Node
 from sapwood.kernels.terms.records import VARIABLE
 from sapwood.losses import IDENTITY
 from sapwood.model import Candidate, Model
-from sapwood.priors.criterion import LAWLIKE, Code, Domain, Evidence, repeats_of
+from sapwood.priors.criterion import LAWLIKE, Code, Domain, Evidence, charges_of, repeats_of
 from sapwood.search import archives
 from sapwood.search.enumeration import best_forms, shows_its_shape, small_forms, standard_curves
 from sapwood.search.pi_groups import PiGroups
@@ -45,7 +45,8 @@ class Candidates:
         self._criterion, loss = search.options.criterion, search.loss
         repeats = dict(zip(rows.names, repeats_of(sample.X[:4000]), strict=True))
         span = float(np.ptp(sample.y[sample.weights > 0])) or 1.0
-        self._domain = Domain(probes_of(rows.names, *search.ranges), repeats, span)
+        charges = charges_of(rows.schema, len(rows.y))
+        self._domain = Domain(probes_of(rows.names, *search.ranges), repeats, span, charges)
         self._of_constant = loss.mean(judged, np.array(loss.best_constant(judged))) or 1.0
         counts = np.unique(search.sample.y, return_counts=True)[1]
         self._evidence = Evidence(len(rows.y))
@@ -110,6 +111,7 @@ class Candidates:
         """In the table's columns if there are one or two, or else in those of the best formula."""
         search, finisher, names = self.search, self.search.finisher, self.search.space.scaling.names
         variables = names if len(names) == 1 or (len(names) == 2 and len(used) != 1) else used
+        variables = [name for name in variables if name not in self.rows.schema.factors]
         if not search.space.has_users_columns or not 0 < len(variables) <= 2:
             return
         is_small = (
@@ -221,6 +223,7 @@ class Candidates:
         for model in space.linear_models():
             n_used = int(np.count_nonzero(model.weights))
             held_out = n_rows / 2 * math.log((model.left_out_loss + 1e-300) / (model.loss + 1e-300))
+            held_out += n_rows * space.scaling.traits.charges @ (model.weights != 0)
             code = criterion.of_shrunk(held_out, n_used, len(model.weights))
             score = criterion.score(model.loss, n_used + 1, code, 4 * n_used, Evidence(n_rows))
             ranked.append((score, model, code))

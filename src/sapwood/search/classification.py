@@ -4,10 +4,13 @@ The log-odds between two classes do not depend on the others. So the terms that 
 classes needs can be found on two at a time, by islands that never wait for each other.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from sapwood.data.splitting import Partition, undersampled
-from sapwood.formula import Formula
+from sapwood.formula import Formula, Node
 from sapwood.formula.writing import Writer
 from sapwood.kernels.terms.problem import Limits, Problem
 from sapwood.kernels.terms.tuning import TUNING
@@ -40,20 +43,26 @@ class ClassSearch(EpochSearch[Islands]):
         rng: np.random.Generator,
     ) -> None:
         super().__init__(options, budget, workers)
+        self.partition, constraints = partition, options.constraints
         self.present, labels = np.unique(partition.train.y, return_inverse=True)
         self.rows = rows = partition.train._replace(y=labels)
         self.n_classes = len(self.present)
         self.sample = undersampled(rows, self._most_rows(), rng, reweight=False)
         ranges = column_ranges([rows.X])
         self.box = promised_box(rows.names, *ranges)
-        self.scaling = Scaling.of(self.sample, *ranges, options.constraints.excluded, ())
+        kept = {*constraints.required, *constraints.monotonic}
+        self.scaling = Scaling.of(self.sample, *ranges, constraints.excluded, kept)
+        self._required = self.scaling.places_of(constraints.required)
+        self._rising = constraints.rising_pairs(self.box, self.sample.X)
         self.writer = Writer(rows.names, {operator.name for operator in options.operators})
 
         n_weights = max(MOST_WEIGHTS, 5 * self.n_classes)
         n_working = _WORKING_ROWS * (MOST_WEIGHTS / n_weights) ** 2
         working = undersampled(rows, n_working, rng, reweight=True)
-        self.terms = Terms(working, self.scaling, options, self.writer)
-        self.joiner = joiner = Joiner(self.terms, self.n_classes, options)
+        self.terms = Terms(
+            working, self.scaling, options, self.writer, round(working.weights.sum())
+        )
+        self.joiner = joiner = Joiner(self.terms, self.n_classes, options, self._rising)
         fitted, design = joiner.fit(joiner.columns)
         self.linear = list(joiner.path(joiner.columns.terms, fitted, design))
         self._leader: Leader | None = None
@@ -69,6 +78,10 @@ class ClassSearch(EpochSearch[Islands]):
             subproblems = {name: self._subproblem(columns, p) for name, p in self.pairs.items()}
             self.islands = Islands(subproblems, [f"{a} {b}" for a, b in pairs], rng)
 
+    def allows(self, nodes: Sequence[Node]) -> bool:
+        """For one class's score. A required column may be in another's."""
+        return replace(self.options.constraints, required=()).allows(nodes, self._rising)
+
     def _subproblem(self, columns: np.ndarray, pair: Pair) -> Subproblem:
         options, mine = self.options, np.isin(self.sample.y, pair)
         is_second, weights = self.sample.y[mine] == pair[1], self.sample.weights[mine]
@@ -78,8 +91,9 @@ class ClassSearch(EpochSearch[Islands]):
         limits = Limits(
             min(options.largest_model, _LARGEST_FOUND),
             self.scaling.boxes(),
-            (),
+            self._required,
             options.forbidden_primitives,
+            self.scaling.probes(self._rising),
         )
         problem = Problem(
             columns[mine],
@@ -89,7 +103,7 @@ class ClassSearch(EpochSearch[Islands]):
             options.loss,
             limits,
             options.criterion,
-            repeats=self.scaling.repeats,
+            traits=self.scaling.traits,
             evidence=weights.mean() ** 2 / np.mean(weights**2),
         )
         return Subproblem(problem, self.scaling)

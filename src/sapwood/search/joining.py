@@ -5,7 +5,8 @@ On small tables, the found terms alone would be far too sure of themselves.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -50,8 +51,11 @@ class Pool(NamedTuple):
 
 
 class Joiner:
-    def __init__(self, terms: Terms, n_classes: int, options: Options) -> None:
+    def __init__(
+        self, terms: Terms, n_classes: int, options: Options, rising: np.ndarray | None
+    ) -> None:
         self._terms, self._n_classes, self._options = terms, n_classes, options
+        self._rising, self._required = rising, set(options.constraints.required)
         self.columns = self._likeliest_columns()
 
     def _likeliest_columns(self) -> Pool:
@@ -68,6 +72,7 @@ class Joiner:
         is_used = np.zeros((n_classes, len(columns)), bool)
         for mask, row in zip(is_used[-len(is_own) :], slopes, strict=True):
             mask[likeliest[np.argsort(-np.abs(row), kind="stable")[:most]]] = True
+        is_used[-1] |= np.array([bool(self._required & {*c.variables}) for c in columns], bool)
         needed = np.flatnonzero(is_used.any(axis=0))
         return Pool([columns[index] for index in needed], is_used[:, needed])
 
@@ -101,6 +106,24 @@ class Joiner:
         loss = softmax.log_loss(fitted.scores, design.labels, design.weights)
         return JointModel(terms, fitted.model, sizes, loss)
 
+    def _offender(self, terms: Sequence[Term]) -> Callable[[Softmax], int | None]:
+        """What finds the weight that most goes against a trend, if a model of two classes does."""
+        if self._rising is None:
+            return lambda model: None
+        before, after = (self._terms.rows._replace(X=X) for X in self._rising)
+        ends = [
+            [self._terms.on(rows).evaluated(t).values * t.trust for t in terms]
+            for rows in (before, after)
+        ]
+        rises = np.vstack([np.zeros(len(before.X)), *np.subtract(ends[1], ends[0])])
+
+        def offender(model: Softmax) -> int | None:
+            parts = model.weights[:, None] * rises[model.terms]
+            falls = parts.sum(axis=0) < -1e-12
+            return int(parts[:, falls].sum(axis=1).argmin()) if falls.any() else None
+
+        return offender
+
     def path(
         self, terms: Sequence[Term], first: SoftmaxFit, design: Design
     ) -> Iterator[JointModel]:
@@ -110,13 +133,23 @@ class Joiner:
         entropy = (self._n_classes - 1) * (entr(rarest) + entr(1 - rarest))
         n_columns, n_in_table = len(self.columns.terms), len(self._terms.columns)
         codes = np.reshape([term.code for term in terms[n_columns:]], (-1, 2))
+        charges = (self._terms.charge(term.variables) * 2 for term in terms)
         lengths = np.array([0.0, *(criterion.total(term.code, n_rows) for term in terms)])
-        for fitted in softmax.prunings(first, design, lengths):
-            if (joint := self.joint(terms, fitted, design)).sizes.max() <= self._options.max_size:
-                is_kept = np.asarray(fitted.model.leanest(len(terms))[:, 1:].any(axis=0))
+        lengths[1:] += list(charges)
+        lengths[1 : 1 + n_columns] -= [
+            1e9 * (t.variables[0] in self._required) for t in terms[:n_columns]
+        ]
+        for fitted in softmax.prunings(first, design, lengths, self._offender(terms)):
+            is_kept = np.asarray(fitted.model.leanest(len(terms))[:, 1:].any(axis=0))
+            used = {name for term in compress(terms, is_kept) for name in term.variables}
+            joint = self.joint(terms, fitted, design)
+            if joint.sizes.max() <= self._options.max_size and used >= self._required:
                 found, n_used = Code(*is_kept[n_columns:] @ codes), is_kept[:n_columns].sum()
                 code = criterion.of_classes(found, n_used, n_in_table, n_rows)
-                left_out = softmax.left_out_loss(fitted, design)
+                left_out, dependence = softmax.left_out_loss(
+                    fitted, design, self._terms.rows.groups
+                )
+                code = code._replace(length=dependence * code.length + self._terms.charge(used))
                 yield joint._replace(
                     estimated_loss=left_out + code.length / n_rows,
                     score=criterion.score_of_classes(left_out, code, joint.size, n_rows, entropy),

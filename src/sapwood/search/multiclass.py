@@ -11,13 +11,15 @@ from sapwood.data.splitting import undersampled
 from sapwood.fitting import softmax
 from sapwood.fitting.finishing import Finisher, working_rows
 from sapwood.formula import Formula
+from sapwood.formula.algebra import Simplifier
 from sapwood.losses.classification import Log
 from sapwood.losses.regression import Squared
 from sapwood.model import Candidate, Model, Result
-from sapwood.model.model import log_probabilities
+from sapwood.model.model import class_scores, log_probabilities
 from sapwood.priors.criterion import pareto_front
 from sapwood.search.classification import ClassSearch
 from sapwood.search.joining import JointModel
+from sapwood.search.lookups import Allows, Formulas
 from sapwood.search.loop import NoFormula, nothing_found
 from sapwood.search.terms import Terms
 
@@ -49,21 +51,22 @@ def finalise(search: ClassSearch, rng: np.random.Generator, interrupted: bool) -
         terms = terms.on(undersampled(rows, n_rows, rng, reweight=True))
 
     candidates: list[Candidate] = []
+    if not joints:
+        raise NoFormula("No formula within max_size meets the constraints.")
     for index in _spread_by_size(joints, search.budget.planned / len(rows.y)):
         if candidates and search.budget.is_overdue(1.2):
             break
-        formulas = _rounded(search, _refitted(search, joints[index], terms))
-        if formulas and all(_keeps_limits(search, formula) for formula in formulas):
-            with np.errstate(all="ignore"):
-                loss = softmax.log_loss(softmax.scores_of(formulas, rows.X), rows.y, rows.weights)
-            if math.isfinite(loss):
-                joint, change = joints[index], loss - joints[index].train_loss
-                estimate, score = joint.estimated_loss + change, joint.score + change
-                model = _model(search, formulas)
-                candidates.append(Candidate(model, loss, estimate, score=score))
+        formulas = _rounded_joint(search, _refitted(search, joints[index], terms))
+        loss = _log_loss(formulas, rows) if formulas else math.inf
+        if formulas and math.isfinite(loss) and _keeps_limits(search, formulas):
+            joint, change = joints[index], loss - joints[index].train_loss
+            estimate, score = joint.estimated_loss + change, joint.score + change
+            candidates.append(Candidate(_model(search, formulas), loss, estimate, score=score))
     if not candidates:
         raise NoFormula("No formula within max_size meets the constraints.")
     chosen = min(candidates, key=lambda one: one.score)
+    if validation := search.partition.validation:
+        candidates, chosen = _choose_by_validation(search, candidates, validation, rng)
     result = Result.of(*pareto_front(candidates, chosen), Log(), search.history)
     note = nothing_found(search.options.max_size, "the classes' shares")
     return replace(result, notes=[] if chosen.model.variables else [note])
@@ -104,22 +107,25 @@ def _refitted(search: ClassSearch, joint: JointModel, terms: Terms) -> JointMode
     return joint._replace(terms=kept, model=fitted.model)
 
 
-def _rounded(search: ClassSearch, joint: JointModel) -> list[Formula] | None:
-    """With the digits that matter. Each class's score is rounded as a weighted regression is."""
-    rows = working_rows(search.terms.rows)
+def _rounded_joint(search: ClassSearch, joint: JointModel) -> list[Formula] | None:
     try:
-        exact = [Formula(tuple(search.writer(e)), rows.names) for e in joint.expressions()]
+        exact = list(map(search.writer, joint.expressions()))[int(search.n_classes == 2) :]
     except (ArithmeticError, ValueError):  # a constant beyond float64
         return None
-    scores = softmax.scores_of(exact, rows.X)
+    return _rounded(search, exact, working_rows(search.terms.rows), search.allows)
+
+
+def _rounded(search: ClassSearch, exact: Formulas, rows: Data, allows: Allows) -> list[Formula]:
+    """With the digits that matter. Each class's score is rounded as a weighted regression is."""
+    formulas = [Formula(tuple(nodes), rows.names) for nodes in exact]
+    scores = softmax.scores_of(formulas, rows.X)
     if not np.isfinite(scores).all():
-        return None
-    probabilities = np.exp(log_probabilities(scores))
-    formulas, n_cases = [], search.rows.effective_size * rows.cases
-    for formula, score, own in list(zip(exact, scores, probabilities, strict=True))[
-        int(search.n_classes == 2) :
-    ]:
-        curvature = own * (1 - own) + _LEAST_CURVATURE * own.mean()
+        return formulas
+    probabilities = np.exp(log_probabilities(scores))[-len(formulas) :]
+    n_cases = search.rows.effective_size * rows.cases
+    box = {**search.box, **dict.fromkeys(rows.schema.lookups, (-1e9, 1e9))}  # they may be refitted
+    for at, (score, own) in enumerate(zip(scores[-len(formulas) :], probabilities, strict=True)):
+        curvature = own * (1 - own) + _LEAST_CURVATURE * own.mean() + 1e-300
         weights = rows.weights * curvature
         finisher = Finisher(
             data=rows._replace(y=score + curvature**-0.5, weights=weights / weights.mean()),
@@ -127,20 +133,56 @@ def _rounded(search: ClassSearch, joint: JointModel) -> list[Formula] | None:
             kish_size=n_cases,
             is_whole=False,
             loss=Squared(),
-            box=search.box,
+            box=box,
             writer=search.writer,
             max_size=search.options.max_size,
-            allows=lambda nodes: search.options.constraints.allows(nodes, None),
+            allows=allows,
             has_units=False,
         )
-        formulas.append(finisher.rounded(finisher.fit(formula.nodes)))
+        formulas[at] = finisher.rounded(finisher.fit(formulas[at].nodes))
     return formulas
 
 
-def _keeps_limits(search: ClassSearch, formula: Formula) -> bool:
-    options = search.options
-    return (
-        formula.size <= options.max_size
-        and options.constraints.allows(formula.nodes, None)
-        and options.can_write(formula.nodes)
+class LastFit:
+    """For `search.lookups`."""
+
+    def __init__(self, search: ClassSearch) -> None:
+        self._search, self.allows = search, search.allows
+        self.rows, self.loss = search.partition.whole, search.options.loss
+
+    def rounded(
+        self, formulas: Formulas, rows: Data, allows: Allows, refits: bool
+    ) -> list[Formula]:
+        some = rows.take(np.random.default_rng(0).permutation(len(rows.y)))
+        simple = [self._search.writer(Simplifier()(nodes)) for nodes in formulas]
+        return _rounded(self._search, simple, working_rows(some), allows)
+
+    def listed_loss(self, model: Model, rows: Data) -> float:
+        return _log_loss([Formula(formula.nodes, rows.names) for formula in model.formulas], rows)
+
+
+@np.errstate(all="ignore")
+def _log_loss(formulas: Sequence[Formula], rows: Data) -> float:
+    return softmax.log_loss(softmax.scores_of(formulas, rows.X), rows.y, rows.weights)
+
+
+def _choose_by_validation(
+    search: ClassSearch, candidates: Sequence[Candidate], rows: Data, rng: np.random.Generator
+) -> tuple[list[Candidate], Candidate]:
+    """Their estimates are those on these rows, and the choice is the smallest as good as any."""
+    ranked, costs = sorted(candidates, key=lambda one: one.size), []
+    for one in ranked:
+        logs = log_probabilities(class_scores(one.model.outputs(rows.X)))
+        costs.append(np.nan_to_num(-logs[rows.y, np.arange(len(rows.y))], nan=np.inf))
+    ranked = [replace(one, estimated_loss=c.mean()) for one, c in zip(ranked, costs, strict=True)]
+    best = int(np.argmin([one.estimated_loss for one in ranked]))
+    groups = np.arange(len(rows.y)) if rows.groups is None else rows.groups
+    return ranked, ranked[search.options.criterion.smallest_as_good(costs[: best + 1], groups, rng)]
+
+
+def _keeps_limits(search: ClassSearch, formulas: Sequence[Formula]) -> bool:
+    options, used = search.options, {name for one in formulas for name in one.variables}
+    return used >= set(options.constraints.required) and all(
+        one.size <= options.max_size and search.allows(one.nodes) and options.can_write(one.nodes)
+        for one in formulas
     )

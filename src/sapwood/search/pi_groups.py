@@ -34,7 +34,7 @@ class PiGroups:
     other_factors: tuple[Formula, ...] = ()
     offset: float = 0.0
 
-    def apply(self, sample: Data, degree: int | None = 0) -> Data:
+    def apply(self, sample: Data, degree: float | None = 0) -> Data:
         """The rows as the search sees them. Their weights keep a loss of this degree as it was."""
         if self.factor is None or self.groups is None:
             return sample

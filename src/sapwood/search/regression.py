@@ -13,7 +13,6 @@ from sapwood.fitting.finishing import WORKING_ROWS, Finisher, working_rows
 from sapwood.fitting.templates import fit_template
 from sapwood.formula import Formula, Node
 from sapwood.formula.writing import Writer
-from sapwood.kernels.terms.records import PROBE_ROWS
 from sapwood.kernels.terms.tuning import TUNING
 from sapwood.losses.noise import Noise
 from sapwood.priors.criterion import EXACT, LAWLIKE
@@ -28,8 +27,6 @@ from sapwood.search.scaling import column_ranges, promised_box
 from sapwood.search.space import SearchSpace
 from sapwood.search.subproblem import Subproblem
 from sapwood.search.transforms import TransformIslands
-
-_RISING_PAIRS = 30_000
 
 
 class RegressionSearch(EpochSearch[TransformIslands]):
@@ -61,10 +58,7 @@ class RegressionSearch(EpochSearch[TransformIslands]):
         self.unweighted_sample = sample = rows.take(rng.choice(len(rows.y), n_rows, replace=False))
         self.ranges = ranges = column_ranges([rows.X, validation.X] if validation else [rows.X])
         constraints, self._box = options.constraints, promised_box(rows.names, *ranges)
-        n_pairs = min(_RISING_PAIRS, 3_000_000 // len(rows.names) + PROBE_ROWS)
-        self._pairs = None
-        if constraints.monotonic:
-            self._pairs = constraints.rising_pairs(self._box, sample.X, n_pairs)
+        self._pairs = constraints.rising_pairs(self._box, sample.X)
         self._check_start()
         units = options.dimensions
         self._pi = pi_groups(units, sample, self._box) if units else PiGroups()
@@ -79,6 +73,14 @@ class RegressionSearch(EpochSearch[TransformIslands]):
         self.islands = (
             TransformIslands(subproblems, options.n_islands, rng) if subproblems else None
         )
+
+    @property
+    def final_rows(self) -> Data:
+        """`rows`, and those of any groups that were held out."""
+        train, _, whole = self.partition
+        if whole is train:
+            return self.rows
+        return whole.take(~has_a_stray_cell(whole)) if len(self.strays.y) else whole
 
     def weighted(self, data: Data) -> tuple[Data, Data, np.ndarray]:
         """The rows for fitting constants, the same for judging forms, and which are outliers."""

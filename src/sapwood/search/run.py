@@ -11,6 +11,7 @@ import numpy as np
 
 from sapwood.data import Data
 from sapwood.data.splitting import Partition
+from sapwood.fitting.effects import first_encodings
 from sapwood.kernels.threads import Threads, count_threads, one_blas_thread
 from sapwood.model import Generation, Result
 from sapwood.search import multiclass, selection
@@ -18,6 +19,7 @@ from sapwood.search.budget import Budget, default_work
 from sapwood.search.checkpoint import fingerprint, from_progress, resuming, to_progress
 from sapwood.search.classification import ClassSearch
 from sapwood.search.islands import Workers
+from sapwood.search.lookups import with_own_lookups
 from sapwood.search.loop import NoFormula
 from sapwood.search.options import Options
 from sapwood.search.regression import RegressionSearch
@@ -93,7 +95,9 @@ def search(
             elif _has_other_rows(stopped, data):
                 raise ValueError("the rows or weights differ from the stopped search's")
     seed, partition = dict(rng.bit_generator.state), Partition.of(data, validation, rng)
-    loading = time.monotonic()
+    trends = options.constraints.monotonic
+    partition = partition.with_encodings(first_encodings(partition.train, options.loss, trends))
+    moments, loading = data.moments(), time.monotonic()
     options.prepare_kernels()
     started += time.monotonic() - loading
 
@@ -122,9 +126,9 @@ def search(
 
         def result(interrupted: bool) -> Result:
             found = fronts.finalise(run, copy.deepcopy(rng), interrupted)
-            found = replace(found, moments=data.moments())
+            found = replace(found, moments=moments, notes=[*data.schema.notes, *found.notes])
             if is_finished and not interrupted:
-                return found
+                return with_own_lookups(found, fronts.LastFit(run), options)
             start = {
                 "fingerprint": fingerprint(partition, options),
                 "seed": seed,

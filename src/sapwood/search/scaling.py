@@ -9,8 +9,10 @@ from sapwood.data import Data
 from sapwood.formula import Node
 from sapwood.formula.domain import Box
 from sapwood.formula.postfix import substitute
+from sapwood.kernels.terms.problem import Traits
+from sapwood.kernels.terms.records import LOOKUP, PROBE_ROWS, TWO_VALUED
 from sapwood.operators import OPERATORS
-from sapwood.priors.criterion import repeats_of
+from sapwood.priors.criterion import charges_of, repeats_of
 
 _ADD, _SUB, _MUL, _DIV = (OPERATORS[name] for name in ("add", "sub", "mul", "div"))
 _FAR_FROM_ZERO = 20  # ranges; past that, a column's own zero means nothing to a formula
@@ -57,7 +59,7 @@ class Scaling:
     scale: np.ndarray
     low: np.ndarray  # of z
     high: np.ndarray
-    repeats: np.ndarray
+    traits: Traits
 
     @classmethod
     def of(
@@ -90,11 +92,12 @@ class Scaling:
         largest = np.maximum(high - origin, origin - low)
         typical = np.abs((sample.X[:, positions] - origin) / largest).mean(axis=0)
         scale = largest * np.maximum(typical, 1e-6)
-        ends, repeats = (
-            (np.array([low, high]) - origin) / scale,
-            repeats_of(sample.X[:4000, positions]),
-        )
-        return cls(positions, names, origin, scale, ends[0], ends[1], repeats)
+        ends = (np.array([low, high]) - origin) / scale
+        some, charges = sample.X[:4000, positions], charges_of(sample.schema)
+        is_lookup = np.array([name in charges for name in names], bool)
+        kinds = np.where(is_lookup, LOOKUP, TWO_VALUED * ((some == low) | (some == high)).all(0))
+        traits = Traits(repeats_of(some), np.array([charges.get(n, 0) for n in names]), kinds)
+        return cls(positions, names, origin, scale, ends[0], ends[1], traits)
 
     def apply(self, X: np.ndarray) -> np.ndarray:
         columns = np.empty((len(self.positions), len(X)), np.float32)
@@ -103,13 +106,22 @@ class Scaling:
             columns[:, start : start + 4096] = ((block - self.origin) / self.scale).T
         return columns.T
 
+    def probes(self, pairs: np.ndarray | None) -> np.ndarray | None:
+        """The first of the pairs of rows on which a trend is checked, for the kernels."""
+        return None if pairs is None else np.array([self.apply(p[:PROBE_ROWS]) for p in pairs])
+
+    def places_of(self, required: Sequence[str]) -> list[int]:
+        if constant := set(required) - set(self.names):
+            raise ValueError(f"constraints: {sorted(constant)} never vary, so cannot be required.")
+        return list(map(self.names.index, required))
+
     def only(self, columns: np.ndarray) -> "Scaling":
         names = tuple(self.names[column] for column in columns)
-        rest = (
-            values[columns]
-            for values in (self.origin, self.scale, self.low, self.high, self.repeats)
+        origin, scale, low, high = (
+            v[columns] for v in (self.origin, self.scale, self.low, self.high)
         )
-        return Scaling(self.positions[columns], names, *rest)
+        traits = Traits(*(values[columns] for values in self.traits))
+        return Scaling(self.positions[columns], names, origin, scale, low, high, traits)
 
     def boxes(self) -> np.ndarray:
         """For the kernels: where models must be finite, with room to spare; near; far."""

@@ -3,27 +3,34 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from sapwood.data import Data
-from sapwood.data.outliers import has_a_stray_cell, outlyingness
+from sapwood.data.outliers import outlyingness
 from sapwood.fitting.committee import disagreements, most_central
 from sapwood.fitting.constants import (
     fit_constants,
     identifiable_constants,
+    inexact_constants,
 )
+from sapwood.fitting.finishing import working_rows
 from sapwood.fitting.templates import fit_template
+from sapwood.formula import Formula
 from sapwood.kernels.terms.tuning import TUNING
 from sapwood.losses.noise import describe
-from sapwood.model import Candidate, Result
+from sapwood.model import Candidate, Model, Result
 from sapwood.priors.criterion import EXACT, LAWLIKE, pareto_front, telling
 from sapwood.search.candidates import Candidates, as_template
+from sapwood.search.lookups import Allows, Formulas
 from sapwood.search.loop import NoFormula, nothing_found
 from sapwood.search.regression import RegressionSearch
+from sapwood.search.scaling import column_ranges, promised_box
 
 _WORK_PER_ROW_AND_CANDIDATE = 110
 _FEW_ROWS = 30
+_MOST_ROWS_TO_REFIT = 50_000
 _LEAST_ODDS = 0.02
 _USERS_OWN = ("start", "refitted start", "template")
 
@@ -62,7 +69,7 @@ def finalise(search: RegressionSearch, rng: np.random.Generator, interrupted: bo
     position = next(at for at, one in enumerate(front) if one is chosen)
 
     if whole is not train and not interrupted:  # held-out groups join in the final constants
-        given = whole.take(~has_a_stray_cell(whole)) if len(search.strays.y) else whole
+        given = search.final_rows
         rows, _, is_outlier = search.weighted(given)
         front = [_refitted(search, one, rows) for one in front]
         sample = rows.take(rng.permutation(len(rows.y))[: 2 * len(search.sample.y)])
@@ -260,3 +267,38 @@ def _notes(
                 f"The template {one.template} is not on the front: it breaks max_size, the "
                 "constraints or the units. Its constants may need to carry units."
             )
+
+
+class LastFit:
+    """For `search.lookups`."""
+
+    def __init__(self, search: RegressionSearch) -> None:
+        self._search, self.loss, self.allows = search, search.loss, search.finisher.allows
+
+    @cached_property
+    def _weighted(self) -> tuple[Data, np.ndarray]:
+        given = self._search.final_rows
+        rows, _, is_outlier = self._search.weighted(given)
+        weights = given.weights * ~is_outlier
+        return rows, weights / weights.mean()
+
+    @property
+    def rows(self) -> Data:
+        return self._weighted[0]
+
+    def rounded(
+        self, formulas: Formulas, rows: Data, allows: Allows, refits: bool
+    ) -> list[Formula]:
+        some = rows.take(np.random.default_rng(0).permutation(len(rows.y))[:_MOST_ROWS_TO_REFIT])
+        box = promised_box(rows.names, *column_ranges([rows.X]))
+        finisher = replace(self._search.finisher, data=working_rows(some), box=box, allows=allows)
+        nodes = finisher.tidy(formulas[0]) or formulas[0]
+        if refits:
+            nodes = fit_constants(nodes, inexact_constants(nodes), some, self.loss, 8).nodes
+        fit = finisher.fit(nodes)
+        return [finisher.rounded(finisher.snap(fit, in_user_units=True) if refits else fit)]
+
+    def listed_loss(self, model: Model, rows: Data) -> float:
+        predictions = Formula(model.formulas[0].nodes, rows.names)(rows.X)
+        rows = rows._replace(weights=self._weighted[1])
+        return self.loss.in_user_units(self.loss.mean(rows, predictions))

@@ -10,7 +10,6 @@ from sapwood.fitting.finishing import WORKING_ROWS
 from sapwood.fitting.linear import Linear, shrunk_linear_models
 from sapwood.formula import Node
 from sapwood.kernels.terms.problem import Limits, Problem
-from sapwood.kernels.terms.records import PROBE_ROWS
 from sapwood.losses import IDENTITY
 from sapwood.operators import OPERATORS
 from sapwood.search.options import Options
@@ -48,8 +47,7 @@ class SearchSpace:
         self.scaling = Scaling.of(
             self.sample, low, high, excluded, kept, offsets if self.has_users_columns else None
         )
-        if constant := set(self.required) - set(self.scaling.names):
-            raise ValueError(f"constraints: {sorted(constant)} never vary, so cannot be required.")
+        self.scaling.places_of(self.required)
 
     def narrowed(self, rows: Data, columns: np.ndarray, is_checked: bool) -> Subproblem:
         """Of the user's rows and only some columns, which matters for a long, wide table."""
@@ -61,15 +59,13 @@ class SearchSpace:
 
     def _subproblem(self, sample: Data, scaling: Scaling, is_checked: bool = True) -> Subproblem:
         """The target itself, under all limits."""
-        options, pairs = self._options, self._pairs
+        options = self._options
         limits = Limits(
             max_size=options.largest_model,
             boxes=scaling.boxes() if is_checked else None,
-            required=[scaling.names.index(name) for name in self.required],
+            required=scaling.places_of(self.required),
             forbidden=options.forbidden_primitives,
-            rising_pairs=None
-            if pairs is None
-            else np.array([scaling.apply(p[:PROBE_ROWS]) for p in pairs]),
+            rising_pairs=scaling.probes(self._pairs),
         )
         columns, target = scaling.apply(sample.X), self.loss.standardise(sample.y)
         problem = Problem(
@@ -81,7 +77,7 @@ class SearchSpace:
             limits,
             options.criterion,
             sample.given_weights,
-            scaling.repeats,
+            scaling.traits,
         )
         if self.loss.link is IDENTITY:
             return Subproblem(problem, scaling, self.loss.centre, self.loss.spread)

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from sapwood.formula.numbers import as_exact
 from sapwood.formula.writing import Writer
 from sapwood.kernels.terms.coding import decode
 from sapwood.kernels.terms.records import FLIP, INTERCEPT, SHIFT, SUM, TREE
-from sapwood.priors.criterion import Code, Domain
+from sapwood.priors.criterion import Code, Domain, charges_of
 from sapwood.search.options import Options
 from sapwood.search.scaling import Scaling, probes_of
 
@@ -30,17 +30,21 @@ class Term(NamedTuple):
     centre: float
     spread: float
     values: np.ndarray
+    variables: tuple[str, ...]
 
 
 class Terms:
     """Takes the kernels' models apart. Each term is simplified and evaluated once."""
 
-    def __init__(self, rows: Data, scaling: Scaling, options: Options, writer: Writer) -> None:
+    def __init__(
+        self, rows: Data, scaling: Scaling, options: Options, writer: Writer, n_rows: int
+    ) -> None:
         self.rows, self._primitives, self._writer = rows, options.primitives, writer
         self._criterion = options.criterion
         self._columns = scaling.in_user_units()
         lowest, highest = scaling.origin + np.array([scaling.low, scaling.high]) * scaling.scale
-        repeats = dict(zip(scaling.names, scaling.repeats, strict=True))
+        repeats = dict(zip(scaling.names, scaling.traits.repeats, strict=True))
+        self._charges = charges_of(rows.schema, n_rows)
         # Log-odds may have any range.
         self._domain = Domain(probes_of(scaling.names, lowest, highest), repeats, math.inf)
         positive = {name for name, low in zip(scaling.names, lowest, strict=True) if low >= 0}
@@ -69,7 +73,7 @@ class Terms:
             simple = self._simplify(nodes)
             expression = Sum(simple.terms).times(1 / simple.terms[0][1])
             written = tuple(self._writer(expression))
-            values = Formula(written, self.rows.names)(self.rows.X)
+            values = (formula := Formula(written, self.rows.names))(self.rows.X)
         except (ArithmeticError, LookupError, ValueError):
             return None
         with np.errstate(all="ignore"):
@@ -86,7 +90,11 @@ class Terms:
         code = Code(length + self._criterion.constant * n_fitted, obscurity)
         # The longer a term's description, the smaller the prior variance of its weight.
         trust = math.sqrt(self._criterion.of_variable(len(self._columns)) / sum(code))
-        return Term(expression, size, code, trust, centre, spread, standardised)
+        return Term(expression, size, code, trust, centre, spread, standardised, formula.variables)
+
+    def charge(self, variables: Iterable[str]) -> float:
+        """For the lookups among them. Leaving a row out of a fit does not undo what those know."""
+        return sum(self._charges.get(name, 0.0) for name in sorted(variables))
 
     def on(self, rows: Data) -> "Terms":
         """For `evaluated` and `design` on other rows."""

@@ -28,6 +28,11 @@ def address(vector: np.ndarray) -> Any:
     return np.int64(vector.ctypes.data)
 
 
+@helper
+def trait(problem: np.record, column: int, which: int) -> float:
+    return read_float(problem.traits + 4 * (records.N_TRAITS * column + which))
+
+
 @lanewise
 def _sums_about(values: Any, centre: Any) -> tuple[Any, ...]:
     return np.sum(values - centre), np.sum(np.square(values - centre))
@@ -129,7 +134,11 @@ def measure(problem: np.record, tree: Any, is_model: bool) -> int:
             tree.size -= primitive.size_as_term + 3
         tree.cost += primitive.cost
         if primitive.kind & records.FUNCTION:
-            tree.cost += problem.nesting_cost * (index > before_function)
+            is_term = index == sum_node - 1 or index == tree.length - 1
+            in_link = problem.undoes_link >= 0 and not (
+                is_term and node.code == problem.undoes_link
+            )
+            tree.cost += problem.nesting_cost * (index > before_function or in_link)
             before_function = min(before_function, index - node.span)
         if primitive.kind & records.WAVE:
             before_wave = min(before_wave, index - node.span)
@@ -139,8 +148,9 @@ def measure(problem: np.record, tree: Any, is_model: bool) -> int:
             & records.POWER
         ):
             tree.cost += problem.nesting_cost
-        if node.code == VARIABLE and index > before_wave:
-            tree.cost += read_float(problem.wave_costs + 4 * node.column)
+        if node.code == VARIABLE:
+            tree.cost += trait(problem, node.column, records.OWN_COST)
+            tree.cost += trait(problem, node.column, records.WAVE_COST) * (index > before_wave)
         n_constants += primitive.constant != records.NO_CONSTANT
         if is_model and index == sum_node - 1:
             sum_node = left_of(tree, sum_node)

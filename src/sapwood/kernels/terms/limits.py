@@ -10,13 +10,16 @@ from sapwood.kernels.lanes import WIDTH
 from sapwood.kernels.lanewise import lanewise, read_float
 from sapwood.kernels.loops import call_loop
 from sapwood.kernels.terms.editing import first_of, left_of
-from sapwood.kernels.terms.evaluation import address, evaluate
+from sapwood.kernels.terms.evaluation import address, evaluate, trait
 from sapwood.kernels.terms.records import (
     AS_EXPONENT,
     DOMAIN_BOX,
     FAR_BOX,
+    KIND,
+    LOOKUP,
     NEAR_BOX,
     PROBE_ROWS,
+    TWO_VALUED,
     VARIABLE,
 )
 
@@ -60,9 +63,25 @@ def _is_bounded(chain: np.record, tree: np.record) -> bool:
 
 
 @helper
+def _bends_labels(problem: np.record, tree: np.record, root: int) -> bool:
+    """Whether a node is not linear in a lookup, or is a mere function of a column of two values."""
+    primitive = problem.primitives[tree.nodes[root].code]
+    if primitive.n_linear == primitive.arity:
+        return False
+    first = first_of(tree, root - 1 if primitive.n_linear else root)
+    n_variables, kind = 0, 0.0
+    for node in tree.nodes[first:root]:
+        if node.code == VARIABLE:
+            n_variables, kind = n_variables + 1, max(kind, trait(problem, node.column, KIND))
+    return kind == LOOKUP or (kind == TWO_VALUED and n_variables == 1 and primitive.arity == 1)
+
+
+@helper
 def is_safe(chain: np.record, tree: np.record) -> bool:
     """For a term or a model: no forbidden nesting, and no pole or domain error in the box."""
     for outer in range(tree.length):
+        if chain.problem.has_labels and _bends_labels(chain.problem, tree, outer):
+            return False
         forbids = chain.problem.primitives[tree.nodes[outer].code].forbids
         for inner in range(first_of(tree, outer) if forbids else outer, outer):
             if forbids >> tree.nodes[inner].code & 1:

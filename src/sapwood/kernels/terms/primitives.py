@@ -154,6 +154,8 @@ def describe(primitives: Sequence[Primitive], table: np.ndarray) -> None:
         entry["arity"], entry["constant"] = primitive.arity, primitive.constant
         entry["kind"] = max(map(kind_of, primitive.pattern))
         entry["bends"] = entry["kind"] & WAVE or primitive.name == "tanh"
+        is_linear = primitive in _FIXED or primitive.name in ("mul", "scale")
+        entry["n_linear"] = primitive.arity if is_linear else primitive.name == "div"
         entry["size"] = len(primitive.pattern) - primitive.arity + primitive.extra_size
         entry["size_as_term"] = entry["size"] - primitive.absorbed_size
         entry["saved_by_shift"] = primitive.extra_size if primitive.name == "log" else 0

@@ -14,7 +14,7 @@ from sapwood.kernels.lanewise import aligned_zeros, padded
 from sapwood.kernels.loops import compile_loop
 from sapwood.kernels.terms import annealing, fitting, records
 from sapwood.kernels.terms.primitives import Primitive, describe
-from sapwood.losses import Loss
+from sapwood.losses import IDENTITY, Loss
 from sapwood.priors.criterion import LAWLIKE, RADIANS_IN_A_BEND, STEEP, WIDE_RANGE, Code, Criterion
 
 _SLICE = 2e7  # work between looks at the clock, and for Ctrl-C
@@ -24,6 +24,14 @@ _SCRATCH = threading.local()
 class Effort(NamedTuple):
     n_candidates: int
     row_evaluations: int
+
+
+class Traits(NamedTuple):
+    """For each column."""
+
+    repeats: Any = 1.0  # the number of rows with each value
+    charges: Any = 0.0  # in nats for each row
+    kinds: Any = records.QUANTITY
 
 
 @dataclass(frozen=True)
@@ -50,7 +58,7 @@ class Problem:
     limits: Limits
     criterion: Criterion
     given_weights: np.ndarray | None = None  # for a user's loss that takes them
-    repeats: Any = 1.0  # for each column, the number of rows with each value
+    traits: Traits = Traits()  # noqa: RUF009
     evidence: float = 1.0  # what a row adds to the effective sample size
     _vectors: np.ndarray = field(init=False)
     _boxes: np.ndarray = field(init=False)
@@ -66,7 +74,6 @@ class Problem:
         # Float32 cannot square a huge target, and is very slow on tiny weights.
         counts = (self.weights > 1e-30) & (np.abs(self.target) < 1e15)
         vectors[-1, :n_rows] = self.weights * counts / self.loss.unit
-        self._wave_costs = np.full(n_columns, self.criterion.wave * (self.repeats - 1), np.float32)
         self._span, self._costs = max(float(np.ptp(vectors[-2])), 4.0), dict[float, list[float]]()
         vectors[:, n_rows:] = vectors[:, :1]  # padding must be inside every formula's domain
         if probes is not None:
@@ -152,6 +159,14 @@ class Problem:
         n_rows = min(n_rows, len(self.target))
         weights = vectors[-1, :n_rows].astype(np.float64)
         n = self.evidence * n_rows
+        # Kept with the chain, since the kernels hold only its address.
+        _SCRATCH.traits = traits = np.empty((n_columns, records.N_TRAITS), np.float32)
+        traits[:, records.OWN_COST], traits[:, records.KIND] = (
+            n * self.traits.charges,
+            self.traits.kinds,
+        )
+        traits[:, records.WAVE_COST] = criterion.wave * (self.traits.repeats - 1)
+        names = [*(one.name for one in self.primitives), "log"]
         settings = {
             "columns": vectors.ctypes.data,
             "target": vectors[-2].ctypes.data,
@@ -166,7 +181,9 @@ class Problem:
             "cost_weight": self.loss.order / n,
             # Lighter, or no chain would pass through risky models to good ones.
             "range_cost": criterion.output_range / 3,
-            "wave_costs": self._wave_costs.ctypes.data,
+            "traits": traits.ctypes.data,
+            "has_labels": traits[:, records.KIND].any(),
+            "undoes_link": -1 if self.loss.link is IDENTITY else names.index("log"),
             "range_unit": WIDE_RANGE * self._span,
             "bend_cost": criterion.bend,
             "nesting_cost": criterion.total(Code(0, criterion.nesting), n),

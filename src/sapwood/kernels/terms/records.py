@@ -27,6 +27,10 @@ NO_CONSTANT, AS_WEIGHT, AS_SHIFT, AS_CEILING, AS_RATE, AS_EXPONENT, AS_LEVEL, AS
 
 FUNCTION, WAVE, POWER = 1, 2, 4  # as in `criterion`, whose edits do not recompile the kernels
 
+# A column's traits: its own cost, that inside a wave, and one of the kinds below.
+OWN_COST, WAVE_COST, KIND, N_TRAITS = range(4)
+QUANTITY, TWO_VALUED, LOOKUP = range(3)
+
 # Intervals are worked out for several boxes at once, one in each lane.
 DOMAIN_BOX, NEAR_BOX, FAR_BOX = range(3)
 
@@ -58,6 +62,7 @@ PRIMITIVE = _record(
     saved_by_shift="i8",
     kind="i8",  # the flags of `criterion.kind_of`
     bends="i8",
+    n_linear="i8",  # how many of its arguments, from the first, it is linear in
     forbids="i8",  # a bit for each primitive that may not be inside it
     cost="f8",
     effort="f8",
@@ -70,7 +75,7 @@ PRIMITIVE = _record(
 PROBLEM = _record(
     columns="i8",  # addresses
     boxes="i8",
-    wave_costs="i8",  # of each column, inside a wave
+    traits="i8",
     target="i8",
     weights="i8",
     given_weights="i8",
@@ -89,8 +94,10 @@ PROBLEM = _record(
     n_draws=("i8", 3),
     n_smooth_draws=("i8", 3),
     checks_bounds="?",
+    has_labels="?",  # whether any column is no quantity
     freezes_inner_constants="?",  # only to measure what fitting them adds
     cheap_primitive="i8",  # of a column, it makes a term that counts as one node; -1 for none
+    undoes_link="i8",  # the function that is not nested in the link, as a term; -1 for no link
     max_size="i8",
     max_constants="i8",
     required=("i8", MAX_REQUIRED),
