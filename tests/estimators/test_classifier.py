@@ -226,7 +226,7 @@ def test_intervals_cover_the_true_constants():
         ({"class_weight": {"0": 2}}, [0, 1] * 4, "no class"),
         ({"class_weight": {0: -1}}, [0, 1] * 4, "class_weight"),
         ({"class_weight": {0: 0}}, [0, 1] * 4, "one class"),
-        ({"constraints": Constraints(rising=0)}, [0, 1] * 4, "only excluded"),
+        ({"constraints": Constraints(rising=0)}, [0, 1, 2, 3] * 2, "needs two classes"),
     ],
 )
 def test_mistakes_are_named(settings, y, message):

@@ -206,7 +206,7 @@ def test_bad_parameters_are_named(bad, table):
 @pytest.mark.parametrize(
     ("model", "arguments", "message"),
     [
-        (quick(), ([[1], [np.nan]], [1, 2]), "NaN"),
+        (quick(), ([[1], [np.inf]], [1, 2]), "infinity"),
         (quick(), ([[1], [2]], [1, np.inf]), "infinity"),
         (quick(), ([[1]], [1]), "1 sample"),
         (quick(), ([[1], [2]], ["a", "b"]), "needs numbers"),

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from sapwood import Constraints, Formula, SymbolicRegressor, Units
-from sapwood.data import Schema
+from sapwood.data import Data
 from sapwood.formula.postfix import fold
 from sapwood.priors.units import Dimensions
 
@@ -35,7 +35,9 @@ def frame(rng):
 )
 def test_dimensions_of_formulas(text, is_consistent):
     assert (
-        Dimensions.of(MOTION, Schema.of(None, "xvtm")).is_consistent(Formula.parse(text).nodes)
+        Dimensions.of(MOTION, Data.of(np.ones((1, 4)), np.ones(1), "xvtm").schema).is_consistent(
+            Formula.parse(text).nodes
+        )
         == is_consistent
     )
 

@@ -36,7 +36,7 @@ def test_weights_and_left_out_loss_match_a_plain_reference(n_classes):
     rows = np.arange(len(logs))
     left_out = [plain_fit(fitted.model, design, design.weights * (rows != i))[1][i] for i in rows]
     gap = np.average(logs - left_out, weights=design.weights)
-    found = softmax.left_out_loss(fitted, design) + np.average(logs, weights=design.weights)
+    found = softmax.left_out_loss(fitted, design)[0] + np.average(logs, weights=design.weights)
     assert found == pytest.approx(gap, rel=0.15)
 
 

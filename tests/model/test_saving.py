@@ -174,7 +174,7 @@ def test_the_file_is_strict_json_that_knows_the_training_table(data, tmp_path):
     text = (tmp_path / "model.json").read_text("utf-8")
     file = json.loads(text, parse_constant=pytest.fail)
     assert (file["target"], file["missing"]) == ("y", ["-200", "lost"])
-    assert file["inputs"][0] == {"name": "pi", "low": X["pi"].min(), "high": X["pi"].max()}
+    assert file["inputs"][0].items() > {("name", "pi"), ("low", X.pi.min()), ("high", X.pi.max())}
     loaded = sapwood.load(tmp_path / "model.json")
     assert loaded.history_.equals(model.history_)
     loaded.save(tmp_path / "again.json")

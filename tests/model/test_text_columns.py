@@ -32,7 +32,7 @@ def test_text_becomes_named_indicators(model, table):
     X, y = table
     assert list(model.feature_names_in_) == list(X)
     colours = ["colour=blue", "colour=green", "colour=red", "colour=?"]
-    assert list(model.encode(X)) == [*colours, "x", "wet", "size=8"]
+    assert list(model.encode(X)) == ["effect[colour]", *colours, "x", "wet", "size=8"]
     assert model.encode(X)[colours].sum().tolist() == [12, 12, 24, 12]
     assert set(model.formula_.variables) == {"x", "colour=green"}
     np.testing.assert_allclose(model.predict(X), y)
@@ -44,10 +44,9 @@ def test_a_few_rows_are_encoded_as_among_all(model, table):
     np.testing.assert_allclose(model.predict(X[3:4].assign(colour="GREEN")), y[3:4])
 
 
-def test_an_unseen_label_is_refused_where_it_matters(model, table):
+def test_an_unseen_label_gets_the_common_effect(model, table):
     X, y = table
-    with pytest.raises(ValueError, match=r"'colour' has 'pink' in row 2.*green"):
-        model.predict(X[2:4].assign(colour="pink"))
+    np.testing.assert_allclose(model.predict(X.assign(colour="pink")), X["x"] + 5 * 0.2)
     np.testing.assert_allclose(model.predict(X.assign(size=6)), y)
 
 
@@ -64,10 +63,10 @@ def test_other_columns_are_refused(model, table):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        ([f"note {row}" for row in range(ROWS)], "'bad' cannot be used.*free text"),
-        (pd.date_range("2024", periods=ROWS), "'bad' cannot be used.*dates"),
-        (["2024-01-01", "2024-01-02"] * 30, "'bad' cannot be used.*dates"),
-        ([[1, 2]] * ROWS, "'bad' cannot be used.*neither"),
+        (["01/02/2024", "03/02/2024"] * 30, "'bad' does not show whether.*dayfirst"),
+        (["13/02/2024", "02/13/2024"] * 30, "'bad' has both"),
+        (["2024-01-01"] * 59 + ["soon"], "'bad' holds dates, but also 'soon'"),
+        ([[1, 2]] * ROWS, "'bad' holds neither"),
         ([1, 2, 1, "broken", *[1, 2] * 28], "'bad' holds numbers, but row 3 has 'broken'"),
     ],
 )

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from sapwood import Formula
 from sapwood.data import Schema
+from sapwood.data.inputs import Input
 from sapwood.model import Candidate, Model
 from sapwood.priors.criterion import Code, Criterion, Domain, Evidence, pareto_front, telling
 from sapwood.search.scaling import probes_of
@@ -12,7 +13,7 @@ from sapwood.search.scaling import probes_of
 
 def candidate(n_terms, loss):
     formula = Formula.parse(" + ".join(["x"] * n_terms), ["x"])
-    return Candidate(Model(Schema.of(None, ["x"]), (formula,)), loss, loss)
+    return Candidate(Model(Schema((Input("x"),)), (formula,)), loss, loss)
 
 
 @given(st.lists(st.tuples(st.integers(1, 9), st.floats(0.01, 1)), min_size=1), st.integers(0))

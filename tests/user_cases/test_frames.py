@@ -48,10 +48,10 @@ def test_classes_keep_their_text():
 
 @pytest.mark.parametrize("make", [pl.DataFrame, pa.table])
 @pytest.mark.parametrize("kind", [datetime.date, datetime.datetime])
-def test_dates_are_not_fitted_as_numbers(make, kind):
-    frame = make({"day": [kind(2020, 1, 1 + at % 2) for at in range(40)]})
-    with pytest.raises(ValueError, match=r"'day'.* dates"):
-        GeneticRegressor(**QUICK).fit(frame, PANDAS["a"])
+def test_dates_become_elapsed_time(make, kind):
+    frame = make({"day": [kind(2020, 1, 1 + at % 4) for at in range(40)]})
+    model = GeneticRegressor(**QUICK).fit(frame, PANDAS["a"])
+    assert model.encode(frame)["days[day]"].tolist() == [0, 1, 2, 3] * 10
 
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])

@@ -15,6 +15,7 @@ CALENDAR = {
     "hour": tuple(map(str, range(24))),
 }
 _DAY_AND_MONTH = r"^(\d\d?)[-/.](\d\d?)[-/.](?:\d{4}|\d\d)(?!\d)"
+_DAY_COUNT = r"[2-5]\d{4}(?:\.\d*)?"  # as a spreadsheet shows a date whose format is lost
 _TIME_OF_DAY = r"\d\d?:\d\d"
 
 
@@ -63,6 +64,10 @@ def read_dates(
         day_first = bool(day_comes_first(cells, missing))
     texts = texts.mask(texts.str.match(_TIME_OF_DAY), "1970-01-01 " + texts)
     found = np.full(count + 1, np.datetime64("NaT", "us"))
+    if len(days := pd.to_numeric(texts[texts.str.fullmatch(_DAY_COUNT)])):
+        found[days.index] = _in_utc(
+            pd.to_datetime(days.astype(float), unit="D", origin="1899-12-30")
+        )
     with warnings.catch_warnings(action="ignore"):
         # From the quickest reading to the most forgiving: the first cell's spelling, then any.
         for spelling in ("ISO8601", None, "mixed"):

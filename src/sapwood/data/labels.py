@@ -16,6 +16,7 @@ _DATE = re.compile(
     rf"|[12]\d{{3}}-[01]\d$|{_MONTH}[ -]\d{{4}}$",
     re.IGNORECASE,
 )
+_ERROR = r"sd|se|sem|sigma|σ|err(or)?|st(an)?d(ard)?[ _.-]*(dev(iation)?|ev|err(or)?)?"
 _NUMBERED = "subject|patient|participant|person|respondent|customer|user|household|animal"
 _IDENTIFIER = re.compile(
     rf"(?i:(.*[ _.-])?id|id[ _.-].*|({_NUMBERED})[ _.-]?(#|id|no\.?|nr|num|number)?)|.*[a-z]I[dD]"
@@ -54,11 +55,13 @@ def are_labels(words: Collection[int], filled: Collection[int], counts: np.ndarr
 
 
 def label_key(label: str) -> str:
-    """What 'Steel', 'steel.' and 'STEEL' share, or 4 and 4.0, but not codes such as Aa and AA."""
+    """What 'Steel', 'steel.' and 'STEEL' share, or 4, 04 and 4.0, but not codes such as Aa and AA."""
     text = plain(label).removesuffix(".")
+    if whole := re.fullmatch(r"(-?)0*(\d+)(\.0)?", text):
+        return whole[1] + whole[2]
     is_word = len(text) > 2 or text.lower() in ("no", "ok")
     is_plain = text in (text.lower(), text.upper(), text.title(), text.capitalize())
-    return re.sub(r"^(-?\d+)\.0$", r"\1", text.lower()) if is_word and is_plain else text or label
+    return text.lower() if is_word and is_plain else text or label
 
 
 def unify_labels(labels: dict[int, str], counts: np.ndarray) -> dict[int, str]:
@@ -78,6 +81,15 @@ def is_identifier(column: pd.Series) -> bool:
     if not _IDENTIFIER.fullmatch(str(column.name)):
         return False
     return column.dtype.kind not in "bf" or bool((column.dropna() % 1 == 0).all())
+
+
+def is_error_bar(column: pd.Series, target: str | None, spread: float) -> bool:
+    """By its name, if its numbers are as small as the errors of a target with this spread."""
+    name = str(column.name)
+    own = rf"(?:y|{re.escape(target or 'y')})"
+    if name == "Se" or not re.fullmatch(rf"(?i)({own}[ _.-]?)?(?:{_ERROR})([ _.-]?{own})?", name):
+        return False
+    return column.dtype.kind in "iuf" and bool(column.min() >= 0 < column.median() < spread)
 
 
 def is_free_text(column: pd.Series, n_labels: int) -> bool:

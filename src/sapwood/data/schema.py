@@ -13,7 +13,7 @@ import pandas as pd
 
 from sapwood.data.encodings import Encoding, Lookup, Number
 from sapwood.data.inputs import Input, Unusable, read_input, with_variables
-from sapwood.data.labels import MOST_CATEGORIES, is_identifier
+from sapwood.data.labels import MOST_CATEGORIES, is_error_bar, is_identifier
 
 _MOST_FRACTIONAL_CLASSES = 12  # such as doses; more of them are a quantity
 _MOST_INDICATORS = 16  # beside lookups, so that a label can also act alone
@@ -109,12 +109,17 @@ class Schema:
         classes: np.ndarray | None = None,
         named: Collection[str] = (),
         prefers_indicators: bool = False,
+        spread: float = 0.0,
     ) -> "Schema":
-        """For the table that an estimator is fitted on. Its settings use those `named`."""
+        """For the table that an estimator is fitted on. Its settings use those `named`.
+
+        `spread` is that of a numeric target, by which a column of its error bars is known.
+        """
         origin, names = table.attrs.get(ORIGIN, {}), tuple(table.columns)
         named, tails, notes = {*named, *origin.get("asked", ())}, [""], list[str]()
         if classes is not None and len(classes) > 2:
             tails = [f": {label}" for label in classes.tolist()[:_MOST_CLASSES_WITH_LOOKUPS]]
+        target = None if target is None else str(target)
         counts = identifiers(table, named)
         groups, inputs = group_column(counts, len(table)), list[Input]()
         for name, cells in table.items():
@@ -123,6 +128,8 @@ class Schema:
                     raise Unusable("it identifies groups of rows, so each group is kept together")
                 if counts.get(name, 0) >= 0.9 * len(table):
                     raise Unusable("it identifies rows")
+                if name not in named and len(names) > 1 and is_error_bar(cells, target, spread):
+                    raise Unusable("it seems to hold the target's error bars, which `sigma` takes")
                 inputs.append(read_input(name, cells, name in counts, origin, tails))
             except Unusable as reason:
                 notes.append(f"{name!r} is not used in the formula: {reason}.")
@@ -133,7 +140,6 @@ class Schema:
         if not any(one.variables for one in inputs):
             raise ValueError(" ".join(["No column can be used.", *notes]))
         file = tuple(origin.get("missing", ())), origin.get("headerless_width")
-        target = None if target is None else str(target)
         return cls(tuple(inputs), target, *file, names, has_names, classes, groups, tuple(notes))
 
     def variables_of(self, column: Any, owner: str) -> tuple[str, ...]:

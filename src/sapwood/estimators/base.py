@@ -138,19 +138,23 @@ class FormulaEstimator(BaseEstimator):
         table = self._table(X, schema)
         target = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
         _, y = check_X_y(np.zeros((len(table), 1)), y, estimator=self)
-        if schema is None:
-            classes = find_classes(y) if task == "classification" else None
-            has_names, named = hasattr(self, "feature_names_in_"), self._named()
-            schema = Schema.of(table, has_names, target, classes, named, self._prefers_indicators)
-        if task == "classification":
-            y = schema.class_numbers(y)
-        elif task == "regression":
+        if task == "regression":
             try:
                 y = y.astype(np.float64, copy=False)
             except ValueError as error:
                 raise ValueError(f"A regressor needs numbers as its target: {error}") from None
             if not np.isfinite(y).all():
                 raise ValueError("Input y contains NaN or infinity.")
+        schema = schema or Schema.of(
+            table,
+            hasattr(self, "feature_names_in_"),
+            target,
+            find_classes(y) if task == "classification" else None,
+            self._named(),
+            self._prefers_indicators,
+            spread=np.abs(y - y.mean()).mean() * 1.25 if task == "regression" else 0.0,
+        )
+        y = schema.class_numbers(y) if task == "classification" else y
         values, codes = schema.encode(table)
         groups = group_numbers(table[schema.groups], len(y)) if schema.groups in table else None
         labels = table.index.to_numpy()

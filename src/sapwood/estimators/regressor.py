@@ -1,7 +1,7 @@
 """`SymbolicRegressor`: the default search as a scikit-learn estimator."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -152,7 +152,10 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
     def _named(self) -> set[str]:
         texts = map(str, filter(None, [self.start, *self._texts()]))
         formulas = (Formula.parse(text, operators=self.operators) for text in texts)
-        return super()._named() | {name for formula in formulas for name in formula.variables}
+        with_units = (
+            self.units.columns if self.units and isinstance(self.units.columns, Mapping) else ()
+        )
+        return {*super()._named(), *with_units, *(name for f in formulas for name in f.variables)}
 
     def _options_for(self, schema: Schema) -> Options:
         options, names = self._options(schema, self._loss()), schema.variables

@@ -57,10 +57,7 @@ class SearchEstimator(FormulaEstimator):
             )
 
     def _named(self) -> set[str]:
-        rules = self.constraints or Constraints()
-        parts = rules.required, rules.excluded, rules.rising, rules.falling
-        given = (part if np.iterable(part) and type(part) is not str else [part] for part in parts)
-        return {name for part in given for name in part if isinstance(name, str)}  # type: ignore[union-attr]
+        return (self.constraints or Constraints()).names()
 
     def _rows(
         self, X: Any, y: Any, X_val: Any, y_val: Any, groups: Any, earlier: Result | None

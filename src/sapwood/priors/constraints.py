@@ -35,6 +35,17 @@ class Constraints:
     falling: Columns = ()
     forbidden_nestings: Mapping[str, Sequence[str] | str] = field(default_factory=dict)
 
+    def names(self) -> set[str]:
+        """Give the names that a fit must have as variables, whatever they look like.
+
+        Returns
+        -------
+        set of str
+        """
+        wanted = [*map(_listed, (self.required, self.rising, self.falling))]
+        indicators = (name for name in _listed(self.excluded) if "=" in str(name))
+        return {name for part in [*wanted, indicators] for name in part if isinstance(name, str)}
+
 
 @dataclass(frozen=True)
 class ResolvedConstraints:
@@ -113,9 +124,13 @@ def _function(name: str | Operator) -> str:
     return operator.name
 
 
+def _listed(given: Columns) -> Iterable[str | int]:
+    return given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
 def _variables(part: str, given: Columns, schema: Schema) -> tuple[str, ...]:
     found: list[str] = []
-    for column in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
+    for column in _listed(given):
         names = schema.variables_of(column, f"constraints: {part}")
         if part != "excluded" and not names:
             raise ValueError(f"constraints: {column!r} cannot be used in a formula.")

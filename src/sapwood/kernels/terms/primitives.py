@@ -122,7 +122,7 @@ def primitives_for(operators: Sequence[Operator]) -> tuple[Primitive, ...]:
     if len(primitives) > records.MAX_PRIMITIVES or draws > _MOST_DRAWS:
         raise ValueError(
             f"operators: these {len(operators)} are too many for the default search. "
-            "There is always room for 16 of your own."
+            "There is always room for 16 that are your own or special functions."
         )
     return tuple(primitives)
 
@@ -153,7 +153,7 @@ def describe(primitives: Sequence[Primitive], table: np.ndarray) -> None:
     for primitive, entry in zip(primitives, table, strict=False):
         entry["arity"], entry["constant"] = primitive.arity, primitive.constant
         entry["kind"] = max(map(kind_of, primitive.pattern))
-        entry["bends"] = entry["kind"] & WAVE or primitive.name == "tanh"
+        entry["bends"] = entry["kind"] & WAVE or primitive.name in ("tanh", "erf")
         is_linear = primitive in _FIXED or primitive.name in ("mul", "scale")
         entry["n_linear"] = primitive.arity if is_linear else primitive.name == "div"
         entry["size"] = len(primitive.pattern) - primitive.arity + primitive.extra_size
