@@ -1,4 +1,5 @@
 import runpy
+import sqlite3
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +45,8 @@ def test_exported_code_predicts_as_that_member_of_the_front(tmp_path, member):
     assert result.exit_code == 0 and result.stdout == ""
     model, rows = sapwood.load(MODEL).choose(member), pd.read_csv(FOLDER / "rows.csv")
     predict = runpy.run_path(tmp_path / "model.py")["predict"]
-    np.testing.assert_allclose(predict(model.encode(rows)), model.predict(rows), rtol=1e-12)
+    for table in (rows, model.encode(rows)):
+        np.testing.assert_allclose(predict(table), model.predict(rows), rtol=1e-12)
 
 
 def test_features_are_exported_all_at_once_or_singly(tmp_path):
@@ -57,11 +59,17 @@ def test_features_are_exported_all_at_once_or_singly(tmp_path):
     assert run(path, "--to", "c", "--member", 1).stdout.strip() == expected.strip()
 
 
-def test_indicators_are_explained():
-    assert (
-        run(MODEL, "--to", "c").stderr
-        == "Give 'metal=tin' as 1 where 'metal' is 'tin', else as 0.\n"
-    )
+def test_sql_predicts_from_the_raw_table():
+    rows = pd.read_csv(FOLDER / "rows.csv")
+    rows.to_sql("new rows", connection := sqlite3.connect(":memory:"))
+    found = pd.read_sql(run(MODEL, "--to", "sql", "--table", "new rows").stdout, connection)
+    np.testing.assert_allclose(found["prediction"], sapwood.load(MODEL).predict(rows), rtol=1e-12)
+    assert "only with --to sql" in run(MODEL, "--to", "c", "--table", "rows").stderr
+
+
+def test_what_only_a_file_may_hold_is_pointed_out(tmp_path):
+    sapwood.load(MODEL).save(tmp_path / "model.json", missing=[-200])
+    assert "not as -200" in run(tmp_path / "model.json", "--to", "c").stderr
 
 
 def test_the_model_is_not_overwritten(tmp_path):

@@ -3,16 +3,15 @@
 import ctypes
 import platform
 import re
-import shutil
 import subprocess
 import sys
 from contextlib import nullcontext
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
 import sympy
+from formula.running import ENGINES, compile_together, connect, recalculate, run, select, typeset
 from hypothesis import HealthCheck, Phase, given, settings
 from scipy.special import softmax
 from strategies import AWKWARD_NAMES, CUSTOM, formulas
@@ -101,12 +100,6 @@ def is_defined_throughout(formula):
     return defined
 
 
-def run(source):
-    namespace = {"__name__": "exported"}
-    exec(source, namespace)
-    return namespace
-
-
 def test_python_agrees_even_in_nan_and_infinity(cases):
     for formula, table in [(f, X) for f in (*cases, deep_tree())] + [wide_case()]:
         source = formula.export("python")
@@ -165,24 +158,6 @@ def test_sympy_gives_probabilities():
         np.testing.assert_allclose(np.transpose(found), probabilities, atol=1e-12)
 
 
-def tool(name):
-    return shutil.which(name) or pytest.skip(f"{name} is not installed")
-
-
-def compile_together(sources, folder, compiler="cc -std=c99"):
-    """One library, in which the functions of source k end in k."""
-    own = "predict predict_proba scores best square minimum maximum CLASSES N_CLASSES"
-    with (folder / "all.c").open("w") as whole:
-        for k, source in enumerate(sources):
-            names = {*own.split(), *re.findall(r"\bop_\w+", source)}
-            whole.writelines(f"#undef {name}\n#define {name} {name}{k}\n" for name in names)
-            whole.write(source)
-    flags = "-pedantic -Wall -Wextra -Werror -shared -fPIC all.c -o all.so -lm"
-    program, *options = compiler.split()
-    subprocess.run([tool(program), *options, *flags.split()], cwd=folder, check=True)
-    return ctypes.CDLL(str(folder / "all.so"))
-
-
 def test_c_agrees_even_in_nan_and_infinity(cases, tmp_path):
     pairs = [(f, X) for f in (*cases, deep_tree())] + [wide_case()]
     library = compile_together([formula.export("c") for formula, _ in pairs], tmp_path)
@@ -231,30 +206,6 @@ def test_code_gives_all_features(tmp_path, count):
         np.testing.assert_allclose(found, FEATURE_VALUES[:, :count], rtol=1e-12)
 
 
-def recalculate(sheets, folder):
-    """Follows each export's directions on a sheet of its own, and gives the new cells' values."""
-    program, book, pasted = tool("soffice"), openpyxl.Workbook(), []
-    for text, table in sheets:
-        sheet = book.create_sheet()
-        for row in [["header"], *table.tolist()]:
-            sheet.append(row)
-        cells = re.findall(r"^Paste into ([A-Z]+)2 .*\n(=.*)", text, re.MULTILINE)
-        for column, pasted_text in cells:
-            formula = pasted_text.replace("GAMMA(", "_xlfn.GAMMA(")  # its name inside a file
-            for row in range(2, len(table) + 2):
-                sheet[f"{column}{row}"] = re.sub(r"\b([A-Z]+)2\b", rf"\g<1>{row}", formula)
-        pasted.append([column for column, _ in cells])
-    book.save(folder / "book.xlsx")
-    profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
-    options = ["--headless", "--convert-to", "xlsx", "--outdir", "out", "book.xlsx"]
-    subprocess.run([program, profile, *options], cwd=folder, check=True, capture_output=True)
-    done = openpyxl.load_workbook(folder / "out" / "book.xlsx", data_only=True).worksheets[1:]
-    return [
-        [[cell.value for cell in sheet[column][1:]] for column in columns]
-        for sheet, columns in zip(done, pasted, strict=True)
-    ]
-
-
 def test_libreoffice_agrees(cases, tmp_path):
     wide, table = wide_case()
     sheets = [(formula.export("excel", ["x0", "x1"]), X) for formula in cases]
@@ -269,6 +220,47 @@ def test_libreoffice_agrees(cases, tmp_path):
         assert predicted == labels
         np.testing.assert_allclose(np.transpose(found), probabilities, atol=1e-12)
     check(next(results)[0], wide, table)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_sql_agrees_wherever_each_step_is_defined(cases, engine):
+    connection = connect(engine, pd.DataFrame(X, columns=["x0", "x1"]))
+    for formula in (*cases, parse("pdiv(1, x1 - sin(" * 40 + "x0" + "))" * 40)):
+        found = select(connection, formula.export("sql"))["prediction"].to_numpy(float)
+        check(found, formula, where=is_defined_throughout(formula) | ~np.isnan(found))
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    "text", ["x0/x1", "1/(1 + (2/x0)**1.5)", "exp(-1/x0)", "exp(1.5*log(x0))", "sqrt(x1 - x0)"]
+)
+def test_sql_takes_integers_and_has_null_for_no_finite_value(engine, text):
+    table = pd.DataFrame({"x0": [0, 1, 3, 7], "x1": [2, 2, 0, 2]})
+    found = select(connect(engine, table), parse(text).export("sql"))["prediction"]
+    expected = parse(text)(table)
+    np.testing.assert_allclose(found.astype(float), np.where(np.isinf(expected), np.nan, expected))
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_sql_gives_classes_and_features(engine):
+    connection = connect(engine, pd.DataFrame(X, columns=["x0", "x1"]), 'my "rows"; --')
+    for model, classes, labels, probabilities in class_cases():
+        found = select(connection, export(model, "sql", classes, table='my "rows"; --'))
+        assert list(found) == ["prediction", *(f"probability_{label}" for label in classes)]
+        assert found["prediction"].tolist() == labels
+        np.testing.assert_allclose(found.iloc[:, 1:], probabilities, atol=1e-12)
+    found = select(connection, export(FEATURES, "sql", features=True, table='my "rows"; --'))
+    np.testing.assert_allclose(found, FEATURE_VALUES, rtol=1e-12)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_sql_quotes_names_and_refuses_a_table_that_lacks_one(engine):
+    names = [*filter(None, NAMES), "_t1", "_x_a", "select"]
+    formula = Formula.parse(" + ".join(f"{k}*{Formula((n,))}" for k, n in enumerate(names)))
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(3, len(names))), columns=names)
+    check(select(connect(engine, table), formula.export("sql"))["prediction"], formula, table)
+    with pytest.raises(Exception, match="absent"):
+        select(connect(engine, table), Formula.parse("absent").export("sql"))
 
 
 def test_excel_says_which_cell_holds_which_column():
@@ -302,17 +294,13 @@ def test_latex_typesets(cases, tmp_path):
     texts = [export([formula], "latex", target="\\end") for formula in (*cases, wide_case()[0])]
     texts += [export(model, "latex", classes, "$") for model, classes, *_ in class_cases()]
     texts.append(export(FEATURES, "latex", features=True))
-    body = "\n".join(rf"\[{text}\]" for text in texts)
-    document = r"\documentclass{article}\usepackage{amsmath}\begin{document}%s\end{document}"
-    (tmp_path / "all.tex").write_text(document % body, "utf-8")
-    command = [tool("latex"), "-interaction=nonstopmode", "-halt-on-error", "all.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0, done.stdout[-1000:]
+    typeset(texts, tmp_path)
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        ({"to": "sql", "table": ""}, "table must be"),
         ({"to": "fortran"}, "Choose from"),
         ({"to": "c", "classes": "abc"}, "no model of 3 classes"),
         ({"to": "c", "classes": "ab", "features": True}, "with no classes"),

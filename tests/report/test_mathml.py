@@ -53,6 +53,7 @@ def random_tree(rng, depth, names):
             "sin(temperature + pressure/2 - humidity)",
             ["sin(temperature", "+{pressure}/{2}", "−humidity)"],
         ),
+        ("2*effect[<b> of c]", ["2·effect[<b> of c]"]),
         ("`<b>&`*2", ["<b>&·2"]),
     ],
 )

@@ -6,33 +6,43 @@ from sapwood.cli.destinations import output, refuse_table
 from sapwood.cli.options import member_option
 
 # Listed here so that --help need not import NumPy.
-LANGUAGES = ("python", "numpy", "sympy", "latex", "c", "excel")
+LANGUAGES = ("python", "numpy", "sympy", "latex", "c", "excel", "sql")
 
 
 @click.command()
 @click.argument("model")
 @click.option("--to", required=True, type=click.Choice(LANGUAGES, case_sensitive=False))
 @click.option("--out", metavar="FILE", help="[default: stdout]")
+@click.option("--table", metavar="NAME", help="The table that SQL selects from.  [default: data]")
 @member_option
-def export(model: str, to: str, out: str | None, member: int | None) -> None:
+def export(model: str, to: str, out: str | None, table: str | None, member: int | None) -> None:
     """Write a saved MODEL in another language."""
     from sapwood.formula.export import export as translate
     from sapwood.model import Model
+    from sapwood.tables.cells import PLAIN
 
     refuse_table("out", out)
+    if table is not None and to != "sql":
+        raise click.UsageError("--table goes only with --to sql.")
     saved = Model.read(model, member)
     target = None if saved.task == "features" else saved.schema.target
     are_features = saved.task == "features" and member is None
-    text = translate(saved.formulas, to, saved.labels or None, target, features=are_features)
+    text = translate(
+        saved.formulas,
+        to,
+        saved.labels or None,
+        target,
+        features=are_features,
+        table="data" if table is None else table,
+    )
     with output(out, model) as file:
         file.write(text.removesuffix("\n").encode() + b"\n")
     if to == "excel":
         click.echo(
             "Lay out a new sheet as listed: your table's columns may lie elsewhere.", err=True
         )
-    used = saved.variables
+    if words := ", ".join(saved.schema.missing):
+        click.echo(f"Give a missing value as an empty cell, not as {words}.", err=True)
     for one in saved.inputs:
-        for name, label in one.indicators.items():
-            if name in used:
-                holds = "is missing" if label is None else f"is {label!r}"
-                click.echo(f"Give {name!r} as 1 where {one.name!r} {holds}, else as 0.", err=True)
+        if one.unit and one.unit != PLAIN:
+            click.echo(f"Give {one.name!r} in {one.unit}, as a number without its unit.", err=True)

@@ -34,6 +34,11 @@ def predict(
 
     options = pop_reading_options(reading)
     model = Model.read(model_path, member)
+    if model.task == "dynamics":
+        raise ValueError(
+            f"{model_path} holds differential equations, which predict no row by itself. "
+            "Load it in Python and call `simulate`, or use `sapwood export`."
+        )
     missing = (*model.schema.missing, *options.missing)
     model = replace(model, schema=replace(model.schema, missing=missing))
     parts = Parts(file, replace(options, missing=missing))

@@ -157,15 +157,17 @@ class Formula:
         definitions = map(printing.latex_definition, printing.to_define(self.nodes))
         return r",\quad ".join([printing.to_latex(self.nodes), *definitions])
 
-    def export(self, to: str, columns: Sequence[str] | None = None) -> str:
+    def export(self, to: str, columns: Sequence[str] | None = None, *, table: str = "data") -> str:
         """Write the formula as source text that needs no Sapwood.
 
         Parameters
         ----------
-        to : {"python", "numpy", "sympy", "latex", "c", "excel"}
+        to : {"python", "numpy", "sympy", "latex", "c", "excel", "sql"}
             The language.
         columns : sequence of str, optional
             The order of the inputs, if it is not the formula's own.
+        table : str, default="data"
+            For "sql", the table to select from. A full stop separates it from its schema.
 
         Returns
         -------
@@ -174,7 +176,7 @@ class Formula:
         """
         from sapwood.formula.export import export  # it builds on this module
 
-        return export([self], to, columns=columns)
+        return export([self], to, columns=columns, table=table)
 
     def torch(self, dtype: str = "float64") -> Callable[[Any], Any]:
         """Make a differentiable PyTorch function.

@@ -80,6 +80,11 @@ def _latex_leaf(node: str | float) -> Text:
 
 
 def _latex_name(name: str) -> str:
+    if SUBSCRIPTED.fullmatch(name):
+        stem, _, inside = name[:-1].partition("[")
+        return f"{latex_text(stem)}[{_latex_name(inside)}]"
+    if "=" in name[1:]:  # an indicator, in Iverson's brackets
+        return rf"\left[{latex_text(name)}\right]"
     if numbered := re.fullmatch(r"([A-Za-z]+)([0-9]+)", name):
         return f"{_latex_name(numbered[1])}_{{{numbered[2]}}}"
     if name in _GREEK.split():

@@ -111,7 +111,7 @@ def _used_columns(formula: Any, X: Any, to_tensor: Callable[[Any], Any]) -> Any:
     if names_of(X) is None:
         X = to_tensor(X)
         return X[:, np.array(locate(X, formula.variables, formula.columns), int)]
-    columns, n_rows = select(X, formula.variables, formula.columns)
+    columns, n_rows = select(X, formula.variables, formula.columns, formula.encodings)
     return to_tensor(np.reshape(list(columns.values()), (len(columns), n_rows)).T)
 
 

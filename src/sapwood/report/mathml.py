@@ -13,7 +13,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from sapwood.formula import Formula
-from sapwood.formula.postfix import fold
+from sapwood.formula.postfix import SUBSCRIPTED, fold
 from sapwood.operators import Operator, Precedence
 from sapwood.report.figures import width_of
 
@@ -256,6 +256,10 @@ def _words(name: str) -> str:
 
 def _identifier(name: str) -> _Piece:
     """A name that could be read as maths, such as `a+b`, is set apart."""
+    if SUBSCRIPTED.fullmatch(name):
+        stem, _, inside = name[:-1].partition("[")
+        first, last = (_token("mo", m, ' stretchy="false" lspace="0" rspace="0"') for m in "[]")
+        return _element("mrow", _token("mi", stem), first, _token("mtext", inside), last)
     return _token("mi", name) if name.isidentifier() else _token("mi", name, ' class="name"', 0.4)
 
 

@@ -1,6 +1,10 @@
-"""C99 source, which needs only math.h."""
+"""C99 source, which needs only the standard library."""
 
-from sapwood.formula.export.program import Dialect, ExportedModel, Program, block
+from string import Template
+
+from sapwood.formula.export import c_cells
+from sapwood.formula.export.program import Dialect, ExportedModel, Program, block, identifiers
+from sapwood.formula.export.sources import Source
 from sapwood.operators import codegen
 from sapwood.operators.codegen import COMPARISON, LOOSEST, SUM, Language, Rule
 
@@ -50,41 +54,69 @@ static int best(const double found[N_CLASSES]) {
 }
 
 // The probability of each of CLASSES.
-void predict_proba(const double row[], double out[N_CLASSES]) {
-    scores(row, out);
+void predict_proba(${parameters}double out[N_CLASSES]) {
+    scores(${arguments}out);
     double highest = out[best(out)], total = 0;
     for (int k = 0; k < N_CLASSES; k++) total += out[k] = exp(out[k] - highest);
     for (int k = 0; k < N_CLASSES; k++) out[k] /= total;
 }
 
-// The label, in UTF-8.
-const char *predict(const double row[]) {
+// The label, in UTF-8, or a null pointer if a score is undefined.
+const char *predict(${inputs}) {
     double found[N_CLASSES];
-    scores(row, found);
+    scores(${arguments}found);
+    for (int k = 0; k < N_CLASSES; k++)
+        if (isnan(found[k])) return 0;
     return CLASSES[best(found)];
 }
 """
 
 
-def _string(label: object) -> str:
-    characters = (
-        chr(byte) if 32 <= byte < 127 and byte not in b'"\\?' else f"\\{byte:03o}"
-        for byte in str(label).encode()
-    )
-    return f'"{"".join(characters)}"'
+def _parameters(model: ExportedModel) -> tuple[dict[str, str], dict[str, str]]:
+    """The declaration of each parameter, by its name; and what holds each column's cell."""
+    if model.is_numeric:
+        cells = {column: f"row[{place}]" for column, place in model.places.items()}
+        return {"row": "const double row[]"}, cells
+    cells = identifiers(model.places, "in_")
+    numbers = {source.column for source in model.sources.values() if source.is_number}
+    types = {name: "double " if c in numbers else "const char *" for c, name in cells.items()}
+    return {name: kind + name for name, kind in types.items()}, cells
 
 
 def write(model: ExportedModel) -> str:
-    program = Program(model, _C)
+    parameters, cells = _parameters(model)
+    labels = [text for s in model.sources.values() if s.kind == "label" for text in s.spellings()]
+    longest = max((len(text.encode()) for text in labels), default=0)
+
+    def encode(source: Source, name: str) -> list[str]:
+        if source.kind == "plain" and model.is_numeric:
+            return []
+        return c_cells.encode(source, name, cells[source.column], _literal, longest)
+
+    program, inputs = Program(model, _C, encode), ", ".join(parameters.values()) or "void"
     parts = [f"// {model.title}\n{_HEAD}", *program.definitions]
-    lines = program.lines if model.positions else ["(void)row;", *program.lines]
+    lines = ["(void)row;"] * (model.is_numeric and not cells) + program.lines
+    encoded = {source.column for source in model.sources.values() if source.kind != "plain"}
+    legend = "".join(
+        f"// {cell} is {column!a}\n" for column, cell in cells.items() if column in encoded
+    )
     if not model.several:
         body = block([*lines, f"return {program.results[0]};"])
-        return "\n".join([*parts, f"double predict(const double row[]) {{\n{body}}}\n"])
+        return "\n".join([*parts, f"{legend}double predict({inputs}) {{\n{body}}}\n"])
     body = block(lines + [f"out[{k}] = {result};" for k, result in enumerate(program.results)])
     count = "N_FEATURES" if model.has_features else "N_CLASSES"
     head = f"enum {{ {count} = {len(model.scores)} }};\n"
-    if labels := ", ".join(map(_string, model.classes)):
-        head += f"const char *const CLASSES[N_CLASSES] = {{{labels}}};\n"
-    function = f"void {model.several}(const double row[], double out[{count}]) {{\n{body}}}\n"
-    return "\n".join([*parts, head, function, *[_CLASSES] * bool(model.classes)])
+    if classes := ", ".join(map(c_cells.string, model.classes)):
+        head += f"const char *const CLASSES[N_CLASSES] = {{{classes}}};\n"
+    places = {
+        "inputs": inputs,
+        "parameters": "".join(f"{declaration}, " for declaration in parameters.values()),
+        "arguments": "".join(f"{name}, " for name in parameters),
+    }
+    function = f"void {model.several}({places['parameters']}double out[{count}]) {{\n{body}}}\n"
+    rest = [Template(_CLASSES).substitute(places)] * bool(model.classes)
+    return "\n".join([*parts, head, legend + function, *rest])
+
+
+def _literal(value: float) -> str:
+    return _C.language.literal(value).text

@@ -1,13 +1,12 @@
 """Spreadsheet formulas for row 2 of the table, with a line that says where each goes."""
 
-import itertools
 import math
-import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
 from sapwood.formula import Formula
+from sapwood.formula.export import excel_cells
 from sapwood.formula.export.program import ExportedModel
+from sapwood.formula.export.sources import Source
 from sapwood.formula.postfix import fold
 from sapwood.operators import Operator, codegen
 from sapwood.operators.codegen import ATOM, POWER, PRODUCT, SIGN, SUM, Language, Rule, Text
@@ -19,7 +18,6 @@ _MOST_CHARACTERS = 8192
 _MOST_NESTED_FUNCTIONS = 64
 _MOST_COLUMNS = 16_384
 _MOST_CHOICES = 254
-_LONGEST_STRING = 255
 
 _NAMES = {"power": "POWER", "log": "LN", "floor": "INT", "where": "IF"}
 _NAMES |= {"bitwise_and": "AND", "bitwise_or": "OR", "invert": "NOT"}
@@ -62,9 +60,11 @@ def _checked(text: str) -> str:
     return text
 
 
-def _formula(formula: Formula, model: ExportedModel) -> str:
+def _formula(formula: Formula, variables: Mapping[str, str]) -> str:
     def leaf(node: str | float) -> Text:
-        return Text(_cell(model.positions[node])) if isinstance(node, str) else _EXCEL.literal(node)
+        if isinstance(node, str):
+            return Text(variables[node], depth=min(variables[node].count("("), 2))
+        return _EXCEL.literal(node)
 
     def apply(primitive: str, operands: Sequence[Text]) -> Text:
         part = _EXCEL.apply(primitive, operands)
@@ -79,25 +79,50 @@ def _formula(formula: Formula, model: ExportedModel) -> str:
     return fold(formula.nodes, leaf, branch).text
 
 
-def _label(label: Any) -> str:
-    if not isinstance(label, str) or label.lower() in ("true", "false"):  # as a sheet opens them
-        return str(label).upper()
-    pieces = []
-    for is_printable, characters in itertools.groupby(label, str.isprintable):
-        if is_printable:
-            runs = re.findall(f".{{1,{_LONGEST_STRING // 2}}}", "".join(characters))
-            pieces += ['"' + run.replace('"', '""') + '"' for run in runs]
-        else:
-            pieces += [f"{'' if c.isascii() else 'UNI'}CHAR({ord(c)})" for c in characters]
-    return "&".join(pieces) or '""'
+def _literal(value: float) -> str:
+    return _EXCEL.literal(value).text
 
 
-def _outputs(model: ExportedModel, first: int) -> Iterator[tuple[str, str]]:
+class _Sheet:
+    """The cells to fill, from the column `first` rightwards: what each is for, and its formula."""
+
+    def __init__(self, first: int) -> None:
+        self.first = first
+        self.cells: dict[tuple[str, str], str] = {}
+
+    def add(self, purpose: str, formula: str) -> str:
+        """The cell's address. Variables of one column share their steps."""
+        address = _cell(self.first + len(self.cells))
+        return self.cells.setdefault((purpose, _checked(formula)), address)
+
+    def variable(self, name: str, source: Source, cell: str) -> str:
+        """What stands for it in a formula."""
+        if source.is_number:
+            return excel_cells.number(source, cell, _literal)
+        if source.kind != "label":
+            text = self.add(f"the text of {source.column!r}", excel_cells.date_text(cell))
+            serial = excel_cells.serial_number(cell, text, source.day_first)
+            serial = self.add(f"the date of {source.column!r}", serial)
+            return self.add(repr(name), excel_cells.of_date(source, serial, _literal))
+        if any(len(text) > excel_cells.LONGEST_STRING for text in source.spellings()):
+            raise _too_much(f"{excel_cells.LONGEST_STRING} characters in a label")
+        text = self.add(f"the label of {source.column!r}", excel_cells.tidy_label(cell))
+        value, parts = _literal(source.default), list(excel_cells.lookups(source, text, _literal))
+        for count, part in enumerate(parts, 1):
+            purpose = "a part of " * (count < len(parts)) + repr(name)
+            value = self.add(purpose, f"IFERROR({part},{value})")
+        return value if parts else f"({value})"
+
+
+def _outputs(
+    model: ExportedModel, variables: Mapping[str, str], first: int
+) -> Iterator[tuple[str, str]]:
     """What each cell is for, and its formula, from the column `first` rightwards."""
-    formulas, classes = [_formula(formula, model) for formula in model.formulas], model.classes
+    formulas = [_formula(score, variables) for score in model.scores[-len(model.formulas) :]]
+    classes = model.classes
     cells = [_cell(first + k) for k in range(len(formulas))]
     subject = "the prediction" if model.target is None else f"the prediction of {model.target!r}"
-    labels = list(map(_label, classes))
+    labels = list(map(excel_cells.label, classes))
     if model.has_features:
         yield from ((f"feature_{k}", formula) for k, formula in enumerate(formulas))
     elif not classes:
@@ -120,10 +145,15 @@ def _outputs(model: ExportedModel, first: int) -> Iterator[tuple[str, str]]:
 
 def write(model: ExportedModel) -> str:
     """No line starts with a user's text, and `repr` keeps tabs and line breaks out of it."""
-    lines = [f"{_cell(position)} holds {name!r}" for name, position in model.positions.items()]
+    lines = [f"{_cell(position)} holds {name!r}" for name, position in model.places.items()]
     width = len(model.columns) if model.columns else 1 + max(model.positions.values(), default=0)
-    first = width + (model.target not in (model.columns or ()))  # leaves room for the target
-    for position, (purpose, formula) in enumerate(_outputs(model, first), first):
-        lines += [f"Paste into {_cell(position)} and fill down, for {purpose}:"]
-        lines += [f"={_checked(formula)}"]
+    sheet = _Sheet(width + (model.target not in (model.columns or ())))  # room for the target
+    variables = {
+        name: sheet.variable(name, model.sources[name], _cell(position))
+        for name, position in model.positions.items()
+    }
+    for purpose, formula in _outputs(model, variables, sheet.first + len(sheet.cells)):
+        sheet.add(purpose, formula)
+    for (purpose, formula), address in sheet.cells.items():
+        lines += [f"Paste into {address} and fill down, for {purpose}:", f"={formula}"]
     return "\n".join(lines) + "\n"

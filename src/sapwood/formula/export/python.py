@@ -1,15 +1,19 @@
 """Python source: for one row with the math module, for a table with NumPy, or for SymPy."""
 
 import math
+import re
 from importlib import resources
 
 from sapwood.formula.evaluation import POSITION
 from sapwood.formula.export.program import Dialect, ExportedModel, Program, block
+from sapwood.formula.export.python_cells import encode_cell, encode_column
 from sapwood.operators import codegen
 from sapwood.operators.codegen import ARITHMETIC, ATOM, PRODUCT, SUM, Language, Rule
 from sapwood.operators.expression import PRIMITIVES, SPECIAL
 
 _PI = repr(math.pi)
+_IMPORT = re.compile(r"^import \w+\n", re.MULTILINE)
+_ONE_ROW = '"""For one row: a mapping, by name, or a sequence, by position."""'
 
 # Python raises where NumPy gives NaN or infinity, even in a branch that is then not used.
 _TOTAL = {
@@ -75,11 +79,11 @@ def predict_proba(row):
 
 def predict(row):
     found = scores(row)
-    return CLASSES[found.index(max(found))]
+    return None if any(map(math.isnan, found)) else CLASSES[found.index(max(found))]
 '''
 
 _NUMPY_HELPERS = {
-    name: "import math\n\n\n"
+    name: "import math\n"
     + "@lambda function: np.vectorize(function, otypes=[float])  # NumPy has none of its own\n"
     + _HELPERS.get(name, f"def {name}(a):\n    return math.{name}(a)\n")
     for name in SPECIAL
@@ -106,26 +110,45 @@ def predict_proba(X):
 
 
 def predict(X):
-    return np.array(CLASSES)[scores(X).argmax(axis=1)]
+    found = scores(X)
+    labels, unknown = np.array(CLASSES)[found.argmax(axis=1)], np.isnan(found).any(axis=1)
+    return np.where(unknown, None, labels) if unknown.any() else labels
 '''
 
 
 def _module(model: ExportedModel, imports: str, parts: list[str]) -> str:
+    """Imports among the parts go to the top."""
+    found = {imports, *(line.strip() for part in parts for line in _IMPORT.findall(part))}
     lists = {"COLUMNS": model.columns, "CLASSES": model.classes}
     constants = "".join(f"\n{name} = {list(values)!a}" for name, values in lists.items() if values)
-    head = f"# {model.title}\n{imports}\n" + (constants and f"{constants}\n")
-    return "\n\n".join([head, *parts])
+    head = "\n".join([f"# {model.title}", *sorted(found), ""]) + (constants and f"{constants}\n")
+    return "\n\n".join([head, *(_IMPORT.sub("", part).lstrip("\n") for part in parts)])
 
 
-def _check_width(model: ExportedModel, width: str) -> list[str]:
-    message = 'f"Expected the {len(COLUMNS)} columns {COLUMNS}."'
-    lines = [f"if {width} != len(COLUMNS):", f"    raise ValueError({message})"]
-    return lines if model.columns else []
+def _by_position(model: ExportedModel, cells: str) -> list[str]:
+    """Statements that give names to the `cells` of a row or an array."""
+    if not model.columns:
+        return [f'    {cells} = {{f"x{{k}}": cell for k, cell in enumerate({cells})}}']
+    return [
+        f"    if len({cells}) != len(COLUMNS):",
+        '        raise ValueError(f"Expected the {len(COLUMNS)} columns {COLUMNS}.")',
+        f"    {cells} = dict(zip(COLUMNS, {cells}))",
+    ]
+
+
+def _has_no_names(model: ExportedModel) -> bool:
+    """A table with other names than x0, x1, ... then goes by position."""
+    return all(map(POSITION.fullmatch, model.columns or ()))
+
+
+def _row_by_name(model: ExportedModel) -> list[str]:
+    others = " or not any(str(key)[1:].isdigit() for key in row.keys())" * _has_no_names(model)
+    return [f'if not hasattr(row, "keys"){others}:', *_by_position(model, "row")]
 
 
 def write_scalar(model: ExportedModel) -> str:
-    program = Program(model, _SCALAR)
-    lines = ['"""For one row of numbers."""', *_check_width(model, "len(row)"), *program.lines]
+    program = Program(model, _SCALAR, encode_cell)
+    lines = [_ONE_ROW, *_row_by_name(model), *program.lines]
     if model.several:
         lines += ["return [", *(f"    {result}," for result in program.results), "]"]
         parts = [f"def {model.several}(row):\n{block(lines)}"]
@@ -136,19 +159,17 @@ def write_scalar(model: ExportedModel) -> str:
 
 
 def write_numpy(model: ExportedModel) -> str:
-    program = Program(model, _NUMPY)
-    names, is_frame = "COLUMNS", 'hasattr(X, "columns")'
-    if not model.columns:
-        names = f'[f"x{{k}}" for k in range({1 + max(model.positions.values(), default=0)})]'
-    if all(map(POSITION.fullmatch, model.columns or ())):  # other names then go by position
-        is_frame += f" and set({names}) <= set(map(str, X.columns))"
+    program = Program(model, _NUMPY, encode_column)
+    others = f" or not set({list(model.places)}) <= set(map(str, X.columns))" * _has_no_names(model)
     lines = [
-        '"""For each row of a 2-D array or a DataFrame."""',
-        f"X = np.asarray(X[{names}] if {is_frame} else X, dtype=np.float64)",
-        *_check_width(model, "X.shape[1]"),
+        '"""For each row of a DataFrame, by name, or of a 2-D array, by position."""',
+        "n_rows = len(X)",
+        f'if not hasattr(X, "columns"){others}:',
+        "    X = np.asarray(X).swapaxes(0, 1)",
+        *_by_position(model, "X"),
         *program.lines,
     ]
-    results = [f"np.full(len(X), {result})" for result in program.results]
+    results = [f"np.full(n_rows, {result})" for result in program.results]
     head = '@np.errstate(all="ignore")\ndef'
     if model.several:
         lines += ["return np.column_stack([", *(f"    {result}," for result in results), "])"]
@@ -207,6 +228,18 @@ probabilities = [weight/sum(weights) for weight in weights]
 """
 
 
+def _sympy_values(model: ExportedModel, program: Program) -> list[str]:
+    """A function that gives each symbol's value, unless the symbols are just the columns."""
+    if all(source.kind == "plain" for source in model.sources.values()):
+        return []
+    lines, definitions = [_ONE_ROW, *_row_by_name(model), "return {"], dict[str, None]()
+    for name, identifier in program.variables.items():
+        value, *needed = encode_cell(model.sources[name], identifier)
+        lines.append(f"    {identifier}: {value},")
+        definitions |= dict.fromkeys(needed)
+    return [*definitions, f"def values(row):\n{block([*lines, '}'])}"]
+
+
 def write_sympy(model: ExportedModel) -> str:
     program = Program(model, _SYMPY)
     results = [f"sympy.S({result})" for result in program.results]
@@ -215,4 +248,5 @@ def write_sympy(model: ExportedModel) -> str:
         lines = [f"{name} = [", *(f"    {result}," for result in results), "]", rest]
     else:
         lines = [f"formula = {results[0]}\n"]
-    return _module(model, "import sympy", [*program.definitions, "\n".join(program.lines + lines)])
+    parts = [*program.definitions, "\n".join(program.lines + lines), *_sympy_values(model, program)]
+    return _module(model, "import sympy", parts)

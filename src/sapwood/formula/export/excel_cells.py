@@ -1,0 +1,116 @@
+"""Spreadsheet formulas that make a variable of a cell."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from sapwood.formula.export.sources import Source, first_short_year, missing_words
+
+LONGEST_STRING = 255  # Excel's own limit
+_TABLE_CHARACTERS = 7000  # of a formula, to leave room for the rest of it
+# Dates before 1900 are no dates to a spreadsheet, but the calendar repeats after 2,000 years.
+_CYCLE = 730485
+_PLACES = {
+    "month": f"MONTH(INT(ROUND({{0}},9))+{_CYCLE})",
+    "weekday": f"WEEKDAY(INT(ROUND({{0}},9))+{_CYCLE},2)",
+    "hour": "MOD(INT(ROUND(24*{0},7)),24)+1",
+}
+
+Literal = Callable[[float], str]
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def label(label: Any) -> str:
+    if not isinstance(label, str) or label.lower() in ("true", "false"):  # as a sheet opens them
+        return str(label).upper()
+    pieces: list[str] = []
+    for is_printable, characters in itertools.groupby(label, str.isprintable):
+        if is_printable:
+            pieces += map(_quoted, re.findall(f".{{1,{LONGEST_STRING // 2}}}", "".join(characters)))
+        else:
+            pieces += [f"{'' if c.isascii() else 'UNI'}CHAR({ord(c)})" for c in characters]
+    return "&".join(pieces) or '""'
+
+
+def number(source: Source, cell: str, literal: Literal) -> str:
+    """A blank cell would count as 0, so it is made a division by 0."""
+    if source.kind == "plain":
+        return cell
+    value = f'{cell}/({cell}<>"")'
+    if source.kind == "missing":
+        return f"IF(ISERROR({value}),1,0)"
+    return f"IFERROR({value},{literal(source.missing)})"
+
+
+def tidy_label(cell: str) -> str:
+    text = f"TRIM({cell})"
+    return f'IFERROR(LEFT({text},LEN({text})-AND(RIGHT({text})=".",LEN({text})>1)),"")'
+
+
+def lookups(source: Source, cell: str, literal: Literal) -> Iterator[str]:
+    """For each part of the table, a formula that gives an error for a label that is not in it."""
+    parts: list[list[tuple[str, str]]] = []
+    length = _TABLE_CHARACTERS
+    for text, value in source.spellings().items():
+        row = _quoted(text), literal(value)
+        length += (size := len(",".join(row)) + 1)
+        if length > _TABLE_CHARACTERS:
+            parts, length = [*parts, []], size
+        parts[-1].append(row)
+    for part in parts:
+        labels, values = map(",".join, zip(*part, strict=True))
+        yield f"LOOKUP(2,1/EXACT({cell},{{{labels}}}),{{{values}}})"
+
+
+def _replaced(text: str, **changes: str) -> str:
+    for old, new in changes.items():
+        text = f'SUBSTITUTE({text},"{old}","{new}")'
+    return text
+
+
+def date_text(cell: str) -> str:
+    """As "DAY TIME", or nothing for a missing date or one that is a number already."""
+    text = _replaced(f"UPPER(TRIM({cell}))", UTC="", Z="", T=" ")
+    words = ",".join(map(_quoted, missing_words()))
+    has_none = f"OR(ISNUMBER({cell}),OR(TRIM({cell})={{{words}}}))"
+    day = f'IF(IFERROR(FIND(":",{text}),9)<4,"1970-01-01 ","")'
+    return f'IFERROR(IF({has_none},"",{day}&{text}),"")'
+
+
+def serial_number(cell: str, text: str, day_first: bool | None) -> str:
+    """The date in UTC, as a sheet counts days; or nothing for a missing one."""
+    cut = f'FIND(" ",{text}&" ")'
+    day = _replaced(f"LEFT({text},{cut}-1)", **{"/": "-", ".": "-"})
+    spread = f'SUBSTITUTE({day}&"-1","-",REPT(" ",20))'
+    a, b, c = (f"VALUE(TRIM(MID({spread},{start},20)))" for start in (1, 21, 41))
+
+    def date(year: str, month: str, day: str) -> str:
+        return f"IF({month}>12,NA(),DATE({year}+2000,{month},{day})-{_CYCLE})"
+
+    other, first = "NA()", first_short_year()
+    if day_first is not None:
+        year = f"IF({c}<100,{first}+MOD({c}-{first},100),{c})"
+        other = date(year, b, a) if day_first else date(year, a, b)
+    time = f"MID({text},{cut}+1,40)"
+    sign = f'FIND("+",SUBSTITUTE({time},"-","+")&"+")'
+    zone = f'VALUE(LEFT(SUBSTITUTE(MID({time},{sign}+1,9),":","")&"0000",4))'
+    offset = f'IF(MID({time},{sign},1)="-",-1,1)*({zone}-40*INT({zone}/100))/1440'
+    clock = f'IF({time}="",0,TIMEVALUE(TRIM(LEFT({time},{sign}-1)))-{offset})'
+    number = f"{cell}+IF({cell}<1,DATE(1970,1,1),0)"  # less than 1 is a time of day alone
+    return (
+        f'IF(ISNUMBER({cell}),{number},IF({text}="","",IF({a}>31,{date(a, b, c)},{other})+{clock}))'
+    )
+
+
+def of_date(source: Source, serial: str, literal: Literal) -> str:
+    if source.kind == "elapsed":
+        seconds = f"({serial}-DATE(1970,1,1))*86400"
+        value = f"({seconds}-{literal(source.origin)})/{literal(source.unit)}"
+    else:
+        values = ",".join(map(literal, source.labels.values()))
+        value = f"CHOOSE({_PLACES[source.kind].format(serial)},{values})"
+    return f'IF({serial}="",{literal(source.missing)},{value})'

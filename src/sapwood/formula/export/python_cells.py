@@ -1,0 +1,133 @@
+"""Python source that makes a variable of a cell, or of a column of them."""
+
+import inspect
+import math
+
+from sapwood.formula.export.sources import Source, first_short_year, missing_words
+
+_IS_MISSING = """\
+def is_missing(cell):
+    text = str(cell).strip()
+    words = {words}
+    return cell is None or text == "NaT" or (text.lower() in words and text != "Na")
+"""
+_NUMBER = """\
+def number(cell, if_missing):
+    return if_missing if is_missing(cell) else float(cell)
+"""
+_MISSING = """\
+def missing(cell):
+    return float(is_missing(cell))
+"""
+_LOOKUP = """\
+def lookup(cell, table, default):
+    text = " ".join(unicodedata.normalize("NFC", str(cell)).split())
+    return table.get(None if is_missing(cell) else label_key(text), default)
+"""
+_READ_DATE = r"""import datetime
+import re
+def read_date(cell, day_first):
+    # In UTC. With `day_first` True or False, text such as 01/02/2020 is a date too.
+    text = re.sub(r"^(?=\d\d?:)", "1970-01-01 ", str(cell).strip().upper())
+    day = r"(\d{4}|\d\d?)[-/.](\d\d?)(?:[-/.](\d+))?"
+    time = r"(?:[T ]+(\d\d?)(?::(\d\d)(?::([\d.]+))?)? ?([AP]M)?)?"
+    match = re.fullmatch(day + time + r" ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?)?", text)
+    if not match or (len(match[1]) < 4 and (day_first is None or not match[3])):
+        raise ValueError(f"Cannot read the date {cell!r}. Write it as YYYY-MM-DD.")
+    year, month, day, hour, minute, second, half, sign, *zone = match.groups("")
+    if len(year) < 4:
+        year, month, day = (day, month, year) if day_first else (day, year, month)
+        year = year if len(year) > 2 else FIRST + (int(year) - FIRST) % 100
+    hour = int(hour) % 12 + 12*(half == "PM") if half else int(hour or 0)
+    hours, minutes = (int(sign + (part or "0")) for part in zone)
+    clock = 3600*(hour - hours) + 60*(int(minute or 0) - minutes) + float(second or 0)
+    return datetime.datetime(int(year), int(month), int(day or 1)) + datetime.timedelta(0, clock)
+"""
+_ELAPSED = """\
+def elapsed(cell, day_first, origin, unit, if_missing):
+    # `origin` is in seconds from 1970, and `unit` in seconds.
+    if is_missing(cell):
+        return if_missing
+    time = read_date(cell, day_first) - datetime.datetime(1970, 1, 1)
+    return (time.total_seconds() - origin)/unit
+"""
+_CALENDAR = """\
+def by_{part}(cell, day_first, table, if_missing):
+    return if_missing if is_missing(cell) else table[read_date(cell, day_first).{place}]
+"""
+_PLACES = {"month": "month - 1", "weekday": "weekday()", "hour": "hour"}
+_EACH = """\
+import functools
+def each(function, cells, *settings):
+    once = functools.cache(lambda cell: function(cell, *settings))
+    return np.fromiter(map(once, np.asarray(cells)), np.float64)
+"""
+_NUMBERS = """\
+def numbers(cells, if_missing):
+    try:
+        values = np.asarray(cells, dtype=np.float64)
+    except (TypeError, ValueError):
+        values = np.array([np.nan if is_missing(c) else float(c) for c in np.asarray(cells)])
+    return np.where(np.isnan(values), if_missing, values)
+"""
+
+
+def _literal(value: float) -> str:
+    return 'float("nan")' if math.isnan(value) else repr(value)
+
+
+def _label_table(source: Source, name: str) -> list[str]:
+    from sapwood.data.labels import label_key, plain  # it needs pandas
+
+    values = {label_key(label): value for label, value in source.labels.items()}
+    rows = [*values.items(), (None, source.missing)]
+    table = "".join(f"    {key!a}: {value!r},\n" for key, value in rows if source.differs(value))
+    matching = "\n\n".join(map(inspect.getsource, (plain, label_key)))
+    matching = matching.encode("ascii", "backslashreplace").decode()
+    return [f"import re\nimport unicodedata\n{matching}", _LOOKUP, f"{name} = {{\n{table}}}\n"]
+
+
+def _call(source: Source, name: str) -> tuple[str, list[str], list[str]]:
+    """A function of a cell, its further arguments, and the definitions that it needs."""
+    table, if_missing = f"TABLE_{name}", _literal(source.missing)
+    dates = _READ_DATE.replace("FIRST", str(first_short_year()))
+    match source.kind:
+        case "number":
+            return "number", [if_missing], [_NUMBER]
+        case "missing":
+            return "missing", [], [_MISSING]
+        case "label":
+            return "lookup", [table, _literal(source.default)], _label_table(source, table)
+        case "elapsed":
+            settings = map(repr, (source.day_first, source.origin, source.unit))
+            return "elapsed", [*settings, if_missing], [dates, _ELAPSED]
+    function = _CALENDAR.format(part=source.kind, place=_PLACES[source.kind])
+    rows = "".join(f"    {value!r},  # {label}\n" for label, value in source.labels.items())
+    definitions = [dates, function, f"{table} = [\n{rows}]\n"]
+    return f"by_{source.kind}", [repr(source.day_first), table, if_missing], definitions
+
+
+def encode_cell(source: Source, name: str) -> list[str]:
+    cell = f"row[{source.column!a}]"
+    if source.kind == "plain":
+        return [f"float({cell})"]
+    function, settings, definitions = _call(source, name)
+    is_missing = _IS_MISSING.format(words=missing_words())
+    return [f"{function}({', '.join([cell, *settings])})", is_missing, *definitions]
+
+
+def encode_column(source: Source, name: str) -> list[str]:
+    cells = f"X[{source.column!a}]"
+    if source.kind == "plain":
+        return [f"np.asarray({cells}, dtype=np.float64)"]
+    is_missing = _IS_MISSING.format(words=missing_words())
+    if source.is_number:
+        is_number = source.kind == "number"
+        values = f"numbers({cells}, {_literal(source.missing) if is_number else 'np.nan'})"
+        return [values if is_number else f"1.0*np.isnan({values})", is_missing, _NUMBERS]
+    function, settings, definitions = _call(source, name)
+    value = f"each({', '.join([function, cells, *settings])})"
+    if source.indicator:  # a table from `encode` has it ready
+        ready = encode_column(Source(source.indicator), name)[0]
+        value = f"(\n    {ready} if {source.indicator!a} in X\n    else {value}\n)"
+    return [value, is_missing, _EACH, *definitions]
