@@ -234,8 +234,9 @@ def test_a_model_fitted_on_a_file_predicts_that_file(tmp_path, rng, header):
     data = load_dataset(tmp_path / "data.csv", 1, options=ReadOptions(missing=("-200",)))
     SymbolicRegressor(effort=0.05, random_state=0).fit(data.X, data.y).save(tmp_path / "m.json")
     found = table(run(tmp_path / "m.json", tmp_path / "data.csv"))
-    np.testing.assert_allclose(found["prediction"], frame["y"].mask(frame["x"] == -200))
-    assert found["warning"].count() == 1
+    np.testing.assert_allclose(found["prediction"].drop(5), frame["y"].drop(5))
+    assert 1 <= found["prediction"][5] <= 2
+    assert found["warning"].dropna().index.tolist() == [5]
 
 
 def test_predict_agrees_with_python_and_imports_nothing_heavy(tmp_path, rng):
