@@ -1,8 +1,8 @@
 """Fitting a formula's constants in float64."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,16 @@ from sapwood.formula.numbers import ABSOLUTE_ZEROS, as_exact
 from sapwood.formula.postfix import fold
 from sapwood.losses import Loss
 from sapwood.operators import OPERATORS, Operator
+
+
+class _Linearised(Protocol):
+    @property
+    def loss(self) -> float: ...
+    @property
+    def errors(self) -> np.ndarray: ...
+
+
+AnyFit = TypeVar("AnyFit", bound=_Linearised)
 
 
 class Fit(NamedTuple):
@@ -30,7 +40,7 @@ class Fit(NamedTuple):
 
     def inverse_curvature(self) -> np.ndarray:
         """The constants' covariance, if the weighted errors had a variance of 1."""
-        lengths = _lengths(self.jacobian)
+        lengths = column_lengths(self.jacobian)
         _, singular, directions = np.linalg.svd(self.jacobian / lengths, full_matrices=False)
         # Along a direction in which the constants only undo each other, any values will do.
         singular = np.where(singular > 1e-11 * singular[0], singular, 1e-19)
@@ -39,13 +49,13 @@ class Fit(NamedTuple):
 
     def leverages(self) -> np.ndarray:
         left, singular, _ = np.linalg.svd(
-            self.jacobian / _lengths(self.jacobian), full_matrices=False
+            self.jacobian / column_lengths(self.jacobian), full_matrices=False
         )
         return np.square(left[:, singular > 1e-9]).sum(axis=1)
 
 
-def _lengths(jacobian: np.ndarray) -> np.ndarray:
-    largest = np.abs(jacobian).max(axis=0)
+def column_lengths(jacobian: np.ndarray) -> np.ndarray:
+    largest = np.abs(jacobian).max(axis=0, initial=0)
     return np.where(largest > 0, largest, 1.0)
 
 
@@ -85,7 +95,7 @@ def identifiable_constants(
     ordered = [*sorted(ranks, key=ranks.__getitem__), *last]
     jacobian = linearise(nodes, ordered, data, loss).jacobian
     kept, basis = [], np.empty((len(jacobian), 0))
-    for position, column in zip(ordered, (jacobian / _lengths(jacobian)).T, strict=True):
+    for position, column in zip(ordered, (jacobian / column_lengths(jacobian)).T, strict=True):
         own = column - basis @ (basis.T @ column)
         own -= basis @ (basis.T @ own)
         if np.linalg.norm(own) > 1e-9 * np.linalg.norm(column):
@@ -123,41 +133,66 @@ def linearise(nodes: Sequence[Node], free: list[int], data: Data, loss: Loss) ->
     return Fit(list(nodes), free, loss.mean(data, predictions), errors, jacobian)
 
 
-def _best_stretch(fit: Fit, step: np.ndarray, data: Data, loss: Loss) -> float:
+def damped_step(
+    jacobian: np.ndarray, errors: np.ndarray, damping: float
+) -> tuple[np.ndarray, float]:
+    """Marquardt's step, and by how much an undamped one would lower the sum of squares."""
+    lengths = column_lengths(jacobian)
+    left, singular, directions = np.linalg.svd(jacobian / lengths, full_matrices=False)
+    largest = singular.max(initial=0)
+    along = np.where(singular > 1e-13 * largest, errors @ left, 0.0)
+    step = along * singular / (singular**2 + damping * largest**2 + 1e-300)
+    return step @ directions / lengths, float(along @ along)
+
+
+def best_stretch(loss_at: Callable[[float], float]) -> float:
     """Reweighted steps fall far short where a loss has a corner."""
-
-    def loss_at(stretch: float) -> float:
-        nodes = with_values(fit.nodes, fit.free, fit.values + stretch * step)
-        return loss.mean(data, apply(nodes, columns))
-
-    stretch, columns = 1.0, data.columns
-    least = loss_at(stretch)
+    stretch, least = 1.0, loss_at(1.0)
     while stretch < 100 and (further := loss_at(3 * stretch)) < least:
         stretch, least = 3 * stretch, further
     return stretch
 
 
-def fit_constants(
-    nodes: Sequence[Node], free: list[int], data: Data, loss: Loss, n_steps: int = 30
-) -> Fit:
-    """Levenberg–Marquardt, with the rows reweighted at each step to follow the loss."""
-    best, damping = linearise(nodes, free, data, loss), 0.0
-    for _ in range(n_steps if free and np.isfinite(best.loss) else 0):
-        lengths = _lengths(best.jacobian)
-        left, singular, directions = np.linalg.svd(best.jacobian / lengths, full_matrices=False)
-        with np.errstate(all="ignore"):
-            along = np.where(singular > 1e-13 * singular[0], best.errors @ left, 0.0)
-            if along @ along <= max(1e-6 * best.errors @ best.errors, 1e-31 * len(data.y)):
-                break
-            step = along * singular / (singular**2 + damping * singular[0] ** 2 + 1e-300)
-            step = step @ directions / lengths
-            if not loss.is_quadratic:
-                step *= _best_stretch(best, step, data, loss)
-        trial = linearise(with_values(nodes, free, best.values + step), free, data, loss)
-        if trial.loss < best.loss:
+@np.errstate(all="ignore")
+def levenberg_marquardt(
+    best: AnyFit,
+    step_from: Callable[[AnyFit, float], tuple[np.ndarray, float]],
+    after: Callable[[AnyFit, np.ndarray], AnyFit],
+    n_steps: int,
+    tolerance: float = 1e-6,
+) -> AnyFit:
+    """It stops when a step could gain less than this share of the sum of squares."""
+    damping = 0.0
+    for _ in range(n_steps if np.isfinite(best.loss) else 0):
+        step, gain = step_from(best, damping)
+        if gain <= max(tolerance * best.errors @ best.errors, 1e-31 * len(best.errors)):
+            break
+        if (trial := after(best, step)).loss < best.loss:
             best, damping = trial, damping / 100
-        elif damping > 1 or best.loss < 1e-27:
+        elif damping > 1e-6 / tolerance or best.loss < 1e-27:
             break
         else:
             damping = max(damping * 100, 1e-8)
     return best
+
+
+def fit_constants(
+    nodes: Sequence[Node], free: list[int], data: Data, loss: Loss, n_steps: int = 30
+) -> Fit:
+    """Those at these positions, with the rows reweighted at each step to follow the loss."""
+
+    def after(fit: Fit, step: np.ndarray) -> Fit:
+        def moved(stretch: float) -> list[Node]:
+            return with_values(nodes, free, fit.values + stretch * step)
+
+        def loss_at(stretch: float) -> float:
+            return loss.mean(data, apply(moved(stretch), data.columns))
+
+        stretch = 1.0 if loss.is_quadratic else best_stretch(loss_at)
+        return linearise(moved(stretch), free, data, loss)
+
+    def step_from(fit: Fit, damping: float) -> tuple[np.ndarray, float]:
+        return damped_step(fit.jacobian, fit.errors, damping)
+
+    first = linearise(nodes, free, data, loss)
+    return levenberg_marquardt(first, step_from, after, n_steps if free else 0)

@@ -1,7 +1,7 @@
 """Intervals for a model's constants and predictions, if its form is right."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,12 @@ from sapwood._util.checks import check_number
 from sapwood.data import Data
 from sapwood.data.outliers import jumps
 from sapwood.fitting.constants import Fit, fit_constants, identifiable_constants, linearise
+from sapwood.fitting.correlation import Correlation
 from sapwood.fitting.softmax import information, scores_of
 from sapwood.formula import Formula
 from sapwood.formula.evaluation import apply, select
 from sapwood.formula.ones import unweighted_terms, with_ones
-from sapwood.losses import Loss
+from sapwood.losses import LOG, Loss
 from sapwood.losses.noise import Noise
 from sapwood.losses.regression import Squared
 from sapwood.model.model import Model, log_probabilities
@@ -76,31 +77,49 @@ class Intervals:
 
 
 @dataclass(frozen=True, repr=False)
-class BootstrapIntervals(Intervals):
-    """A regressor's, from its constants as refitted on each of many replicates of the data."""
+class CurveIntervals(Intervals):
+    """A regressor's, which also bound its predictions.
 
-    replicates: np.ndarray  # (replicate, constant)
-    errors: np.ndarray  # a new one for each replicate, over the noise's scale
-    freedom: int
-    noise: Noise
+    Attributes
+    ----------
+    correlation : Correlation
+        That of the errors, for which the intervals are widened.
+    never_negative : bool
+        Whether the target cannot be below 0.
+    """
 
-    def _quantiles(self, level: float) -> tuple[float, float]:
-        """Widened as Student's t widens a normal interval: the noise level is only estimated."""
-        check_number("level", level, 0, 1, exclusive=True)
-        tail = float(stats.norm.cdf(stats.t.ppf((1 - level) / 2, self.freedom)))
-        return tail, 1 - tail
+    correlation: Correlation = field(default=Correlation(), kw_only=True)
+    never_negative: bool = field(default=False, kw_only=True)
 
-    def _ends(self, level: float) -> tuple[Any, Any]:
-        low, high = _quantiles_of_rows(self.replicates.T, self._quantiles(level))
-        return low, high
+    def widening(self, level: float) -> float:
+        """The factor on the constants' and the true curve's intervals, for correlated errors."""
+        return self.correlation.widening(level, self.degrees_of_freedom)
 
+    @property
+    def degrees_of_freedom(self) -> float:
+        """The rows, less the constants."""
+        raise NotImplementedError
+
+    def deviations(self, X: Any) -> np.ndarray:
+        """A root of the true curve's covariance on these rows, by (row, independent cause)."""
+        raise NotImplementedError
+
+    def scatter(self, prediction: np.ndarray) -> np.ndarray:
+        """The standard deviation of a new observation about the true curve."""
+        raise NotImplementedError
+
+    def _bands(self, X: Any, prediction: np.ndarray, level: float) -> np.ndarray:
+        """By (end, row), in the order of `predict`, as if the errors were independent."""
+        raise NotImplementedError
+
+    @np.errstate(all="ignore")
     def predict(self, X: Any, level: float = 0.95) -> pd.DataFrame:
         """Give intervals for new rows and for the true curve.
 
         Parameters
         ----------
-        X : array or DataFrame of shape (n_rows, n_variables)
-            With text columns, the table from the estimator's `encode`.
+        X : array or DataFrame of shape (n_rows, n_columns)
+            Labels, dates and missing values are taken as they are. Lookups count as known.
         level : float, default=0.95
 
         Returns
@@ -109,26 +128,73 @@ class BootstrapIntervals(Intervals):
             `prediction`; `low` and `high`, which bound a new observation; and `mean_low` and
             `mean_high`, which bound the true curve.
         """
-        quantiles, formula = self._quantiles(level), self.formulas[0]
-        variables, n_rows = select(X, formula.variables, formula.columns)
-        # Each constant becomes a row of replicates, and each variable a column.
-        nodes: list[Any] = list(formula.nodes)
-        for position, values in zip(self.positions[0], self.replicates.T.copy(), strict=True):
-            nodes[position] = values
-        ends, block_rows = np.empty((4, n_rows)), 1 + _BLOCK_CELLS // len(self.errors)
-        with np.errstate(all="ignore"):
-            for start in range(0, n_rows, block_rows):
-                rows = slice(start, min(start + block_rows, n_rows))
-                curves = np.empty((rows.stop - start, len(self.errors)))
-                curves[:] = apply(nodes, {name: x[rows, None] for name, x in variables.items()})
-                noise = self.errors * self.noise.scale(curves)
-                ends[:2, rows] = _quantiles_of_rows(curves + noise, quantiles)
-                ends[2:, rows] = _quantiles_of_rows(curves, quantiles)
-        prediction = formula(X)
+        check_number("level", level, 0, 1, exclusive=True)
+        prediction = self.formulas[0](X)
+        ends = self._bands(X, prediction, level)
+        if (widening := self.widening(level)) > 1:
+            of_new, of_curve = np.split(ends - prediction, 2)
+            of_new = np.hypot(of_new, of_curve * np.sqrt(widening**2 - 1)) * [[-1], [1]]
+            ends = prediction + np.vstack([of_new, widening * of_curve])
+        if self.never_negative:
+            ends = np.where(prediction >= 0, np.maximum(ends, 0), ends)
         columns = dict(zip(("low", "high", "mean_low", "mean_high"), ends, strict=True))
         return pd.DataFrame(
             {"prediction": prediction} | columns, X.index if hasattr(X, "iloc") else None
         )
+
+
+@dataclass(frozen=True, repr=False)
+class BootstrapIntervals(CurveIntervals):
+    """From the constants as refitted on each of many replicates of the data."""
+
+    replicates: np.ndarray  # (replicate, constant)
+    errors: np.ndarray  # a new one for each replicate, over the noise's scale
+    freedom: int
+    noise: Noise
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        return self.freedom
+
+    def _quantiles(self, level: float) -> tuple[float, float]:
+        """Widened as Student's t widens a normal interval: the noise level is only estimated."""
+        tail = float(stats.norm.cdf(stats.t.ppf((1 - level) / 2, self.freedom)))
+        return tail, 1 - tail
+
+    def _ends(self, level: float) -> tuple[Any, Any]:
+        ends = _quantiles_of_rows(self.replicates.T, self._quantiles(level))
+        low, high = ends + (ends - ends.mean(axis=0)) * (self.widening(level) - 1)
+        return low, high
+
+    def _replicated(self, X: Any) -> tuple[Callable[[slice], Any], int]:
+        """What gives the curves by (row, replicate) for some rows, and the number of rows."""
+        formula = self.formulas[0]
+        variables, n_rows = select(X, formula.variables, formula.columns, formula.encodings)
+        # Each constant becomes a row of replicates, and each variable a column.
+        nodes: list[Any] = list(formula.nodes)
+        for position, values in zip(self.positions[0], self.replicates.T.copy(), strict=True):
+            nodes[position] = values
+        return lambda rows: apply(nodes, {n: x[rows, None] for n, x in variables.items()}), n_rows
+
+    def _curves(self, X: Any) -> Iterator[np.ndarray]:
+        (curves, n_rows), count = self._replicated(X), len(self.errors)
+        for start in range(0, n_rows or 1, block_rows := 1 + _BLOCK_CELLS // count):
+            stop = min(start + block_rows, n_rows)
+            yield np.broadcast_to(curves(slice(start, stop)), (stop - start, count))
+
+    def deviations(self, X: Any) -> np.ndarray:
+        curves = np.vstack(list(self._curves(X)))
+        return (curves - curves.mean(axis=1, keepdims=True)) / np.sqrt(curves.shape[1])
+
+    def scatter(self, prediction: np.ndarray) -> np.ndarray:
+        return self.errors.std() * self.noise.scale(prediction)
+
+    def _bands(self, X: Any, prediction: np.ndarray, level: float) -> np.ndarray:
+        quantiles, blocks = self._quantiles(level), []
+        for curves in self._curves(X):
+            new = curves + self.errors * self.noise.scale(curves)
+            blocks.append(np.vstack([_quantiles_of_rows(one, quantiles) for one in (new, curves)]))
+        return np.hstack(blocks)
 
 
 def _quantiles_of_rows(values: np.ndarray, quantiles: tuple[float, float]) -> np.ndarray:
@@ -152,12 +218,13 @@ def bootstrap(
     So noise that varies from row to row is allowed for, and no replicate loses a row that it needs.
     `named` holds a template's constants, which were measured even if they look exact.
     """
-    used = [data.names.index(name) for name in formula.variables]
+    used, given = [data.names.index(name) for name in formula.variables], formula
+    never_negative = loss.link is LOG or data.y.min() >= 0
     data = data.with_columns(np.asfortranarray(data.X[:, used]), formula.variables)
     order, share = rng.permutation(len(data.y)), min(_MOST_ROWS / len(data.y), 1)
     if share < 1:
         data, order = data.take(order[:_MOST_ROWS]), np.arange(_MOST_ROWS)
-    formula, free = _with_uncertain_ones(
+    formula, free = with_uncertain_ones(
         formula, data.take(order[:_MOST_ROWS_TO_REFIT]), loss, named.values()
     )
     n_rows, freedom = len(data.y), len(data.y) - len(free)
@@ -186,13 +253,25 @@ def bootstrap(
 
     some = order[:_MOST_ROWS_TO_REFIT]
     noise = Noise.of(data.take(some)._replace(weights=np.ones(len(some))), curve[some])[0]
-    new = _new_errors(errors / noise.scale(curve), n_replicates, rng)
+    new = new_errors(errors / noise.scale(curve), n_replicates, rng)
     values: list[Any] = [formula.nodes[position] for position in free]
     if share < 1:
         replicates = values + (replicates - fit.values) * np.sqrt(share)
     table = pd.DataFrame({"value": values, "standard_error": replicates.std(axis=0, ddof=1)})
+    formulas, names = (
+        [Formula(formula.nodes, given.columns, given.encodings)],
+        _names(values, named),
+    )
     return BootstrapIntervals(
-        [formula], [free], _names(values, named), table, replicates, new, freedom, noise
+        formulas,
+        [free],
+        names,
+        table,
+        replicates,
+        new,
+        freedom,
+        noise,
+        never_negative=never_negative,
     )
 
 
@@ -229,7 +308,7 @@ def _refits(
     return np.array(values) - fit.values
 
 
-def _with_uncertain_ones(
+def with_uncertain_ones(
     formula: Formula, data: Data, loss: Loss, fitted: Collection[float]
 ) -> tuple[Formula, list[int]]:
     """A weight that was snapped to 1 is no more certain than any other, so it is written out."""
@@ -242,7 +321,7 @@ def _with_uncertain_ones(
     return Formula(tuple(nodes), formula.columns), free
 
 
-def _new_errors(errors: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+def new_errors(errors: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Evenly spread over the observed errors, and blurred so as to reach past the largest."""
     blur = min(0.9, 2 / np.sqrt(len(errors)))
     evenly = rng.permutation(
