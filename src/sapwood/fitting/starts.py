@@ -12,12 +12,13 @@ import numpy as np
 from sapwood.data import Data
 from sapwood.fitting.forms import Form
 from sapwood.fitting.guesses import draw_guesses
+from sapwood.priors.criterion import WAVE, kind_of
 
 MOST_ROWS = 400
 _CELLS_TO_SCREEN = 150_000
 _MOST_GUESSES = 2000
 _STAGES = ((48, 8), (16, 20), (6, 150))  # how many starts go on, and for how many steps
-_MOST_ROUNDS = 6
+_MOST_ROUNDS = 10
 
 Points = tuple[np.ndarray, np.ndarray]  # values, and their sums of squares
 
@@ -120,11 +121,19 @@ class Starts:
 
     def race(self, guesses: np.ndarray, share: float) -> Points:
         """Successive halving: the best guesses take a few steps, and the best of those more."""
-        values, losses = self.project(np.broadcast_to(guesses, (len(self.y), *guesses.shape[1:])))
+        values, ranks = self.project(np.broadcast_to(guesses, (len(self.y), *guesses.shape[1:])))
         for count, n_steps in _STAGES:
-            best = np.argsort(losses, kind="stable")[:, : max(int(count * share), 2), None]
+            best = np.argsort(ranks, kind="stable")[:, : max(int(count * share), 2), None]
             values, losses = self.descend(np.take_along_axis(values, best, 1), n_steps)
+            ranks = np.log(losses + 1e-24) + 0.03 * self._roughness(values)
         return values, losses
+
+    def _roughness(self, values: np.ndarray) -> np.ndarray:
+        """A logarithm. On evenly spaced rows, a faster wave fits just as well as the right one."""
+        nudged = {name: x + 1e-6 * np.ptp(x) for name, x in self.columns.items()}
+        leaves = values.transpose(2, 0, 1)[..., None]
+        moves = np.abs(self.form.curve(leaves, nudged) - self.form.curve(leaves, self.columns))
+        return np.log(np.nansum(moves, axis=-1) + 1e-7 * np.ptp(self.y) + 1e-300)
 
     @np.errstate(all="ignore")
     def minima(self, guess: np.ndarray, rng: np.random.Generator, share: float = 1) -> np.ndarray:
@@ -141,8 +150,9 @@ class Starts:
             given = np.where(is_given, guess, drawn[:, : 1 if is_given[inner].all() else None])
             ends.append(self.race(given, share))
         # Part of a formula, such as one peak, may be right while another part has gone astray.
-        n_idle = 0
-        while len(ends) <= _MOST_ROUNDS and n_idle < min(len(inner) // 2, 2) * share:
+        has_wave = any(kind_of(node) & WAVE for node in self.form.formula.nodes)
+        n_idle, patience = 0, min(len(inner) // 2 + 3 * has_wave, 4) * share
+        while len(ends) <= _MOST_ROUNDS and n_idle < patience:
             values, losses = _joined(ends)
             fresh, mixed = self.guesses(share / 2, rng), self.guesses(share, rng)
             firsts = rng.integers(len(inner), size=(mixed.shape[1], 1))
@@ -187,12 +197,8 @@ class Starts:
             sizes = np.abs(np.log((np.abs(values) + 1e-300) / (np.abs(near) + 1e-300)))
             odd = np.hypot(sizes, 0.1) + 3 * (values * near < 0)
             return np.nansum(odd * np.where(self.form.is_linear, 0.01, 1), axis=-1)
-        # On evenly spaced rows, a faster wave fits just as well.
-        nudged = {name: x + 1e-6 * np.ptp(x) for name, x in self.columns.items()}
-        leaves = values.transpose(2, 0, 1)[..., None]
-        moves = np.abs(self.form.curve(leaves, nudged) - self.form.curve(leaves, self.columns))
         inner = values[..., ~self.form.is_linear]
-        odd = 30 * np.log(np.nansum(moves, axis=-1) + 1e-300) + (values < 0).sum(axis=-1)
+        odd = 30 * self._roughness(values) + (values < 0).sum(axis=-1)
         odd += (inner < 0).sum(axis=-1) + 0.1 * np.log1p(np.abs(inner)).sum(axis=-1)
         rise = inner @ np.arange(inner.shape[-1]) / np.abs(inner).sum(axis=-1).clip(1e-300)
         return np.fmin(odd - 0.01 * rise, 1e300)
