@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,8 @@ from hypothesis import strategies as st
 import sapwood
 from sapwood import Formula, GeneticClassifier, SymbolicRegressor
 from sapwood.cli import main
+from sapwood.data.schema import Schema
+from sapwood.model import Model
 from sapwood.model.document import write_document
 from sapwood.tables import ReadOptions, load_dataset, raw, read_table
 
@@ -284,3 +287,63 @@ def test_parquets_other_cells_are_written_as_inert_text(predict, tmp_path):
     pd.DataFrame(cells | {"raw": [b"\xff", None]}).to_parquet(tmp_path / "a.parquet")
     first, second = predict(tmp_path / "a.parquet").stdout.splitlines()[1:]
     assert "'=1+1" in first and "[1" in first and second == "1.0,2.0,,,,3.0,"
+
+
+DAYS = pd.date_range("2020-01-05", periods=40, freq="17D")
+
+
+@pytest.fixture
+def dated(tmp_path):
+    """Saves a model as fitted on dates in this spelling, and gives its formula."""
+
+    def save(spelling):
+        columns = {"day": DAYS.strftime(spelling), "dose": range(40), "city": list("abcd") * 10}
+        schema = Schema.of(pd.DataFrame(columns), True)
+        changed = {
+            name: replace(one, values=tuple(map(float, range(len(one.labels)))), default=-5.0)
+            for name, one in schema.encodings.items()
+            if name.startswith("effect")
+        }
+        formula = Formula.parse("days[day] + effect[weekday of day]/8 + dose*effect[city]")
+        model = Model(schema.with_encodings(changed), (formula,))
+        write_document(tmp_path / "dated.json", model.to_dict() | {"front": []})
+        return model.formulas[0]
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "kind", ["%d/%m/%Y", "%m/%d/%Y", "%F", "%d %b %Y", "xlsx", "parquet", "date"]
+)
+def test_dates_gaps_and_unseen_labels_are_predicted_as_in_python(dated, tmp_path, kind):
+    formula = dated("%d/%m/%Y")
+    rows = pd.DataFrame({"day": [*DAYS[:3], None], "dose": [1, None, 2, 3], "city": list("bcxd")})
+    path = tmp_path / f"new.{'csv' if '%' in kind else 'xlsx' if kind == 'xlsx' else 'parquet'}"
+    if "%" in kind:
+        rows.to_csv(path, index=False, date_format=kind)
+    elif kind == "xlsx":
+        rows.to_excel(path, index=False)
+    else:
+        (rows.assign(day=rows["day"].dt.date) if kind == "date" else rows).to_parquet(path)
+    found = table(run(tmp_path / "dated.json", path))
+    np.testing.assert_allclose(found["prediction"], formula(rows), equal_nan=False)
+    assert found["warning"].fillna("").tolist() == [
+        "",
+        "gap: dose",
+        "unseen label: city",
+        "gap: day",
+    ]
+
+
+def test_dates_that_could_be_read_either_way(dated, tmp_path, monkeypatch):
+    def days(*cells, options=()):
+        (tmp_path / "new.csv").write_text("day,dose,city\n" + "".join(f"{c},0,a\n" for c in cells))
+        result = run(tmp_path / "dated.json", tmp_path / "new.csv", *options)
+        return result.stderr if result.exit_code else (table(result)["prediction"] // 1).tolist()
+
+    dated("%F")
+    assert "--day-first" in days("01/02/2020")
+    dated("%d/%m/%Y")
+    np.testing.assert_array_equal(days("01/02/2020", "soon"), [27, np.nan])
+    monkeypatch.setattr(raw, "PART_CELLS", 30)
+    assert "have the month first" in days(*["01/02/2020"] * 300, "01/13/2020")

@@ -34,6 +34,7 @@ CITIES = [
     "acme inc",
     "18-25",
 ]
+CITIES += ["004", "0Aa", "00"]
 CITIES += ["ab", "mclean", "Nowhere", "x" * 99, None, "", "NA", "n/a", "NaN", "?"]
 ISO = ["2021-03-04", "2020-02-29 23:59:30", "1999-12-31T23:30:00-02:00", "2024-03-01T00:10:00+0530"]
 ISO += [
@@ -44,6 +45,7 @@ ISO += [
     "2021/05/06",
     "13:45",
 ]
+ISO += ["20240131", "45000.25"]
 SLASHED = ["01/02/2020", "3.4.2021", "12-11-1999 7:05", "5/6/21", "05/06/99", "1/12/2020 12:30 AM"]
 SLASHED += ["2/3/2020 3:04:05 PM", "2021-03-04"]
 ROWS = pd.DataFrame(
@@ -295,6 +297,7 @@ def test_what_is_no_date_gets_no_prediction(text):
 
 def test_libreoffice_takes_the_raw_table(tmp_path):
     def cells(rows):
+        rows = rows.replace("45000.25", 45000.25)  # a sheet holds it as a number
         return rows.astype(object).where(rows.notna(), None).to_numpy()
 
     formulas, dates = own_dates()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from sapwood.data.dates import read_dates
+from sapwood.data.dates import AmbiguousDates, day_comes_first, read_dates
 from sapwood.data.encodings import MISSING, UNSEEN, find_labels
 from sapwood.data.inputs import Input
 from sapwood.data.labels import distinct_texts
@@ -22,13 +22,18 @@ WARNINGS = {
     "unseen label": "with a label that the training data lacks",
     "undefined": "where the formula is undefined",
 }
+_SAY_WHICH = "Say which: --day-first or --month-first."
 
 
 class Predictor:
-    """`counts` tallies the rows so far: "all", those "predicted", and those with each warning."""
+    """`counts` tallies the rows so far: "all", those "predicted", and those with each warning.
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    `day_first` says how to read a date such as 01/02/2024, if not as in training.
+    """
+
+    def __init__(self, model: Model, day_first: bool | None = None) -> None:
+        self.model, self._day_first = model, day_first
+        self._orders: dict[str, bool] = {}  # how each column's dates have been read so far
         self.counts: Counter[str] = Counter()
         # Only the columns in use have to be there.
         used = Schema(tuple(model.inputs), classes=model.schema.classes)
@@ -73,9 +78,25 @@ class Predictor:
 
     def _dates(self, one: Input, cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         missing = self.model.schema.missing
-        dates = read_dates(cells, one.elapsed.day_first if one.elapsed else None, missing)
+        dates = read_dates(cells, self._is_day_first(one, cells), missing)
         codes, _, texts = distinct_texts(cells, missing)
         return dates, np.isnat(dates) & np.isin(codes, list(texts))
+
+    def _is_day_first(self, one: Input, cells: pd.Series) -> bool:
+        """What the column itself shows goes before what was said, and before training."""
+        trained = one.elapsed.day_first if one.elapsed else None
+        said = trained if self._day_first is None else self._day_first
+        try:
+            order = day_comes_first(cells, self.model.schema.missing)
+        except AmbiguousDates as error:
+            if (order := self._orders.get(one.name, said)) is None:
+                raise ValueError(f"{error} {_SAY_WHICH}") from None
+        if order is not None and self._orders.setdefault(one.name, order) != order:
+            raise ValueError(
+                f"The later dates of {one.name!r} have the {'day' if order else 'month'} first, "
+                f"but the earlier ones were not read so. {_SAY_WHICH}"
+            )
+        return bool(order)
 
     def _outputs(self, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """By (formula, row), with NaN for no answer; and the rows where any is undefined."""

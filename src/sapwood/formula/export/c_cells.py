@@ -26,15 +26,18 @@ typedef struct { const char *label; double value; } Entry;
 
 // A table ends with a null label, whose value is that of any other.
 static double lookup(const char *cell, const Entry *entry) {
-    char text[LONGEST];
+    char text[LONGEST], *start = text;
     size_t n = tidy(cell, text, sizeof text);
     if (n > 1 && n < sizeof text && text[n - 1] == '.') text[n - 1] = 0;
-    while (entry->label && (n == sizeof text || strcmp(text, entry->label))) entry++;
+    if (n < sizeof text && !text[strspn(text, "0123456789")])
+        while (*start == '0' && start[1]) start++;
+    while (entry->label && (n == sizeof text || strcmp(start, entry->label))) entry++;
     return entry->value;
 }
 """
 _DATES = """\
 #include <stdio.h>
+#include <stdlib.h>
 
 static int is_missing(const char *cell) {
     static const char *const words[] = {WORDS};
@@ -65,7 +68,13 @@ static double read_time(const char *text) {
 static double read_date(const char *cell, int day_first) {
     int a, b, c = 1, first = 0, end = 0;
     cell += strspn(cell, " \\t");
-    if (sscanf(cell, "%4d%n%*1[-/.]%2d%n%*1[-/.]%4d%n", &a, &first, &b, &end, &c, &end) < 2) {
+    const size_t digits = strspn(cell, "0123456789");
+    if (digits == 5 && *cell > '1' && *cell < '6')  // a spreadsheet's count of days
+        return 86400*(strtod(cell, NULL) - 25569);
+    if (digits == 8) {
+        sscanf(cell, "%4d%n%2d%2d%n", &a, &first, &b, &c, &end);
+    } else if (sscanf(cell, "%4d%n%*1[-/.]%2d%n%*1[-/.]%4d%n", &a, &first, &b, &end, &c, &end)
+               < 2) {
         char time[40];
         snprintf(time, sizeof time, " %s", cell);
         return first && first < 3 && cell[first] == ':' ? read_time(time) : NAN;
@@ -121,7 +130,7 @@ def encode(
             rows = [f"    {{{string(k)}, {value!r}}},\n" for k, value in source.spellings().items()]
             rows.append(f"    {{NULL, {literal(source.default)}}},\n")
             entries = f"static const Entry {table}[] = {{\n{''.join(rows)}}};\n"
-            lookup = _LOOKUP.replace("LONGEST", str(longest + 4))
+            lookup = _LOOKUP.replace("LONGEST", str(longest + 32))
             return [f"lookup({cell}, {table})", _TIDY, lookup, entries]
     words = ", ".join(map(string, missing_words()))
     definitions = [_TIDY, _DATES.replace("WORDS", words).replace("FIRST", str(first_short_year()))]

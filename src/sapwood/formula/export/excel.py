@@ -106,7 +106,7 @@ class _Sheet:
             return self.add(repr(name), excel_cells.of_date(source, serial, _literal))
         if any(len(text) > excel_cells.LONGEST_STRING for text in source.spellings()):
             raise _too_much(f"{excel_cells.LONGEST_STRING} characters in a label")
-        text = self.add(f"the label of {source.column!r}", excel_cells.tidy_label(cell))
+        text = self.add(f"the label of {source.column!r}", excel_cells.tidy_label(source, cell))
         value, parts = _literal(source.default), list(excel_cells.lookups(source, text, _literal))
         for count, part in enumerate(parts, 1):
             purpose = "a part of " * (count < len(parts)) + repr(name)

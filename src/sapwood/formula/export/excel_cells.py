@@ -46,9 +46,13 @@ def number(source: Source, cell: str, literal: Literal) -> str:
     return f"IFERROR({value},{literal(source.missing)})"
 
 
-def tidy_label(cell: str) -> str:
+def tidy_label(source: Source, cell: str) -> str:
     text = f"TRIM({cell})"
-    return f'IFERROR(LEFT({text},LEN({text})-AND(RIGHT({text})=".",LEN({text})>1)),"")'
+    tidy = f'LEFT({text},LEN({text})-AND(RIGHT({text})=".",LEN({text})>1))'
+    if source.has_numerals:
+        is_whole = f'IFERROR(TEXT(VALUE({text}),REPT("0",LEN({text})))={text},FALSE)'
+        tidy = f'IF({is_whole},TEXT(VALUE({text}),"0"),{tidy})'
+    return f'IFERROR({tidy},"")'
 
 
 def lookups(source: Source, cell: str, literal: Literal) -> Iterator[str]:
@@ -76,9 +80,10 @@ def date_text(cell: str) -> str:
     """As "DAY TIME", or nothing for a missing date or one that is a number already."""
     text = _replaced(f"UPPER(TRIM({cell}))", UTC="", Z="", T=" ")
     words = ",".join(map(_quoted, missing_words()))
+    compact = f'LEFT({cell},4)&"-"&MID({cell},5,2)&"-"&MID({cell},7,2)'  # as 20240131
     has_none = f"OR(ISNUMBER({cell}),OR(TRIM({cell})={{{words}}}))"
     day = f'IF(IFERROR(FIND(":",{text}),9)<4,"1970-01-01 ","")'
-    return f'IFERROR(IF({has_none},"",{day}&{text}),"")'
+    return f'IFERROR(IF(IFERROR({cell}+0,0)>1E7,{compact},IF({has_none},"",{day}&{text})),"")'
 
 
 def serial_number(cell: str, text: str, day_first: bool | None) -> str:
@@ -101,9 +106,8 @@ def serial_number(cell: str, text: str, day_first: bool | None) -> str:
     offset = f'IF(MID({time},{sign},1)="-",-1,1)*({zone}-40*INT({zone}/100))/1440'
     clock = f'IF({time}="",0,TIMEVALUE(TRIM(LEFT({time},{sign}-1)))-{offset})'
     number = f"{cell}+IF({cell}<1,DATE(1970,1,1),0)"  # less than 1 is a time of day alone
-    return (
-        f'IF(ISNUMBER({cell}),{number},IF({text}="","",IF({a}>31,{date(a, b, c)},{other})+{clock}))'
-    )
+    from_text = f"IF({a}>31,{date(a, b, c)},{other})+{clock}"
+    return f'IF({text}<>"",{from_text},IF(ISNUMBER({cell}),{number},""))'
 
 
 def of_date(source: Source, serial: str, literal: Literal) -> str:

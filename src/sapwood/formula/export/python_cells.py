@@ -29,6 +29,9 @@ import re
 def read_date(cell, day_first):
     # In UTC. With `day_first` True or False, text such as 01/02/2020 is a date too.
     text = re.sub(r"^(?=\d\d?:)", "1970-01-01 ", str(cell).strip().upper())
+    if re.fullmatch(r"[2-5]\d{4}(\.\d*)?", text):  # a spreadsheet's count of days
+        return datetime.datetime(1899, 12, 30) + datetime.timedelta(float(text))
+    text = re.sub(r"^(\d{4})(\d\d)(\d\d)(\.0)?$", r"\1-\2-\3", text)
     day = r"(\d{4}|\d\d?)[-/.](\d\d?)(?:[-/.](\d+))?"
     time = r"(?:[T ]+(\d\d?)(?::(\d\d)(?::([\d.]+))?)? ?([AP]M)?)?"
     match = re.fullmatch(day + time + r" ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?)?", text)

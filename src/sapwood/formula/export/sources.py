@@ -57,6 +57,11 @@ class Source:
         unseen = self.default if self.kind == "label" else 0.0
         return self.kind != "plain" and math.isnan(self.missing + unseen)
 
+    @property
+    def has_numerals(self) -> bool:
+        """Whether any label may be written with leading zeros."""
+        return any(label[:1].isdigit() for label in self.labels)
+
     def differs(self, value: float) -> bool:
         """Whether a table has to list this value."""
         return not (value == self.default or math.isnan(value))
@@ -64,7 +69,8 @@ class Source:
     def spellings(self) -> dict[str, float]:
         """For a language that compares text exactly: each way to write a label, and its value.
 
-        A cell is first to lose its spare spaces and any full stop at its end. A missing one is "".
+        A cell is first to lose its spare spaces, any full stop at its end, and the leading zeros
+        of a whole number. A missing one is "".
         """
         from sapwood.data.labels import MISSING_WORDS, label_key, plain
 

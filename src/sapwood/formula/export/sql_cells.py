@@ -6,6 +6,7 @@ from collections.abc import Callable
 from sapwood.formula.export.sources import Source, first_short_year, missing_words
 
 _MARKS = "('-', '/', '.')"
+_DIGITS = "'0123456789'"
 # DuckDB reads a file's column of these words as truth values.
 _TRUTHS = {"yes": "true", "no": "false", "t": "true", "f": "false"}
 # From seconds since 1970. Counted from 1 March of the year 0, no date is negative.
@@ -40,9 +41,11 @@ def _double(text: str) -> str:
 
 def _lookup(source: Source, text: str, step: Step) -> str:
     text = step(f"COALESCE(REPLACE(REPLACE({text}, '   ', ' '), '  ', ' '), '')")
-    text = step(
-        f"CASE WHEN {text} LIKE '%_.' THEN SUBSTR({text}, 1, LENGTH({text}) - 1) ELSE {text} END"
-    )
+    case = f"CASE WHEN {text} LIKE '%_.' THEN SUBSTR({text}, 1, LENGTH({text}) - 1)"
+    if source.has_numerals:
+        case += f"\n  WHEN {text} LIKE '0%' AND LTRIM({text}, {_DIGITS}) = ''"
+        case += f" THEN COALESCE(NULLIF(LTRIM({text}, '0'), ''), '0')"
+    text = step(f"{case} ELSE {text} END")
     spellings, rows = source.spellings(), dict[float, list[str]]()
     if len(source.labels) <= 2:
         truths = {_TRUTHS.get(k.lower()): v for k, v in source.labels.items() if source.differs(v)}
@@ -80,6 +83,9 @@ def _seconds(text: str, day_first: bool | None, step: Step) -> str:
     iso = step(
         f"CASE WHEN SUBSTR({text}, 3, 1) = ':' THEN '1970-01-01 ' || {text}"
         f"\n  WHEN SUBSTR({text}, 2, 1) = ':' THEN '1970-01-01 0' || {text}"
+        f"\n  WHEN LENGTH({text}) - LENGTH(LTRIM({text}, {_DIGITS})) = 8"
+        f"\n  THEN SUBSTR({text}, 1, 4) || '-' || SUBSTR({text}, 5, 2)"
+        f" || '-' || SUBSTR({text}, 7, 2)"
         f"\n  WHEN SUBSTR({text}, 5, 1) NOT IN {_MARKS} THEN NULL"
         f"\n  WHEN SUBSTR({text}, 6, 2) NOT BETWEEN '01' AND '12' THEN NULL"
         f"\n  WHEN LENGTH({text}) = 7 THEN {text} || '-01'"
@@ -95,15 +101,18 @@ def _seconds(text: str, day_first: bool | None, step: Step) -> str:
     months = step(f"12*{part(iso, 1, 4)} + {part(iso, 6, 2)} - 3")
     tail = step(f"REPLACE(REPLACE(RTRIM(SUBSTR({iso}, 17), ' APMUTCZ'), ':', ''), ' ', '')")
     zone, hour = f"INSTR(REPLACE({tail}, '-', '+') || '+', '+')", part(iso, 12, 2)
+    is_count = f"LENGTH({text}) - LENGTH(LTRIM({text}, {_DIGITS})) = 5"  # of days, in a spreadsheet
     return step(
-        f"86400*(365*FLOOR({months}/12) + FLOOR({months}/48) - FLOOR({months}/1200)"
+        f"CASE WHEN {is_count} AND SUBSTR({text}, 1, 1) BETWEEN '2' AND '5'"
+        f"\n  THEN 86400*({_double(text)} - 25569)"
+        f"\n  ELSE 86400*(365*FLOOR({months}/12) + FLOOR({months}/48) - FLOOR({months}/1200)"
         f" + FLOOR({months}/4800)"
         f"\n    + FLOOR((153*MOD({months}, 12) + 2)/5) + {part(iso, 9, 2)} - 719469)"
         f"\n  + 3600*CASE WHEN {iso} LIKE '%M' THEN MOD({hour}, 12) ELSE {hour} END"
         f"\n  + CASE WHEN {iso} LIKE '%PM' THEN 43200 ELSE 0 END"
         f"\n  + 60*{part(iso, 15, 2)} + {part(tail, 1, f'{zone} - 1')}"
         f"\n  - CASE WHEN {tail} LIKE '%-%' THEN -60 ELSE 60 END"
-        f"\n    *(60*{part(tail, f'{zone} + 1', 2)} + {part(tail, f'{zone} + 3', 2)})"
+        f"\n    *(60*{part(tail, f'{zone} + 1', 2)} + {part(tail, f'{zone} + 3', 2)}) END"
     )
 
 
