@@ -55,7 +55,7 @@ def are_labels(words: Collection[int], filled: Collection[int], counts: np.ndarr
 
 
 def label_key(label: str) -> str:
-    """What 'Steel', 'steel.' and 'STEEL' share, or 4, 04 and 4.0, but not codes such as Aa and AA."""
+    """What 'Steel', 'steel.' and 'STEEL' share, or 4, 04 and 4.0, but not the codes Aa and AA."""
     text = plain(label).removesuffix(".")
     if whole := re.fullmatch(r"(-?)0*(\d+)(\.0)?", text):
         return whole[1] + whole[2]

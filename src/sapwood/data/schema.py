@@ -11,7 +11,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from sapwood.data.encodings import Encoding, Lookup, Number
+from sapwood.data.encodings import Encoding, Lookup, Missing, Number
 from sapwood.data.inputs import Input, Unusable, read_input, with_variables
 from sapwood.data.labels import MOST_CATEGORIES, is_error_bar, is_identifier
 
@@ -88,6 +88,10 @@ class Schema:
     @cached_property
     def lookups(self) -> tuple[str, ...]:
         return tuple(name for name, one in self.encodings.items() if type(one) is Lookup)
+
+    @cached_property
+    def missing_marks(self) -> tuple[str, ...]:
+        return tuple(name for name, one in self.encodings.items() if type(one) is Missing)
 
     @cached_property
     def factors(self) -> frozenset[str]:

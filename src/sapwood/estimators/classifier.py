@@ -189,7 +189,11 @@ class SymbolicClassifier(ShownAsFormulas, AnyLabels, SearchEstimator):
         # Classes' log losses differ far less than squared errors do.
         criterion = Criterion(rows_for_obscurity=1500)
         options = replace(self._options(data.schema, Deviance()), criterion=criterion)
-        if options.constraints.monotonic and n_classes > 2:
+        if options.constraints.shape.has_more_than_trends:
+            raise ValueError(
+                "constraints: bounds, convex, concave, through and levels_off are for a number."
+            )
+        if options.constraints.shape.monotonic and n_classes > 2:
             raise ValueError(f"constraints: a trend needs two classes, and there are {n_classes}.")
         return self._search(data, sample_weight, options, checkpoint, **more)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from sapwood.data import Data
 from sapwood.fitting.constants import Fit, fit_constants, inexact_constants, linearise
+from sapwood.fitting.constrained import constrained
 from sapwood.fitting.conventions import Conventions
 from sapwood.fitting.snapping import Snap, noise_level, roundings, snaps, zero_within
 from sapwood.formula import Formula, Node
@@ -21,6 +22,7 @@ from sapwood.formula.writing import Writer
 from sapwood.losses import Loss
 from sapwood.losses.regression import Squared
 from sapwood.operators import OPERATORS, Operator
+from sapwood.priors.conditions import Conditions
 from sapwood.priors.criterion import EXACT, LAWLIKE
 
 _ADD, _SUB = OPERATORS["add"], OPERATORS["sub"]
@@ -55,6 +57,7 @@ class Finisher:
     allows: Callable[[Sequence[Node]], bool]
     is_whole: bool
     has_units: bool
+    conditions: Conditions | None = None
 
     @cached_property
     def _positive(self) -> set[str]:
@@ -123,8 +126,12 @@ class Finisher:
             better = fit_constants(fit.nodes, fit.free, self.data, self.loss, n_steps)
             gain_is_real = self.is_whole or better.loss < 0.9 * fit.loss
             if gain_is_real and self._keeps_limits(better, fit):
-                return better
-        return fit
+                fit = better
+        return self.constrained(fit)
+
+    def constrained(self, fit: Fit) -> Fit:
+        """Within the conditions, if its constants can bring it there."""
+        return (self.conditions and constrained(fit, self.conditions, self.data, self.loss)) or fit
 
     def snap(self, fit: Fit, in_user_units: bool) -> Fit:
         """Make constants exact, and simplify again, for as long as the data allows."""

@@ -18,7 +18,7 @@ _COST_OF_UNEVEN = 6.0  # nats
 class Weighing(NamedTuple):
     """Factors on the rows' weights."""
 
-    precisions: np.ndarray  # with which a fit gives the mean; 0 for an outlier
+    precisions: np.ndarray  # with which a fit gives the mean
     tails: np.ndarray  # further ones, which keep the largest errors from deciding the form
     is_outlier: np.ndarray
 
@@ -92,13 +92,13 @@ def describe(data: Data, means: np.ndarray) -> str:
     if np.all(np.abs(errors) <= 1e-6 * (np.abs(data.y) + np.abs(data.y).mean())):
         return "The formula fits every row, to within rounding."
     noise = Noise.of(data, means)[0]
-    scales = noise.scale(means) * _spreads(data, means)
+    scales = noise.scale(means) * (spreads := _spreads(data, means))
     unit = np.abs(errors / scales).max()
     squares = np.square(errors / scales / unit)
     is_heavy = np.mean(squares**2) / squares.mean() ** 2 > 4 + 15 / math.sqrt(len(errors))
     ends = np.quantile(np.abs(means), [0.05, 0.95])
     low, high = unit * math.sqrt(squares.mean()) * noise.scale(ends)
-    if np.ndim(_spreads(data, means)) and np.ptp(_spreads(data, means)):
+    if np.ptp(spreads):
         words = "follow the weights" + ", and grow with the value" * bool(noise.power)
     elif not noise.power:
         words = f"are even, at about {high:.2g}"

@@ -1,15 +1,16 @@
 """What a user knows about the formula's shape."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-
-import numpy as np
+from numbers import Real
+from typing import Any
 
 from sapwood.data import Schema
 from sapwood.formula import Formula, Node
-from sapwood.formula.domain import Box
 from sapwood.formula.postfix import fold
 from sapwood.operators import Operator, find_operators
+from sapwood.priors.conditions import Conditions, Shape
 
 Columns = Sequence[str | int] | str | int
 MOST_REQUIRED = 32
@@ -27,6 +28,14 @@ class Constraints:
         The formula never falls, or never rises, as the column grows within the data's box.
     forbidden_nestings : mapping
         For a function, the functions that may not be anywhere inside it: `{"exp": ["exp"]}`.
+    bounds : pair of float or None
+        The least and the most that the formula may give, in the box and as far again around it.
+    convex, concave : columns
+        The formula's slope in the column never falls, or never rises, within the box.
+    through : sequence of (dict, float)
+        Values that the formula must have, whatever the other columns: `[({"dose": 0}, 0)]`.
+    levels_off : columns
+        The formula tends to a limit as the column grows without end.
     """
 
     required: Columns = ()
@@ -34,6 +43,11 @@ class Constraints:
     rising: Columns = ()
     falling: Columns = ()
     forbidden_nestings: Mapping[str, Sequence[str] | str] = field(default_factory=dict)
+    bounds: tuple[float | None, float | None] = (None, None)
+    convex: Columns = ()
+    concave: Columns = ()
+    through: Sequence[tuple[Mapping[Any, float], float]] = ()
+    levels_off: Columns = ()
 
     def names(self) -> set[str]:
         """Give the names that a fit must have as variables, whatever they look like.
@@ -42,7 +56,19 @@ class Constraints:
         -------
         set of str
         """
-        wanted = [*map(_listed, (self.required, self.rising, self.falling))]
+        wanted = [
+            *map(
+                _listed,
+                (
+                    self.required,
+                    self.rising,
+                    self.falling,
+                    self.convex,
+                    self.concave,
+                    self.levels_off,
+                ),
+            )
+        ]
         indicators = (name for name in _listed(self.excluded) if "=" in str(name))
         return {name for part in [*wanted, indicators] for name in part if isinstance(name, str)}
 
@@ -54,7 +80,7 @@ class ResolvedConstraints:
     names: tuple[str, ...]
     required: tuple[str, ...]
     excluded: tuple[str, ...]
-    monotonic: Mapping[str, int]  # 1 for rising, -1 for falling
+    shape: Shape
     forbidden: frozenset[tuple[str, str]]  # (outer, inner)
     lookups: frozenset[str] = frozenset()
 
@@ -63,14 +89,10 @@ class ResolvedConstraints:
         cls, constraints: Constraints | None, schema: Schema, operators: Sequence[Operator] = ()
     ) -> "ResolvedConstraints":
         constraints = constraints or Constraints()
-        required, excluded, rising, falling = (
-            _variables(part, getattr(constraints, part), schema)
-            for part in ("required", "excluded", "rising", "falling")
-        )
+        required = _variables("required", constraints.required, schema)
+        excluded = _variables("excluded", constraints.excluded, schema)
         if both := set(required) & set(excluded):
             raise ValueError(f"constraints: {sorted(both)} cannot be required and excluded.")
-        if both := set(rising) & set(falling):
-            raise ValueError(f"constraints: {sorted(both)} cannot be rising and falling.")
         if len(required) > MOST_REQUIRED:
             raise ValueError(f"constraints: at most {MOST_REQUIRED} columns can be required.")
         own = {operator.name: operator for operator in operators}
@@ -79,30 +101,10 @@ class ResolvedConstraints:
             for outer, inners in constraints.forbidden_nestings.items()
             for inner in (inners.replace(",", " ").split() if isinstance(inners, str) else inners)
         )
-        monotonic = dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1)
-        return cls(
-            schema.variables, required, excluded, monotonic, forbidden, frozenset(schema.lookups)
-        )
+        shape, lookups = _shape(constraints, schema), {*schema.lookups, *schema.missing_marks}
+        return cls(schema.variables, required, excluded, shape, forbidden, frozenset(lookups))
 
-    def rising_pairs(self, box: Box, rows: np.ndarray) -> np.ndarray | None:
-        """Pairs of points in the box, a step apart in a direction in which the formula rises."""
-        if not self.monotonic:
-            return None
-        rng, n_pairs = np.random.default_rng(0), min(30_000, 3_000_000 // len(self.names) + 1000)
-        low, high = np.array([box[name] for name in self.names]).T
-        # Monotonicity fails first at faces and corners, and matters most near the data.
-        before = np.clip(rng.uniform(-0.2, 1.2, (n_pairs, len(low))), 0, 1) * (high - low) + low
-        before[::3] = rows[rng.integers(len(rows), size=len(before[::3]))]
-        pairs = np.array([before, before])
-        for turn, (name, sign) in enumerate(self.monotonic.items()):
-            column = self.names.index(name)
-            mine = np.flatnonzero(np.arange(n_pairs) // 3 % len(self.monotonic) == turn)
-            step = (high - low)[column] * 10 ** rng.uniform(-2.5, -1, len(mine))
-            start = np.minimum(before[mine, column], high[column] - step)
-            pairs[:, mine, column] = np.array([start, start + step])[::sign]
-        return pairs
-
-    def allows(self, nodes: Sequence[Node], pairs: np.ndarray | None) -> bool:
+    def allows(self, nodes: Sequence[Node], conditions: Conditions | None) -> bool:
         formula = Formula(tuple(nodes), self.names)
         used = set(formula.variables)
         if not used >= set(self.required) or used & set(self.excluded):
@@ -111,10 +113,44 @@ class ResolvedConstraints:
             return False
         if self.forbidden and self.forbidden & _nestings(nodes):
             return False
-        if pairs is None:
-            return True
-        before, after = formula(pairs[0]), formula(pairs[1])
-        return bool((after >= before - 1e-12 * np.abs(before)).all())
+        return conditions is None or bool((conditions.slack(formula) >= 0).all())
+
+
+def _shape(given: Constraints, schema: Schema) -> Shape:
+    signs = []
+    for up, down in (("rising", "falling"), ("convex", "concave")):
+        ups, downs = (_variables(part, getattr(given, part), schema) for part in (up, down))
+        if both := set(ups) & set(downs):
+            raise ValueError(f"constraints: {sorted(both)} cannot be {up} and {down}.")
+        signs.append(dict.fromkeys(ups, 1) | dict.fromkeys(downs, -1))
+    try:
+        low, high = (
+            float(limit if end is None else end)
+            for end, limit in zip(given.bounds, (-math.inf, math.inf), strict=True)
+        )
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not low < high:
+        raise ValueError(
+            f"constraints: bounds must be (low, high) with low below high, and None for no bound, "
+            f"not {given.bounds!r}."
+        )
+    through = [_point(one, schema) for one in given.through]
+    if outside := [value for _, value in through if not low <= value <= high]:
+        raise ValueError(f"constraints: through has the value {outside[0]}, which breaks bounds.")
+    levels_off = _variables("levels_off", given.levels_off, schema)
+    return Shape(signs[0], signs[1], levels_off, (low, high), through)
+
+
+def _point(given: Any, schema: Schema) -> tuple[dict[str, float], float]:
+    match given:
+        case [Mapping() as cells, Real() as value] if cells and all(
+            isinstance(number, Real) and math.isfinite(number)
+            for number in (value, *cells.values())
+        ):
+            names = (_variables("through", column, schema)[0] for column in cells)
+            return dict(zip(names, map(float, cells.values()), strict=True)), float(value)
+    raise ValueError(f"constraints: through takes pairs such as ({{'x': 0}}, 0), not {given!r}.")
 
 
 def _function(name: str | Operator) -> str:
@@ -140,6 +176,8 @@ def _variables(part: str, given: Columns, schema: Schema) -> tuple[str, ...]:
                 f"constraints: the labels of {column!r} have no order, which {part} needs. "
                 "Make it an ordered Categorical."
             )
+        if part in ("convex", "concave", "levels_off") and names[0] in schema.factors:
+            raise ValueError(f"constraints: {part} needs a quantity, but {column!r} holds labels.")
         found += names if part == "excluded" else names[:1]
     return tuple(dict.fromkeys(found))
 

@@ -5,7 +5,7 @@ All lengths are in nats. A formula's score is twice its total for each row, so t
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from sapwood.operators import Operator
 EXACT = 1e-14  # a smaller share of the variance is left only by rounding, in float32 data too
 LAWLIKE = 0.02  # the share of variance below which the data may follow a law
 STEEP = 5.0  # an exponent
+FLAT = 0.15  # the range of a function's values, over their size
 RADIANS_IN_A_BEND = 8.0
 WIDE_RANGE = 2.5  # times the target's
 
@@ -30,14 +31,24 @@ _WAVES = {"sin", "cos", "tan"}
 _CORNERS = {"min", "max", "abs"}
 _FEWEST_LEVELS = 12
 
-FUNCTION, WAVE, POWER = 1, 2, 4
+FUNCTION, WAVE, POWER, ROOT = 1, 2, 4, 8  # a root is any power that need not be whole
 
 
 def kind_of(node: Node) -> int:
     """Flags. A reader sees a function in any operator but arithmetic, powers and roots."""
     name = node.name if isinstance(node, Operator) else "add"
     is_function = name not in _ARITHMETIC and name not in _POWERS
-    return FUNCTION * is_function + WAVE * (name in _WAVES) + POWER * (name in _POWERS)
+    return (
+        FUNCTION * is_function
+        + WAVE * (name in _WAVES)
+        + POWER * (name in _POWERS)
+        + ROOT * (name in ("pow", "sqrt"))
+    )
+
+
+def may_be_flat(node: Node) -> bool:
+    """Whether a reader is misled if it hardly varies, as in x**0.01 or deep in the tail of tanh."""
+    return isinstance(node, Operator) and node.name in ("pow", "tanh", "exp", "erf")
 
 
 class Code(NamedTuple):
@@ -62,6 +73,7 @@ class Domain(NamedTuple):
     repeats: Mapping[str, float]  # for each column, the number of rows with each value
     span: float  # of the target
     charges: Mapping[str, float] = {}  # for each lookup
+    indicators: Collection[str] = ()
 
 
 def charges_of(schema: Schema, n_rows: float = 1.0) -> dict[str, float]:
@@ -124,30 +136,15 @@ class Criterion:
         parts += [Code(domain.charges.get(name, 0)) for name in dict.fromkeys(variables)]
 
         def leaf(node: str | float) -> _Subtree:
-            if isinstance(node, str):
-                return _Subtree(domain.probes[node], repeats=domain.repeats[node] - 1)
-            return _Subtree(np.float64(node))
+            if isinstance(node, float):
+                return _Subtree(np.float64(node))
+            n_bends = int(node in domain.indicators)
+            return _Subtree(domain.probes[node], repeats=domain.repeats[node] - 1, n_bends=n_bends)
 
         def branch(operator: Operator, arguments: list[_Subtree]) -> _Subtree:
-            values, kind = [one.values for one in arguments], kind_of(operator)
-            result, a, b = operator.function(*values), values[0], values[-1]
-            if not np.ndim(result):
-                return _Subtree(result)
-            is_inside, repeats = (
-                any(one.has_function for one in arguments),
-                sum(one.repeats for one in arguments),
-            )
-            is_nested = is_inside if kind & FUNCTION else bool(kind & arguments[0].kind & POWER)
-            exponent = b if operator.name == "pow" and not np.ndim(b) else 1
-            divisor = b if operator.name == "div" else a if exponent < 0 else 1
-            has_pole = np.min(divisor) < 0 < np.max(divisor) or np.isnan(result).any()
-            is_first = not any(np.isnan(value).any() for value in values)
-            obscurity = self.nesting * is_nested + self.steep_power * (abs(exponent) > STEEP)
-            length = self.wave * repeats * bool(kind & WAVE)
-            if kind & WAVE or operator.name == "tanh":
-                length += self.bend * _log1p((np.ptp(a[0]) / RADIANS_IN_A_BEND) ** 2) / 2
-            parts.append(Code(length, obscurity + self.pole * (has_pole and is_first)))
-            return _Subtree(result, kind, is_inside or bool(kind & FUNCTION), repeats)
+            subtree, code = self._of_branch(operator, arguments)
+            parts.append(code)
+            return subtree
 
         with np.errstate(all="ignore"):
             outputs = fold(nodes, leaf, branch).values
@@ -155,6 +152,36 @@ class Criterion:
             output_range = _log1p(np.ptp(near) / (WIDE_RANGE * domain.span)) if len(near) else 0
         parts = parts[:1] if is_standard else [*parts, *map(self.of_node, nodes)]
         return Code(*map(float, np.sum([*parts, Code(self.output_range * output_range)], axis=0)))
+
+    def _of_branch(self, operator: Operator, parts: list["_Subtree"]) -> tuple["_Subtree", Code]:
+        """What an operator costs for its arguments: nesting, poles, steepness and bends."""
+        values, kind = [one.values for one in parts], kind_of(operator)
+        result, a, b = operator.function(*values), values[0], values[-1]
+        if not np.ndim(result):
+            return _Subtree(result), Code()
+        exponent = b if operator.name == "pow" and not np.ndim(b) else 1
+        is_whole = operator.name == "pow" and exponent % 1 == 0 and not np.ndim(b)
+        kind &= ~ROOT if is_whole else kind
+        has_function, n_bends = any(p.has_function for p in parts), sum(p.n_bends for p in parts)
+        # A function in a function is nested. So, by half, is a root or an indicator in any bend.
+        nesting = (n_bends * bool(kind) + bool(kind & parts[0].kind & POWER)) / 2
+        nesting += 0.5 * (has_function and bool(kind & FUNCTION))
+        is_flat = (
+            may_be_flat(operator)
+            and not is_whole
+            and np.ptp(result[0]) < FLAT * np.abs(result[0]).min()
+        )
+        divisor = b if operator.name == "div" else a if exponent < 0 else 1
+        has_pole = np.min(divisor) < 0 < np.max(divisor) or np.isnan(result).any()
+        is_first = not any(np.isnan(value).any() for value in values)
+        obscurity = self.nesting * nesting + self.steep_power * (abs(exponent) > STEEP or is_flat)
+        repeats = sum(one.repeats for one in parts)
+        length = self.wave * repeats * bool(kind & WAVE)
+        if kind & WAVE or operator.name in ("tanh", "erf"):
+            length += self.bend * _log1p((np.ptp(a[0]) / RADIANS_IN_A_BEND) ** 2) / 2
+        n_bends = int(bool(kind & (FUNCTION | ROOT))) if kind else n_bends
+        subtree = _Subtree(result, kind, has_function or bool(kind & FUNCTION), repeats, n_bends)
+        return subtree, Code(length, obscurity + self.pole * (has_pole and is_first))
 
     def of_angles(self, nodes: Sequence[Node]) -> float:
         """The obscurity that is spared where a wave's argument has no fitted constant."""
@@ -268,6 +295,7 @@ class _Subtree(NamedTuple):
     kind: int = 0
     has_function: bool = False
     repeats: float = 0.0
+    n_bends: int = 0  # functions, roots and indicators that are not yet inside another
 
 
 def _log1p(value: float) -> float:
@@ -277,12 +305,14 @@ def _log1p(value: float) -> float:
 def pareto_front(
     candidates: Sequence[Candidate], chosen: Candidate, least: float = EXACT**1.5
 ) -> tuple[list[Candidate], int]:
-    """By rising size and falling loss, and the place among them of the one that must stay."""
+    """By rising size and falling loss, and the place among them of the one that must stay.
+
+    Templates stay whatever their loss, so that each can be chosen.
+    """
     front: list[Candidate] = []
     for one in sorted(candidates, key=lambda c: (c.size, c is not chosen, c.train_loss)):
         if one is chosen:
             front = [other for other in front if other.train_loss > chosen.train_loss]
-            position = len(front)
         elif front and (
             one.size == front[-1].size
             or one.train_loss >= 0.9999 * front[-1].train_loss
@@ -290,7 +320,9 @@ def pareto_front(
         ):
             continue
         front.append(one)
-    return front, position
+    beaten = [one for one in candidates if one.template and all(one is not c for c in front)]
+    front = sorted([*front, *beaten], key=lambda one: one.size)
+    return front, next(at for at, one in enumerate(front) if one is chosen)
 
 
 def telling(front: Sequence[Candidate], chosen: Candidate) -> list[Candidate]:
@@ -298,6 +330,6 @@ def telling(front: Sequence[Candidate], chosen: Candidate) -> list[Candidate]:
     step = min(((front[-1].train_loss + 1e-300) / (front[0].train_loss + 1e-300)) ** (1 / 8), 0.97)
     kept: list[Candidate] = []
     for one in front:
-        is_clear = not kept or one.train_loss < max(step, 0.6) * kept[-1].train_loss
+        is_clear = not kept or one.train_loss < max(step, 0.6) * min(c.train_loss for c in kept)
         kept += [one] * (is_clear or one is chosen or one.origin in ("start", "template"))
     return kept

@@ -25,7 +25,7 @@ from sapwood.search.subproblem import Subproblem
 _LINEAR_CANDIDATES = 3
 _ENUMERATED = 5
 _WORK_TO_ENUMERATE = 3e8
-_MOST_ROWS_TO_ENUMERATE = 30  # with more, near-copies of the right form only distract
+FEW_ROWS = 30  # a small table. With more, enumerated near-copies of the right form only distract
 
 
 class Candidates:
@@ -45,9 +45,12 @@ class Candidates:
         self._criterion, loss = search.options.criterion, search.loss
         repeats = dict(zip(rows.names, repeats_of(sample.X[:4000]), strict=True))
         span = float(np.ptp(sample.y[sample.weights > 0])) or 1.0
+        indicators = {*rows.schema.factors} - {*rows.schema.lookups}
         charges = charges_of(rows.schema, len(rows.y))
-        self._domain = Domain(probes_of(rows.names, *search.ranges), repeats, span, charges)
-        self._of_constant = loss.mean(judged, np.array(loss.best_constant(judged))) or 1.0
+        self._domain = Domain(
+            probes_of(rows.names, *search.ranges), repeats, span, charges, indicators
+        )
+        self.of_constant = loss.mean(judged, np.array(loss.best_constant(judged))) or 1.0
         counts = np.unique(search.sample.y, return_counts=True)[1]
         self._evidence = Evidence(len(rows.y))
         if len(counts) < len(search.sample.y) == len(rows.y):
@@ -91,7 +94,7 @@ class Candidates:
             loss.mean(self.judged, formula(self.rows.X)),
             finisher.effective_size(fit),
         )
-        share = min(train_loss / self._of_constant, 1e100) ** (2 / loss.order)
+        share = min(train_loss / self.of_constant, 1e100) ** (2 / loss.order)
         evidence = self._evidence._replace(n_rows=n_rows)
         score = criterion.score(share, n_fitted, code, size, evidence)
         estimate = train_loss * criterion.optimism(n_fitted, code, n_rows) ** (loss.order / 2)
@@ -99,7 +102,7 @@ class Candidates:
             estimate, judged = (
                 loss.mean(some, formula(given.X)) for some in (given, self.validation)
             )
-            share = min(judged / self._of_constant, 1e100) ** (2 / loss.order)
+            share = min(judged / self.of_constant, 1e100) ** (2 / loss.order)
             score = criterion.score(share, 0, code._replace(length=0), size, Evidence(1e9))
         model, conditions = (
             Model(self.rows.schema, (formula,)),
@@ -114,10 +117,7 @@ class Candidates:
         variables = [name for name in variables if name not in self.rows.schema.factors]
         if not search.space.has_users_columns or not 0 < len(variables) <= 2:
             return
-        is_small = (
-            len(self.rows.y) <= _MOST_ROWS_TO_ENUMERATE
-            and search.budget.planned > _WORK_TO_ENUMERATE
-        )
+        is_small = len(self.rows.y) <= FEW_ROWS and search.budget.planned > _WORK_TO_ENUMERATE
         for curves in (
             standard_curves() * (len(variables) == 1),
             small_forms(len(variables)) * is_small,
@@ -127,6 +127,7 @@ class Candidates:
                 if not finisher.is_whole:
                     fit = fit_constants(fit.nodes, fit.free, search.sample, search.loss, n_steps=4)
                     fit = linearise(fit.nodes, fit.free, finisher.data, search.loss)
+                fit = finisher.constrained(fit)
                 constants = {name: f"{fit.nodes[at]:.4g}" for name, at in places.items()}
                 if (polished := finisher.polish(fit.nodes)) is None:
                     continue
@@ -174,7 +175,7 @@ class Candidates:
             )
             return
         # A search on π groups cannot see these constraints, so other products stand by.
-        others = pi.other_factors if constraints.required or constraints.monotonic else ()
+        others = pi.other_factors if constraints.required or finisher.conditions else ()
         for simple in (pi.only(()), *(PiGroups(factor, {}, (), pi.offset) for factor in others)):
             data = simple.apply(self.rows if pi.factor else self._even, loss.degree)
             best = loss.scaled_to(data).best_constant(data)

@@ -69,7 +69,7 @@ def fingerprint(partition: Partition, options: Options) -> str:
     rules, units = options.constraints, options.dimensions
     aim = [
         [options.max_size, options.loss.key, partition.train.cases],
-        [rules.required, rules.excluded, rules.monotonic, sorted(rules.forbidden)],
+        [rules.required, rules.excluded, repr(rules.shape), sorted(rules.forbidden)],
         [operator.fingerprint or operator.name for operator in options.operators],
         list(map(str, [options.start, *options.templates])),
         units and [vector.tolist() for vector in (units.target, *units.columns.values())],

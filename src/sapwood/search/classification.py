@@ -12,7 +12,7 @@ import numpy as np
 from sapwood.data.splitting import Partition, undersampled
 from sapwood.formula import Formula, Node
 from sapwood.formula.writing import Writer
-from sapwood.kernels.terms.problem import Limits, Problem
+from sapwood.kernels.terms.problem import Limits, Problem, probes_for
 from sapwood.kernels.terms.tuning import TUNING
 from sapwood.model.model import log_probabilities
 from sapwood.operators import OPERATORS
@@ -50,10 +50,10 @@ class ClassSearch(EpochSearch[Islands]):
         self.sample = undersampled(rows, self._most_rows(), rng, reweight=False)
         ranges = column_ranges([rows.X])
         self.box = promised_box(rows.names, *ranges)
-        kept = {*constraints.required, *constraints.monotonic}
+        kept = {*constraints.required, *constraints.shape.variables}
         self.scaling = Scaling.of(self.sample, *ranges, constraints.excluded, kept)
         self._required = self.scaling.places_of(constraints.required)
-        self._rising = constraints.rising_pairs(self.box, self.sample.X)
+        self._trends = constraints.shape.conditions(self.box, self.sample.X)
         self.writer = Writer(rows.names, {operator.name for operator in options.operators})
 
         n_weights = max(MOST_WEIGHTS, 5 * self.n_classes)
@@ -62,7 +62,7 @@ class ClassSearch(EpochSearch[Islands]):
         self.terms = Terms(
             working, self.scaling, options, self.writer, round(working.weights.sum())
         )
-        self.joiner = joiner = Joiner(self.terms, self.n_classes, options, self._rising)
+        self.joiner = joiner = Joiner(self.terms, self.n_classes, options, self._trends)
         fitted, design = joiner.fit(joiner.columns)
         self.linear = list(joiner.path(joiner.columns.terms, fitted, design))
         self._leader: Leader | None = None
@@ -80,7 +80,7 @@ class ClassSearch(EpochSearch[Islands]):
 
     def allows(self, nodes: Sequence[Node]) -> bool:
         """For one class's score. A required column may be in another's."""
-        return replace(self.options.constraints, required=()).allows(nodes, self._rising)
+        return replace(self.options.constraints, required=()).allows(nodes, self._trends)
 
     def _subproblem(self, columns: np.ndarray, pair: Pair) -> Subproblem:
         options, mine = self.options, np.isin(self.sample.y, pair)
@@ -93,7 +93,7 @@ class ClassSearch(EpochSearch[Islands]):
             self.scaling.boxes(),
             self._required,
             options.forbidden_primitives,
-            self.scaling.probes(self._rising),
+            self._trends and probes_for(self._trends, self.scaling.apply),
         )
         problem = Problem(
             columns[mine],

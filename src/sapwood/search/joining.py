@@ -15,6 +15,7 @@ from scipy.special import entr
 from sapwood.fitting import softmax
 from sapwood.fitting.softmax import Design, Softmax, SoftmaxFit
 from sapwood.formula.algebra import Sum
+from sapwood.priors.conditions import Conditions
 from sapwood.priors.criterion import Code
 from sapwood.search.options import Options
 from sapwood.search.terms import Term, Terms, expressions
@@ -52,10 +53,10 @@ class Pool(NamedTuple):
 
 class Joiner:
     def __init__(
-        self, terms: Terms, n_classes: int, options: Options, rising: np.ndarray | None
+        self, terms: Terms, n_classes: int, options: Options, trends: Conditions | None
     ) -> None:
         self._terms, self._n_classes, self._options = terms, n_classes, options
-        self._rising, self._required = rising, set(options.constraints.required)
+        self._trends, self._required = trends, set(options.constraints.required)
         self.columns = self._likeliest_columns()
 
     def _likeliest_columns(self) -> Pool:
@@ -108,14 +109,14 @@ class Joiner:
 
     def _offender(self, terms: Sequence[Term]) -> Callable[[Softmax], int | None]:
         """What finds the weight that most goes against a trend, if a model of two classes does."""
-        if self._rising is None:
+        if self._trends is None:
             return lambda model: None
-        before, after = (self._terms.rows._replace(X=X) for X in self._rising)
-        ends = [
-            [self._terms.on(rows).evaluated(t).values * t.trust for t in terms]
-            for rows in (before, after)
-        ]
-        rises = np.vstack([np.zeros(len(before.X)), *np.subtract(ends[1], ends[0])])
+        points, factors = self._trends.points[:2], self._trends.factors[:2]
+        there = [self._terms.on(self._terms.rows._replace(X=X)) for X in points]
+        changes = (
+            t.trust * (factors * [at.evaluated(t).values for at in there]).sum(0) for t in terms
+        )
+        rises = np.array([np.zeros(factors.shape[1]), *changes])
 
         def offender(model: Softmax) -> int | None:
             parts = model.weights[:, None] * rises[model.terms]

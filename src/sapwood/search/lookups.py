@@ -127,7 +127,7 @@ def _best(result: Result, last: LastFit, options: Options) -> OwnLookups | None:
     some, found = some.take(np.random.default_rng(0).permutation(len(rows.y))[:_MOST_ROWS]), []
     for one in [first, *(one for one in rivals if one.origin not in _AS_THEY_ARE)]:
         formulas = [formula.nodes for formula in one.model.formulas]
-        trends, score = options.constraints.monotonic, one.score
+        trends, score = options.constraints.shape.monotonic, one.score
         fit = fit_lookups(formulas, some, loss, trends, _has_free_constants(one))
         if rivals:
             before = loss.mean(some, Formula(one.formula.nodes, some.names)(some.X))

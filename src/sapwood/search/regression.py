@@ -58,7 +58,7 @@ class RegressionSearch(EpochSearch[TransformIslands]):
         self.unweighted_sample = sample = rows.take(rng.choice(len(rows.y), n_rows, replace=False))
         self.ranges = ranges = column_ranges([rows.X, validation.X] if validation else [rows.X])
         constraints, self._box = options.constraints, promised_box(rows.names, *ranges)
-        self._pairs = constraints.rising_pairs(self._box, sample.X)
+        self._conditions = constraints.shape.conditions(self._box, sample.X, np.ptp(rows.y) or 1)
         self._check_start()
         units = options.dimensions
         self._pi = pi_groups(units, sample, self._box) if units else PiGroups()
@@ -116,10 +116,11 @@ class RegressionSearch(EpochSearch[TransformIslands]):
             max_size=options.max_size,
             allows=self._allows,
             has_units=options.dimensions is not None,
+            conditions=self._conditions,
         )
         if self.loss.is_quadratic and not options.infers_noise:
             searched = without_outliers(searched)
-        self.space = space = SearchSpace(options, self._pi, searched, self.ranges, self._pairs)
+        self.space = space = SearchSpace(options, self._pi, searched, self.ranges, self._conditions)
         varies = np.ptp(space.sample.y) > 1e-14 * np.abs(space.sample.y).max()
         if not (varies and space.scaling.names):
             return {}
@@ -142,7 +143,7 @@ class RegressionSearch(EpochSearch[TransformIslands]):
                     self._pi,
                     searched._replace(weights=weights / weights.mean()),
                     self.ranges,
-                    self._pairs,
+                    self._conditions,
                 ).subproblem()
                 if self.noise.power
                 else subproblems["safe"]
@@ -173,7 +174,7 @@ class RegressionSearch(EpochSearch[TransformIslands]):
 
     def _allows(self, nodes: Sequence[Node]) -> bool:
         dimensions = self.options.dimensions
-        return self.options.constraints.allows(nodes, self._pairs) and (
+        return self.options.constraints.allows(nodes, self._conditions) and (
             dimensions is None or dimensions.is_consistent(nodes)
         )
 

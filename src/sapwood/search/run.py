@@ -95,7 +95,7 @@ def search(
             elif _has_other_rows(stopped, data):
                 raise ValueError("the rows or weights differ from the stopped search's")
     seed, partition = dict(rng.bit_generator.state), Partition.of(data, validation, rng)
-    trends = options.constraints.monotonic
+    trends = options.constraints.shape.monotonic
     partition = partition.with_encodings(first_encodings(partition.train, options.loss, trends))
     moments, loading = data.moments(), time.monotonic()
     options.prepare_kernels()

@@ -10,7 +10,7 @@ from sapwood.formula import Node
 from sapwood.formula.domain import Box
 from sapwood.formula.postfix import substitute
 from sapwood.kernels.terms.problem import Traits
-from sapwood.kernels.terms.records import LOOKUP, PROBE_ROWS, TWO_VALUED
+from sapwood.kernels.terms.records import LOOKUP, TWO_VALUED
 from sapwood.operators import OPERATORS
 from sapwood.priors.criterion import charges_of, repeats_of
 
@@ -94,7 +94,8 @@ class Scaling:
         scale = largest * np.maximum(typical, 1e-6)
         ends = (np.array([low, high]) - origin) / scale
         some, charges = sample.X[:4000, positions], charges_of(sample.schema)
-        is_lookup = np.array([name in charges for name in names], bool)
+        marks = {*charges, *sample.schema.missing_marks}
+        is_lookup = np.array([name in marks for name in names], bool)
         kinds = np.where(is_lookup, LOOKUP, TWO_VALUED * ((some == low) | (some == high)).all(0))
         traits = Traits(repeats_of(some), np.array([charges.get(n, 0) for n in names]), kinds)
         return cls(positions, names, origin, scale, ends[0], ends[1], traits)
@@ -105,10 +106,6 @@ class Scaling:
             block = X[start : start + 4096, self.positions]
             columns[:, start : start + 4096] = ((block - self.origin) / self.scale).T
         return columns.T
-
-    def probes(self, pairs: np.ndarray | None) -> np.ndarray | None:
-        """The first of the pairs of rows on which a trend is checked, for the kernels."""
-        return None if pairs is None else np.array([self.apply(p[:PROBE_ROWS]) for p in pairs])
 
     def places_of(self, required: Sequence[str]) -> list[int]:
         if constant := set(required) - set(self.names):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -22,14 +22,13 @@ from sapwood.kernels.terms.tuning import TUNING
 from sapwood.losses.noise import describe
 from sapwood.model import Candidate, Model, Result
 from sapwood.priors.criterion import EXACT, LAWLIKE, pareto_front, telling
-from sapwood.search.candidates import Candidates, as_template
+from sapwood.search.candidates import FEW_ROWS, Candidates, as_template
 from sapwood.search.lookups import Allows, Formulas
 from sapwood.search.loop import NoFormula, nothing_found
 from sapwood.search.regression import RegressionSearch
 from sapwood.search.scaling import column_ranges, promised_box
 
 _WORK_PER_ROW_AND_CANDIDATE = 110
-_FEW_ROWS = 30
 _MOST_ROWS_TO_REFIT = 50_000
 _LEAST_ODDS = 0.02
 _USERS_OWN = ("start", "refitted start", "template")
@@ -50,57 +49,37 @@ def seconds_to_finalise(time_limit: float, data: Data) -> float:
 
 def finalise(search: RegressionSearch, rng: np.random.Generator, interrupted: bool) -> Result:
     """An `interrupted` search uses only its own sample of rows."""
-    loss, (train, validation, whole) = search.loss, search.partition
+    train, validation, whole = search.partition
     given = search.unweighted_sample if interrupted else search.rows
     found = Candidates(search, given, _n_candidates(search.budget.planned, len(given.y)))
-    rows, judged, is_outlier = found.rows, found.judged, found.is_outlier
     every = found.all()
-    candidates = [one for one in every if _keeps_limits(search, one)]
-    if not candidates:
+    if not (candidates := [one for one in every if _keeps_limits(search, one)]):
         raise NoFormula("No formula within max_size meets the constraints and the units.")
     candidates = _without_doubtful_poles(search, candidates)
-    if loss.is_quadratic and not (validation or interrupted):
-        candidates = _with_committee(search, candidates, judged, rng)
+    if search.loss.is_quadratic and not (validation or interrupted):
+        candidates = _with_committee(search, candidates, found.judged, rng)
+    candidates = _by_worth(search, candidates, found.of_constant)
     chosen = _choose(search, candidates, found.validation, rng)
     templates = [one for one in every if one.template]
-    notes = list(_notes(search, chosen, templates, judged))
-    alternatives = [] if validation else _alternatives(candidates, chosen, len(rows.y))
+    notes = list(_notes(search, chosen, templates, found.judged))
+    alternatives = [] if validation else _alternatives(candidates, chosen, len(given.y))
     front = telling(pareto_front(candidates, chosen)[0], chosen)
     position = next(at for at, one in enumerate(front) if one is chosen)
 
+    is_outlier = found.is_outlier
     if whole is not train and not interrupted:  # held-out groups join in the final constants
-        given = search.final_rows
-        rows, _, is_outlier = search.weighted(given)
-        front = [_refitted(search, one, rows) for one in front]
-        sample = rows.take(rng.permutation(len(rows.y))[: 2 * len(search.sample.y)])
-        templates = [
-            as_template(one, fit_template(fitted.template, sample, loss, rng))
-            for one, fitted in zip(templates, search.templates, strict=True)
-        ]
-        front = [next((t for t in templates if t.template == one.template), one) for one in front]
+        rows, _, is_outlier = search.weighted(given := search.final_rows)
+        front, templates = _refitted_front(search, front, templates, rows, rng)
     if is_outlier.any():  # the choice may explain some that the pilot did not
-        means = front[position].formula(given.X)
-        is_outlier &= search.noise.weigh(given, means).is_outlier
+        is_outlier &= search.noise.weigh(given, front[position].formula(given.X)).is_outlier
     if is_outlier.any() or len(search.strays.y):
         notes.insert(0, _left_out(search.strays, given.take(is_outlier, normalise=False)))
         given = given.take(~is_outlier)
 
-    def listed(one: Candidate) -> Candidate:
-        """In the user's units and weights, whatever the noise."""
-        own = loss.mean(given, one.formula(given.X))
-        estimate = one.estimated_loss * (
-            1 if validation else (own + 1e-300) / (one.train_loss + 1e-300)
-        )
-        return replace(
-            one, train_loss=loss.in_user_units(own), estimated_loss=loss.in_user_units(estimate)
-        )
-
-    front = list(map(listed, front))
-    result = Result.of(
-        *pareto_front(front, front[position], least=0), search.options.loss, search.history
-    )
+    listed = partial(_listed, search, given)
+    front, choice = pareto_front(front := list(map(listed, front)), front[position], least=0)
     result = replace(
-        result,
+        Result.of(front, choice, search.options.loss, search.history),
         notes=notes,
         templates=list(map(listed, templates)),
         alternatives=list(map(listed, alternatives)),
@@ -108,9 +87,41 @@ def finalise(search: RegressionSearch, rng: np.random.Generator, interrupted: bo
     if not search.options.infers_noise:
         return result
     some = given.take(rng.permutation(len(given.y))[:4000])
+    words = describe(some, result.model.predict(some.X))
+    return replace(result, noise=search.noise, noise_in_words=words)
+
+
+def _listed(search: RegressionSearch, rows: Data, one: Candidate) -> Candidate:
+    """In the user's units and weights, whatever the noise."""
+    loss, estimate = search.loss, one.estimated_loss
+    own = loss.mean(rows, one.formula(rows.X))
+    if not search.partition.validation:
+        estimate *= (own + 1e-300) / (one.train_loss + 1e-300)
     return replace(
-        result, noise=search.noise, noise_in_words=describe(some, result.model.predict(some.X))
+        one, train_loss=loss.in_user_units(own), estimated_loss=loss.in_user_units(estimate)
     )
+
+
+def _refitted_front(
+    search: RegressionSearch,
+    front: Sequence[Candidate],
+    templates: Sequence[Candidate],
+    rows: Data,
+    rng: np.random.Generator,
+) -> tuple[list[Candidate], list[Candidate]]:
+    sample = rows.take(rng.permutation(len(rows.y))[: 2 * len(search.sample.y)])
+    refitted = {
+        one.template: as_template(one, fit_template(fitted.template, sample, search.loss, rng))
+        for one, fitted in zip(templates, search.templates, strict=True)
+    }
+    front = [refitted.get(one.template) or _refitted(search, one, rows) for one in front]
+    return front, list(refitted.values())
+
+
+def _by_worth(
+    search: RegressionSearch, candidates: Sequence[Candidate], of_constant: float
+) -> list[Candidate]:
+    return list(candidates)
 
 
 def _with_committee(
@@ -120,7 +131,7 @@ def _with_committee(
     if (
         ranked[0].train_loss < LAWLIKE / 10
         or not any(one.model.variables for one in ranked)
-        or len(rows.y) <= _FEW_ROWS
+        or len(rows.y) <= FEW_ROWS
     ):
         return ranked
     members = [
@@ -206,7 +217,7 @@ def _choose(
     )
     if (
         not validation
-        and len(search.rows.y) <= _FEW_ROWS
+        and len(search.rows.y) <= FEW_ROWS
         and eligible[best].train_loss > EXACT
         and eligible[best].origin not in ("constant", *_USERS_OWN)
     ):
@@ -230,7 +241,7 @@ def _refitted(search: RegressionSearch, one: Candidate, rows: Data) -> Candidate
     finisher = replace(search.finisher, n_rows=len(rows.y), kish_size=rows.effective_size)
     free = identifiable_constants(one.formula.nodes, finisher.data, search.loss)
     fit = fit_constants(one.formula.nodes, free, rows, search.loss, n_steps=8)
-    new = finisher.rounded(finisher.fit(fit.nodes))
+    new = finisher.rounded(finisher.constrained(finisher.fit(fit.nodes)))
     is_sound = new.size <= finisher.max_size and finisher.allows(new.nodes)
     if is_sound and len(finisher.singularities(new.nodes)) <= len(one.undefined_where):
         return replace(one, model=one.model.with_formulas([new]))
@@ -291,7 +302,9 @@ class LastFit:
     ) -> list[Formula]:
         some = rows.take(np.random.default_rng(0).permutation(len(rows.y))[:_MOST_ROWS_TO_REFIT])
         box = promised_box(rows.names, *column_ranges([rows.X]))
-        finisher = replace(self._search.finisher, data=working_rows(some), box=box, allows=allows)
+        finisher = replace(
+            self._search.finisher, data=working_rows(some), box=box, allows=allows, conditions=None
+        )
         nodes = finisher.tidy(formulas[0]) or formulas[0]
         if refits:
             nodes = fit_constants(nodes, inexact_constants(nodes), some, self.loss, 8).nodes

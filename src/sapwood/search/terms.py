@@ -45,8 +45,11 @@ class Terms:
         lowest, highest = scaling.origin + np.array([scaling.low, scaling.high]) * scaling.scale
         repeats = dict(zip(scaling.names, scaling.traits.repeats, strict=True))
         self._charges = charges_of(rows.schema, n_rows)
+        indicators = {*rows.schema.factors} - {*rows.schema.lookups}
         # Log-odds may have any range.
-        self._domain = Domain(probes_of(scaling.names, lowest, highest), repeats, math.inf)
+        self._domain = Domain(
+            probes_of(scaling.names, lowest, highest), repeats, math.inf, {}, indicators
+        )
         positive = {name for name, low in zip(scaling.names, lowest, strict=True) if low >= 0}
         self._simplify = Simplifier(positive)
         self._known: dict[bytes, Term | None] = {}

@@ -123,7 +123,8 @@ def measure(problem: np.record, tree: Any, is_model: bool) -> int:
     """Set the size and cost of a model or a term, and return its number of constants."""
     tree.size, tree.cost = 0, 0.0
     n_constants, sum_node = 0, tree.length - 1 if is_model else tree.length
-    before_function = before_wave = tree.length  # nodes above these are inside one
+    # Nodes above these are inside a function, inside that or any power, and inside a wave.
+    before_function = before_bend = before_wave = tree.length
     for index in range(tree.length - 1, -1, -1):
         node = tree.nodes[index]
         primitive = problem.primitives[node.code]
@@ -133,21 +134,27 @@ def measure(problem: np.record, tree: Any, is_model: bool) -> int:
         if index == sum_node - 1 and node.span == 2 and node.code == problem.cheap_primitive:
             tree.size -= primitive.size_as_term + 3
         tree.cost += primitive.cost
-        if primitive.kind & records.FUNCTION:
-            is_term = index == sum_node - 1 or index == tree.length - 1
-            in_link = problem.undoes_link >= 0 and not (
-                is_term and node.code == problem.undoes_link
-            )
-            tree.cost += problem.nesting_cost * (index > before_function or in_link)
-            before_function = min(before_function, index - node.span)
-        if primitive.kind & records.WAVE:
-            before_wave = min(before_wave, index - node.span)
+        is_term = index == sum_node - 1 or index == tree.length - 1
+        in_link = problem.undoes_link >= 0 and not (is_term and node.code == problem.undoes_link)
+        is_two_valued = node.code == VARIABLE and trait(problem, node.column, records.KIND) > 0
+        if primitive.kind & records.FUNCTION and (index > before_function or in_link):
+            tree.cost += problem.nesting_cost
+        elif index > before_bend and (
+            primitive.kind & (records.FUNCTION | records.ROOT) or is_two_valued
+        ):
+            tree.cost += problem.nesting_cost / 2
         if (
             primitive.kind
             & problem.primitives[tree.nodes[max(index - 1, 0)].code].kind
             & records.POWER
         ):
-            tree.cost += problem.nesting_cost
+            tree.cost += problem.nesting_cost / 2
+        if primitive.kind & records.FUNCTION:
+            before_function = min(before_function, index - node.span)
+        if primitive.kind:
+            before_bend = min(before_bend, index - node.span)
+        if primitive.kind & records.WAVE:
+            before_wave = min(before_wave, index - node.span)
         if node.code == VARIABLE:
             tree.cost += trait(problem, node.column, records.OWN_COST)
             tree.cost += trait(problem, node.column, records.WAVE_COST) * (index > before_wave)

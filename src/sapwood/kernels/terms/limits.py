@@ -1,13 +1,12 @@
 """Whether a tree keeps to its limits: finite over the data's box, and to the user's constraints."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from sapwood.kernels.compiling import helper
 from sapwood.kernels.lanes import WIDTH
-from sapwood.kernels.lanewise import lanewise, read_float
+from sapwood.kernels.lanewise import read_float
 from sapwood.kernels.loops import call_loop
 from sapwood.kernels.terms.editing import first_of, left_of
 from sapwood.kernels.terms.evaluation import address, evaluate, trait
@@ -56,6 +55,8 @@ def _is_bounded(chain: np.record, tree: np.record) -> bool:
             tree.shape_cost += problem.pole_cost
             bounds[0, FAR_BOX], bounds[1, FAR_BOX] = bounds[0, NEAR_BOX], bounds[1, NEAR_BOX]
         output_range = bounds[1, NEAR_BOX] - bounds[0, NEAR_BOX]
+        if primitive.may_be_flat and output_range < problem.flat * abs(bounds[0, NEAR_BOX]):
+            tree.shape_cost += problem.steep_cost
         if primitive.arity and output_range < _LEAST_VARIATION * abs(bounds[0, NEAR_BOX]):
             return False
     tree.shape_cost += problem.range_cost * math.log1p(output_range / problem.range_unit)
@@ -90,27 +91,38 @@ def is_safe(chain: np.record, tree: np.record) -> bool:
     return not chain.problem.checks_bounds or _is_bounded(chain, tree)
 
 
-@lanewise
-def _copy(out: Any, values: Any) -> None:
-    out[:] = values
-
-
-@lanewise
-def _count_falls(before: Any, after: Any) -> tuple[Any, ...]:
-    return (np.sum(np.where(after >= before - 2e-6 * (1 + np.abs(before)), 0.0, 1.0)),)
-
-
 @helper
 def is_allowed(chain: np.record, model: np.record) -> bool:
-    """Safe, and rising from each probe row to its partner."""
-    start = chain.problem.probe_start
+    """Safe, and within the conditions on its shape. Its intercept moves, if that meets them."""
+    problem, slack = chain.problem, chain.adjoints[0]
     if not is_safe(chain, model):
         return False
-    if start == 0:
+    if problem.probe_start == 0:
         return True
-    _copy(PROBE_ROWS, chain.adjoints[0], evaluate(chain, model, start, PROBE_ROWS))
-    after = evaluate(chain, model, start + PROBE_ROWS, PROBE_ROWS)
-    return _count_falls(PROBE_ROWS, chain.adjoints[0], after)[0] == 0
+    has_link, table, pitch = problem.undoes_link >= 0, problem.conditions, 4 * PROBE_ROWS
+    for row in range(PROBE_ROWS):
+        slack[row] = -read_float(table + 3 * pitch + 4 * row)
+    for point in range(3):
+        values = evaluate(chain, model, problem.probe_start + point * PROBE_ROWS, PROBE_ROWS)
+        for row in range(PROBE_ROWS):
+            value = read_float(values + 4 * row)
+            term = read_float(table + point * pitch + 4 * row) * (
+                math.exp(value) if has_link else value
+            )
+            slack[row] += term + 2e-6 * abs(term)
+    chain.spent += 4 * PROBE_ROWS
+    low, high = -math.inf, math.inf
+    for row in range(PROBE_ROWS):
+        slope = 0.0 if has_link else read_float(table + 4 * pitch + 4 * row)
+        if not slack[row] >= (-_LARGEST if slope else 0):
+            return False
+        if slope > 0:
+            low = max(low, -slack[row] / slope)
+        elif slope < 0:
+            high = min(high, -slack[row] / slope)
+    if low <= high:
+        model.nodes[0].constant += min(max(low, 0.0), high)
+    return low <= high
 
 
 @helper

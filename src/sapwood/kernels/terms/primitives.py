@@ -17,7 +17,7 @@ from sapwood.kernels.terms import records
 from sapwood.operators import Operator
 from sapwood.operators.derivatives import partials
 from sapwood.operators.intervals import Interval
-from sapwood.priors.criterion import WAVE, kind_of
+from sapwood.priors.criterion import kind_of, may_be_flat
 
 # A node has one constant, so a user's operator of two arguments scales the second by this.
 SCALE = records.FLIP + 1
@@ -153,7 +153,8 @@ def describe(primitives: Sequence[Primitive], table: np.ndarray) -> None:
     for primitive, entry in zip(primitives, table, strict=False):
         entry["arity"], entry["constant"] = primitive.arity, primitive.constant
         entry["kind"] = max(map(kind_of, primitive.pattern))
-        entry["bends"] = entry["kind"] & WAVE or primitive.name in ("tanh", "erf")
+        entry["bends"] = entry["kind"] & records.WAVE or primitive.name in ("tanh", "erf")
+        entry["may_be_flat"] = any(may_be_flat(node) for node in primitive.pattern)
         is_linear = primitive in _FIXED or primitive.name in ("mul", "scale")
         entry["n_linear"] = primitive.arity if is_linear else primitive.name == "div"
         entry["size"] = len(primitive.pattern) - primitive.arity + primitive.extra_size

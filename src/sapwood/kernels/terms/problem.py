@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
@@ -15,7 +15,16 @@ from sapwood.kernels.loops import compile_loop
 from sapwood.kernels.terms import annealing, fitting, records
 from sapwood.kernels.terms.primitives import Primitive, describe
 from sapwood.losses import IDENTITY, Loss
-from sapwood.priors.criterion import LAWLIKE, RADIANS_IN_A_BEND, STEEP, WIDE_RANGE, Code, Criterion
+from sapwood.priors.conditions import Conditions
+from sapwood.priors.criterion import (
+    FLAT,
+    LAWLIKE,
+    RADIANS_IN_A_BEND,
+    STEEP,
+    WIDE_RANGE,
+    Code,
+    Criterion,
+)
 
 _SLICE = 2e7  # work between looks at the clock, and for Ctrl-C
 _SCRATCH = threading.local()
@@ -24,6 +33,26 @@ _SCRATCH = threading.local()
 class Effort(NamedTuple):
     n_candidates: int
     row_evaluations: int
+
+
+class Probes(NamedTuple):
+    points: np.ndarray  # (3, PROBE_ROWS, column)
+    conditions: np.ndarray  # float32, as the problem's record describes them
+
+
+def probes_for(given: Conditions, scaled: Callable[[np.ndarray], np.ndarray]) -> Probes | None:
+    """The first conditions, for models of the `scaled` columns. Units may leave some undefined."""
+    given = given.take(slice(records.PROBE_ROWS))
+    with np.errstate(all="ignore"):
+        points, sizes = np.array(list(map(scaled, given.points))), np.abs(given.factors).sum(axis=0)
+        factors, least = given.factors / sizes, given.least / sizes - 2e-6
+    usable = np.flatnonzero(
+        np.isfinite(points).all(axis=(0, 2)) & np.isfinite(factors.sum(0) + least)
+    )
+    slopes = factors.sum(axis=0)
+    table = np.array([*factors, least, np.where(np.abs(slopes) > 0.5, slopes, 0)], np.float32)
+    drawn = np.resize(usable, records.PROBE_ROWS)
+    return Probes(points[:, drawn], table.take(drawn, axis=1)) if len(usable) else None
 
 
 class Traits(NamedTuple):
@@ -42,7 +71,7 @@ class Limits:
     boxes: np.ndarray | None = None  # (box, low or high, column); None for no interval checks
     required: Sequence[int] = ()
     forbidden: Sequence[tuple[int, int]] = ()  # (outer primitive, inner primitive)
-    rising_pairs: np.ndarray | None = None  # (before or after, PROBE_ROWS, column)
+    probes: Probes | None = None
     cheap_primitive: int = -1
 
 
@@ -65,9 +94,9 @@ class Problem:
 
     def __post_init__(self) -> None:
         n_rows, n_columns = self.columns.shape
-        probes = self.limits.rising_pairs
+        probes = self.limits.probes
         self._probe_start = -(-n_rows // WIDTH) * WIDTH
-        n_probes = 0 if probes is None else 2 * records.PROBE_ROWS
+        n_probes = 0 if probes is None else 3 * records.PROBE_ROWS
         self._vectors = vectors = padded(n_columns + 3, self._probe_start + n_probes, np.float32)
         vectors[:-3, :n_rows], vectors[-2, :n_rows] = self.columns.T, self.target.clip(-1e15, 1e15)
         vectors[-3, :n_rows] = 1 if self.given_weights is None else self.given_weights
@@ -77,7 +106,7 @@ class Problem:
         self._span, self._costs = max(float(np.ptp(vectors[-2])), 4.0), dict[float, list[float]]()
         vectors[:, n_rows:] = vectors[:, :1]  # padding must be inside every formula's domain
         if probes is not None:
-            vectors[:-3, self._probe_start :] = probes.reshape(n_probes, n_columns).T
+            vectors[:-3, self._probe_start :] = probes.points.reshape(n_probes, n_columns).T
         self._boxes = padded(2 * n_columns, WIDTH, np.float32).reshape(n_columns, 2, WIDTH)
         if self.limits.boxes is not None:
             self._boxes[:] = self.limits.boxes[0].T[:, :, None]
@@ -197,7 +226,9 @@ class Problem:
             "max_size": limits.max_size,
             "max_constants": min(records.MAX_CONSTANTS, max(2, n_rows // 2)),
             "checks_bounds": limits.boxes is not None,
-            "probe_start": 0 if limits.rising_pairs is None else self._probe_start,
+            "probe_start": 0 if limits.probes is None else self._probe_start,
+            "conditions": 0 if limits.probes is None else limits.probes.conditions.ctypes.data,
+            "flat": FLAT,
             "n_required": len(limits.required),
         }
         for name, value in settings.items():

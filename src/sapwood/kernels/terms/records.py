@@ -12,7 +12,7 @@ MAX_NODES = 160
 MAX_TERM_NODES = 80  # leaves a mutation room to work in
 MAX_CONSTANTS = 64
 MAX_PRIMITIVES = 48
-PROBE_ROWS = 512  # pairs of rows on which a model's monotonicity is checked
+PROBE_ROWS = 384  # conditions on a model's shape, each on three rows
 MAX_REQUIRED = 32
 WINDOW = 1024  # the most rows that are worked on at once
 _PITCH = WINDOW + WIDTH  # not a power of two, or all vectors would share the same cache sets
@@ -25,7 +25,7 @@ NO_CONSTANT, AS_WEIGHT, AS_SHIFT, AS_CEILING, AS_RATE, AS_EXPONENT, AS_LEVEL, AS
     range(9)
 )
 
-FUNCTION, WAVE, POWER = 1, 2, 4  # as in `criterion`, whose edits do not recompile the kernels
+FUNCTION, WAVE, POWER, ROOT = 1, 2, 4, 8  # kinds of primitive
 
 # A column's traits: its own cost, that inside a wave, and one of the kinds below.
 OWN_COST, WAVE_COST, KIND, N_TRAITS = range(4)
@@ -62,6 +62,7 @@ PRIMITIVE = _record(
     saved_by_shift="i8",
     kind="i8",  # the flags of `criterion.kind_of`
     bends="i8",
+    may_be_flat="i8",
     n_linear="i8",  # how many of its arguments, from the first, it is linear in
     forbids="i8",  # a bit for each primitive that may not be inside it
     cost="f8",
@@ -103,6 +104,7 @@ PROBLEM = _record(
     required=("i8", MAX_REQUIRED),
     n_required="i8",
     probe_start="i8",  # 0 if there are no probe rows
+    conditions="i8",  # three factors, what their sum must reach, and its slope in the intercept
     least_loss="f8",
     lawlike_loss="f8",
     cost_weight="f8",
@@ -113,6 +115,7 @@ PROBLEM = _record(
     steep_cost="f8",
     pole_cost="f8",
     steep="f8",
+    flat="f8",
     radians_in_a_bend="f8",
 )
 
