@@ -89,7 +89,7 @@ def test_the_linear_rival_for_classes_is_logistic_regression(rng, n_classes):
 
 
 def test_scoring_makes_no_copy_of_a_large_table(rng, monkeypatch):
-    monkeypatch.setattr("sapwood.assessment.scores._MOST_CELLS", 10_000)
+    monkeypatch.setattr("sapwood.assessment.rows._MOST_CELLS", 10_000)
     X = pd.DataFrame(rng.normal(size=(20_000, 50))).add_prefix("c")
     model = SymbolicRegressor(effort=0.001, random_state=0).fit(X[:50], X.c0[:50])
     tracemalloc.start()

@@ -190,7 +190,7 @@ def test_two_values_are_classes_unless_the_task_says_otherwise(written):
     assert "classification" in result.stderr and "log loss" in result.stdout, result.output
     assert result.stdout.startswith("y is 1 where the score is above 0, and otherwise 0:")
     assert fit_json(*arguments, "--task", "regression")["measure"] == "r2"
-    for option in (["--rising", "length"], ["--loss", "huber"], ["--stability", 2]):
+    for option in (["--start", "length"], ["--loss", "huber"], ["--stability", 2]):
         refused = fit(*arguments, *option)
         assert option[0] in refused.stderr and refused.stderr.count("\n") == 1
 

@@ -1,7 +1,9 @@
 """How good a model is, in figures and in plain words. It needs no Matplotlib."""
 
-from sapwood.assessment.holdout import Split, as_labels, hold_out, replicates
-from sapwood.assessment.scores import Assessment, Baselines, allow_for_replicates, assess
+from sapwood.assessment.holdout import Split, as_labels, hold_out
+from sapwood.assessment.scores import Assessment, Baselines
+from sapwood.assessment.settings import allow_for_replicates, replicates
+from sapwood.assessment.validation import assess
 
 __all__ = [
     "Assessment",

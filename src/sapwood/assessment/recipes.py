@@ -1,7 +1,7 @@
 """Python that repeats a fit."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,13 +25,13 @@ def _source_of(value: Any) -> str:
     return repr(value.item() if isinstance(value, np.generic) else value)
 
 
-def call(name: str, *arguments: Any, **keywords: Any) -> str:
+def call(name: str, *arguments: Any, **named: Any) -> str:
     """Write a call of a function.
 
     Parameters
     ----------
     name : str
-    *arguments, **keywords
+    *arguments, **named
         The values to pass.
 
     Returns
@@ -40,11 +40,16 @@ def call(name: str, *arguments: Any, **keywords: Any) -> str:
     """
     parts = [
         *map(repr, arguments),
-        *(f"{key}={_source_of(value)}" for key, value in keywords.items()),
+        *(f"{key}={_source_of(value)}" for key, value in named.items()),
     ]
     if sum(map(len, parts)) < 60:
         return f"{name}({', '.join(parts)})"
     return f"{name}(\n" + "".join(f"    {part},\n" for part in parts) + ")"
+
+
+def keywords(names: Iterable[str]) -> str:
+    """The end of a call that passes each of these variables under its own name."""
+    return "".join(f", {name}={name}" for name in names)
 
 
 def _changed_settings(model: Any) -> Mapping[str, Any]:
@@ -58,7 +63,9 @@ def _changed_settings(model: Any) -> Mapping[str, Any]:
     }
 
 
-def python_for(model: Any, imports: Sequence[str] = (), reading: Sequence[str] = ()) -> str:
+def python_for(
+    model: Any, imports: Sequence[str] = (), reading: Sequence[str] = (), given: Sequence[str] = ()
+) -> str:
     """Write the Python that builds and fits a model.
 
     Parameters
@@ -68,6 +75,8 @@ def python_for(model: Any, imports: Sequence[str] = (), reading: Sequence[str] =
         Further import statements.
     reading : sequence of str
         The lines that make `X` and `y`.
+    given : sequence of str
+        Further keywords of `fit`, each of which is also the name of a variable.
 
     Returns
     -------
@@ -76,6 +85,9 @@ def python_for(model: Any, imports: Sequence[str] = (), reading: Sequence[str] =
     settings = _changed_settings(model)
     kinds = {type(value).__name__ for value in [model, *settings.values()]}
     own = f"from sapwood import {', '.join(sorted(kinds & set(sapwood.__all__)))}"
-    fitting = [f"model = {call(type(model).__name__, **settings)}", "model.fit(X, y)"]
+    fitting = [
+        f"model = {call(type(model).__name__, **settings)}",
+        f"model.fit(X, y{keywords(given)})",
+    ]
     numpy = ["import numpy as np"] * bool(re.search(r"\bnp\.", fitting[0]))
     return "\n".join([*numpy, own, *imports, "", *reading, *fitting])

@@ -1,9 +1,30 @@
 """A result in words and tables, which the command and the report share."""
 
+import textwrap
+
 import numpy as np
 import pandas as pd
 
-from sapwood.model import Candidate, Result
+from sapwood.model import Candidate, Model, Result
+
+_MOST_LINES = 15  # of one lookup
+_EXTREMES = 5
+_WIDTH = 100
+
+
+def short_legend(model: Model) -> list[str]:
+    """As `Model.legend`, but a long lookup keeps only its lowest and highest values."""
+    shown, used = [], model.variables
+    for name, encoding in model.schema.encodings.items():
+        lines = encoding.legend(name) if name in used else []
+        if len(lines) > _MOST_LINES:
+            rows = sorted(lines[1:-1], key=lambda line: float(line.split()[0]))
+            between = f"  ... {len(rows) - 2 * _EXTREMES:,} more values in between"
+            lines = [lines[0], *rows[:_EXTREMES], between, *rows[-_EXTREMES:], lines[-1]]
+        shown += lines[:1] + [
+            textwrap.wrap(line, _WIDTH, max_lines=1, placeholder=" ...")[0] for line in lines[1:]
+        ]
+    return shown + ["--report and --json give every label."] * (shown != model.legend)
 
 
 def remarks(result: Result, row: int) -> list[str]:

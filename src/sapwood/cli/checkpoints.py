@@ -33,6 +33,8 @@ class Checkpoints:
     y : Series
     out : Path or None
         Where the model is to be saved.
+    **given
+        The further columns of the fit, such as its weights.
 
     Attributes
     ----------
@@ -42,9 +44,11 @@ class Checkpoints:
         Those of stopped runs.
     """
 
-    def __init__(self, model: Any, X: pd.DataFrame, y: pd.Series, out: Path | None) -> None:
-        digest = hashlib.sha256(repr([python_for(model), *X.columns, y.name]).encode())
-        for part in (X, y):
+    def __init__(
+        self, model: Any, X: pd.DataFrame, y: pd.Series, out: Path | None, **given: pd.Series
+    ) -> None:
+        digest = hashlib.sha256(repr([python_for(model), *X.columns, y.name, *given]).encode())
+        for part in (X, y, *given.values()):
             digest.update(pd.util.hash_pandas_object(part, index=False).to_numpy().tobytes())
         stem = f"sapwood-{digest.hexdigest()[:12]}"
         cache = user_cache_path("sapwood") / "checkpoints"

@@ -1,34 +1,21 @@
-"""`sapwood fit`. Results go to stdout, and messages to stderr."""
+"""`sapwood fit` and its options. Results go to stdout, and messages to stderr."""
 
-from __future__ import annotations
-
-import copy
-import math
-import os
-import shlex
-import subprocess
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+import csv
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from sapwood.cli.destinations import check_destinations
-from sapwood.cli.options import pop_reading_options, reading_options
+from sapwood.cli.options import day_first_option, pairs, pop_reading_options, reading_options
 
-if TYPE_CHECKING:
-    from sapwood.cli.checkpoints import Checkpoints
-    from sapwood.tables import Dataset
-
-_INTERRUPTED = 130
 _METHODS = ("symbolic", "gp", "gpll", "bs", "bsr", "bsrt")
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
-_say = partial(click.echo, err=True)
+
+def _column(name: str, help: str) -> Callable:
+    return click.option(name, metavar="COLUMN", help=help)
 
 
 def _columns(name: str, help: str) -> Callable:
@@ -59,8 +46,14 @@ def _columns(name: str, help: str) -> Callable:
 @click.option(
     "--loss",
     metavar="NAME",
-    help="What the search minimises, such as absolute. An unknown name lists them all.",
+    help="What the search minimises, such as absolute, poisson, gamma, tweedie or quantile.",
 )
+@click.option("--quantile", type=float, help="For --loss quantile.  [default: 0.5]")
+@click.option("--tweedie-power", type=float, help="For --loss tweedie.  [default: 1.5]")
+@_column("--weight", "How much each row counts.")
+@_column("--exposure", "What the target is in proportion to, such as years at risk.")
+@_column("--group", "Score on groups, such as patients, that the search never saw.")
+@_column("--time", "Score on the latest rows.")
 @click.option("--effort", type=float, help="Work, as a multiple of the default.")
 @click.option("--time-limit", type=float, metavar="SECONDS", help="For all the searches together.")
 @click.option("--max-size", type=int, metavar="NODES", help="The largest formula to return.")
@@ -80,193 +73,38 @@ def _columns(name: str, help: str) -> Callable:
 )
 @_columns("--features", "Use only these, as in a,b.")
 @_columns("--ignore", "Leave these out, as in a,b.")
+@_columns("--categorical", "Its numbers are labels.")
+@click.option(
+    "--order", multiple=True, metavar="COLUMN=LOW,...,HIGH", help="Its labels have this order."
+)
 @reading_options
+@day_first_option
 def fit(file: str, target: str, **options: Any) -> None:
     """Find a formula for one column of FILE, and score it on rows that a search never saw."""
     check_destinations(Path(file), out=options["out"], report=options["report"])
 
-    from sapwood.tables import ReadOptions, load_dataset
+    from sapwood.tables import load_dataset
 
-    reading = {
-        "features": options.pop("features") or None,
-        "ignore": options.pop("ignore"),
-        "options": pop_reading_options(options),
-    }
+    reading = _pop_reading(options)
     data = load_dataset(file, target, **reading)
-    reading = {name: value for name, value in reading.items() if value and value != ReadOptions()}
+
+    from sapwood.cli.running import Run  # slow, so a file's faults are reported first
+
     given = {name: v for name, v in options.items() if v not in (None, ()) and v is not False}
-    _run(data, given, partial(_python, file, str(data.y.name), reading))
+    Run(data, given, file, reading).run()
 
 
-class _Mishaps:
-    """Once there is a model, nothing that goes wrong may cost the rest of the result."""
+def _pop_reading(options: dict[str, Any]) -> dict[str, Any]:
+    """The keywords of `load_dataset` that are not at their defaults."""
+    from sapwood.tables import ReadOptions
+    from sapwood.tables.dataset import ROLES
 
-    def __init__(self) -> None:
-        self.interrupted = False
-        self.failures: list[str] = []
-
-    @contextmanager
-    def step(self, failure: str) -> Iterator[None]:
-        try:
-            yield
-        except KeyboardInterrupt:
-            self.interrupted = True
-        except Exception as error:
-            self.failures.append(f"{failure}: {str(error) or type(error).__name__}")
-
-
-def _run(data: Dataset, options: dict[str, Any], python: Callable[[Any], str]) -> None:
-    # These are slow to import, so a file's faults are reported first.
-    from sapwood.assessment import allow_for_replicates, as_labels, assess, hold_out, replicates
-    from sapwood.cli.checkpoints import Checkpoints, CtrlC
-    from sapwood.cli.models import build_model, choose_task
-    from sapwood.cli.results import JsonOutput, TextOutput
-
-    has_classes, remarks = choose_task(data, options.get("task"))
-    X, y = data.X, as_labels(data.y) if has_classes else data.y
-    planned, out = build_model(data, has_classes, options), options.get("out")
-    checkpoints = Checkpoints(planned, X, y, out) if hasattr(planned, "resume") else None
-    if checkpoints and "resume" in options and not checkpoints.earlier:
-        # 0.1.0 searched three quarters of the rows, for the whole time limit.
-        split = hold_out(X, y, classes=has_classes, seed=options["seed"])
-        earlier = copy.copy(planned).set_params(time_limit=options.get("time_limit"))
-        checkpoints.earlier = Checkpoints(earlier, split.X, split.y, out).earlier
-    runs = checkpoints.stopped_runs() if checkpoints and "resume" in options else []
-    notes = [*data.notes, *remarks, *(planned.units.readings() if "unit" in options else ())]
-    for note in notes:
-        _say(note)
-
-    mishaps, written, assessment, why_unscored = _Mishaps(), [], None, "The scoring did not end."
-    with CtrlC() as ctrl_c:
-        model, was_stopped = _search(planned, X, y, checkpoints, runs)
-        ctrl_c.is_searching = False
-        if checkpoints and not was_stopped:
-            checkpoints.keep_ended(model)
-        if not has_classes:
-            allow_for_replicates(model, replicates(X))
-        if out:
-            with mishaps.step(f"The model could not be saved as {out}"):
-                model.save(out)
-                written.append(f"Saved the model as {out}.")
-        if not (was_stopped or ctrl_c.was_pressed):
-            with mishaps.step("The scoring failed"):
-                try:
-                    ctrl_c.is_searching = True
-                    _say("Searching again, without the rows that are to be scored.")
-                    assessment = assess(planned, X, y, seed=options["seed"])
-                except ValueError as error:  # the table's doing, so another run would not help
-                    why_unscored = str(error)
-                finally:
-                    ctrl_c.is_searching = False
-        output = (JsonOutput if "json" in options else TextOutput)(model.result_, str(y.name))
-        output.result(assessment or f"There is no score. {why_unscored}", len(y), notes)
-    mishaps.interrupted |= was_stopped or ctrl_c.was_pressed
-    was_stopped = mishaps.interrupted and assessment is None
-    if checkpoints and not (mishaps.interrupted or mishaps.failures):
-        checkpoints.remove()
-
-    def wanted(name: str) -> bool:
-        return name in options and not mishaps.interrupted
-
-    shown: dict[str, Any] = {"assessment": assessment, "model_file": out if written else None}
-    if wanted("constants_carry_units"):
-        with mishaps.step("There are no units for the constants"):
-            units = model.units_of_constants()
-            output.table("units_of_constants", "Units of the constants:", units)
-    if wanted("intervals"):
-        with mishaps.step("There are no intervals"):
-            shown["intervals"] = model.intervals(X, y)
-            output.intervals(shown["intervals"])
-    if wanted("stability"):
-        with mishaps.step("There are no figures for stability"):
-            shown["stability"] = _stability(model, X, y, options["stability"])
-            output.stability(shown["stability"])
-    if wanted("report"):
-        with mishaps.step("The report could not be written"):
-            from sapwood.report import write_report  # Matplotlib is slow to import
-
-            shown |= {"command": _command(click.get_current_context()), "python": python(planned)}
-            write_report(model, X, y, options["report"], notes=notes, **shown)
-            written.append(f"Wrote the report to {options['report']}.")
-    output.finish(was_stopped)
-
-    for message in written:
-        _say(message)
-    if was_stopped and checkpoints and checkpoints.paths:
-        _say("To go on from here, run the same command with --resume.")
-    if mishaps.failures:
-        raise ValueError(" ".join(mishaps.failures))
-    if mishaps.interrupted:
-        raise click.exceptions.Exit(_INTERRUPTED)
-
-
-def _search(
-    model: Any, X: Any, y: Any, checkpoints: Checkpoints | None, runs: list[tuple[Any, bool]]
-) -> tuple[Any, bool]:
-    """The fitted model, and whether Ctrl-C stopped it. `runs` are stopped ones to go on from."""
-    if checkpoints and checkpoints.earlier and not runs:
-        _say(
-            "Starting over. A stopped run of this command is kept until this one ends: to go on "
-            "with that, press Ctrl-C and add --resume."
-        )
-    keeping = {"checkpoint": checkpoints.path} if checkpoints else {}
-    own = {name: getattr(model, name, None) for name in ("verbose", "n_jobs", "time_limit")}
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # `notes_` repeats them
-        try:
-            for model, has_ended in runs:
-                model.set_params(**own)
-                try:
-                    return model if has_ended else model.resume(X, y, **keeping), False
-                except ValueError:  # some damage shows only now
-                    if model is runs[-1][0]:
-                        raise
-            return model.fit(X, y, **keeping), False
-        except KeyboardInterrupt:
-            if not model.__sklearn_is_fitted__():
-                _say("Interrupted before any formula was found.")
-                raise click.exceptions.Exit(_INTERRUPTED) from None
-            _say("Interrupted. This is the best formula so far.")
-            return model, True
-
-
-def _stability(model: Any, X: Any, y: Any, count: int) -> Any:
-    """The resamples share the model's time limit."""
-    from sapwood.kernels.threads import count_threads
-
-    _say(f"Searching {count} resamples.")
-    share = model.time_limit and model.time_limit / math.ceil(count / count_threads(model.n_jobs))
-    return copy.copy(model).set_params(time_limit=share).stability(X, y, n_resamples=count)
-
-
-def _python(file: str, target: str, reading: dict[str, Any], model: Any) -> str:
-    """What repeats the run. `reading` holds the further arguments of `load_dataset`."""
-    from sklearn.base import is_classifier
-
-    from sapwood.assessment.recipes import call, python_for
-
-    names, y = "allow_for_replicates, assess, replicates", "data.y"
-    after = ["allow_for_replicates(model, replicates(X))"]
-    if is_classifier(model):
-        names, y, after = "as_labels, assess", "as_labels(data.y)", []
-    imports = [
-        f"from sapwood.assessment import {names}",
-        f"from sapwood.tables import {'ReadOptions, ' * ('options' in reading)}load_dataset",
-    ]
-    lines = [f"data = {call('load_dataset', file, target, **reading)}", f"X, y = data.X, {y}"]
-    scoring = f"assessment = assess(model, X, y, seed={model.random_state})"
-    return "\n".join([python_for(model, imports, lines), *after, scoring])
-
-
-def _command(context: click.Context) -> str:
-    """What was typed, less `--resume`."""
-    words = ["sapwood", "fit", context.params["file"]]
-    for option in context.command.params[1:]:
-        name, value = str(option.name), context.params[str(option.name)]
-        if name == "resume" or context.get_parameter_source(name) is ParameterSource.DEFAULT:
-            continue
-        if isinstance(value, bool):
-            words.append((option.opts if value else option.secondary_opts)[0])
-        else:
-            for each in value if option.multiple else [value]:
-                words += [option.opts[0], str(each)]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    reading = {name: options.pop(name) for name in ("features", "ignore", "categorical")}
+    orders = pairs("--order", options.pop("order"), "=", "cut=Fair,Good,Ideal", at_first=True)
+    reading["order"] = {
+        name: next(csv.reader([text], skipinitialspace=True)) for name, text in orders
+    }
+    reading["roles"] = {role: options[role] for role in ROLES if options.get(role) is not None}
+    reading["options"] = pop_reading_options(options)
+    changed = {name: value for name, value in reading.items() if value and value != ReadOptions()}
+    return {"encode": False} | changed

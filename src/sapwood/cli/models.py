@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from sapwood.cli.options import pairs
 from sapwood.estimators import (
     METHODS,
     GeneticClassifier,
@@ -15,30 +16,44 @@ from sapwood.priors.units import Units
 from sapwood.tables import Dataset
 from sapwood.tables.names import find_name, listed
 
-_FOR_EVERY_METHOD = ("method", "task", "seed", "jobs", "operators", "loss", "out", "report", "json")
+_OF_THE_RUN = ("task", "seed", "jobs", "out", "report", "json", "group", "time", "weight")
+_FOR_EVERY_METHOD = (*_OF_THE_RUN, "method", "operators", "loss")
+_COLUMN_CONSTRAINTS = {"require": "required", "rising": "rising", "falling": "falling"}
 _FOR_CLASSES = (
     *_FOR_EVERY_METHOD,
-    "effort",
-    "time_limit",
-    "max_size",
-    "forbid",
-    "intervals",
-    "resume",
+    *_COLUMN_CONSTRAINTS,
+    *("effort", "time_limit", "max_size", "forbid", "intervals", "resume"),
 )
-_PASSED_ON = ("operators", "loss", "effort", "time_limit", "max_size", "start", "template")
-_COLUMN_CONSTRAINTS = {"require": "required", "rising": "rising", "falling": "falling"}
+_PASSED_ON = (
+    *("operators", "loss", "quantile", "tweedie_power"),
+    *("effort", "time_limit", "max_size", "start", "template"),
+)
+_LOSS_OF = {"quantile": "quantile", "tweedie_power": "tweedie"}
+_OF_AMOUNTS = ("poisson", "gamma", "tweedie")  # which may have just two values, as claims do
 _MOST_CLASSES = 50
 _FEW_VALUES = 10
 
 
-def choose_task(data: Dataset, task: str | None) -> tuple[bool, list[str]]:
+def with_implied_loss(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The options, with any loss that another of them calls for; and what to tell the user."""
+    for name, loss in _LOSS_OF.items():
+        if name in options and (options := {"loss": loss} | options)["loss"] != loss:
+            raise ValueError(f"--{name.replace('_', '-')} is only for --loss {loss}.")
+    if "exposure" in options and "loss" not in options:
+        return options | {"loss": "poisson"}, [
+            "With --exposure and no --loss, the loss is poisson."
+        ]
+    return options, []
+
+
+def choose_task(data: Dataset, options: dict[str, Any]) -> tuple[bool, list[str]]:
     """Decide whether to predict classes.
 
     Parameters
     ----------
     data : Dataset
-    task : str or None
-        The value of `--task`.
+    options : dict
+        Only those that were given.
 
     Returns
     -------
@@ -47,12 +62,13 @@ def choose_task(data: Dataset, task: str | None) -> tuple[bool, list[str]]:
         What to tell the user of that.
     """
     name, values = repr(data.y.name), data.y.unique()
+    task = options.get("task", "regression" if options.get("loss") in _OF_AMOUNTS else None)
     is_text, count = data.y.dtype.kind != "f", len(values)
     examples = listed(values.tolist(), 4)
     if len(data.y) == 1:
         raise ValueError("Only one row is usable, and a formula needs at least two.")
     if is_text and task == "regression":
-        raise ValueError(f"--task regression needs numbers, but {name} holds text: {examples}.")
+        raise ValueError(f"A regression needs numbers, but {name} holds text: {examples}.")
     if not (task == "classification" if task else is_text or count == 2 < len(data.y)):
         may_be_classes = 2 < count <= min(_FEW_VALUES, len(data.y) / 5) and not (values % 1).any()
         hint = f"{name} has only {count} values. If they name classes, add --task classification."
@@ -122,18 +138,11 @@ def _refuse_others(options: dict[str, Any], allowed: Sequence[str], why: str) ->
         raise ValueError(f"--{others[0].replace('_', '-')} {why}")
 
 
-def _pairs(option: str, values: Sequence[str], sign: str, example: str) -> list[tuple[str, str]]:
-    if malformed := [value for value in values if sign not in value]:
-        raise ValueError(f"{option} takes the form {example}, not {malformed[0]!r}.")
-    parts = (value.rpartition(sign) for value in values)
-    return [(first.strip(), second.strip()) for first, _, second in parts]
-
-
 def _units(data: Dataset, options: dict[str, Any]) -> Units | None:
     if "unit" not in options and "constants_carry_units" not in options:
         return None
-    target, units = str(data.y.name), dict.fromkeys(data.indicators, "")
-    for name, unit in _pairs("--unit", options.get("unit", ()), "=", "speed=m/s"):
+    target, units = str(data.y.name), {}
+    for name, unit in pairs("--unit", options.get("unit", ()), "=", "speed=m/s"):
         units[find_name(name, [*data.X.columns, target], "column in use", "--unit")] = unit
     if target not in units:
         raise ValueError(f"--unit: give the target's too, as in --unit {target}=m.")
@@ -143,7 +152,7 @@ def _units(data: Dataset, options: dict[str, Any]) -> Units | None:
 
 def _constraints(data: Dataset, options: dict[str, Any]) -> Constraints | None:
     nestings: dict[str, list[str]] = {}
-    for outer, inner in _pairs("--forbid", options.get("forbid", ()), ":", "exp:exp"):
+    for outer, inner in pairs("--forbid", options.get("forbid", ()), ":", "exp:exp"):
         nestings.setdefault(outer, []).append(inner)
     columns = {
         part: [

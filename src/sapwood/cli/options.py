@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -25,6 +25,9 @@ member_option = click.option(
     metavar="ROW",
     help="A number from the front's column `member`. 0 is the smallest, and -1 the largest.",
 )
+day_first_option = click.option(
+    "--day-first/--month-first", default=None, help="How to read a date such as 01/02/2024."
+)
 
 
 def reading_options(command: Callable) -> Callable:
@@ -39,4 +42,15 @@ def pop_reading_options(options: dict[str, Any]) -> ReadOptions:
     from sapwood.tables import ReadOptions
 
     names = (flag.partition("/")[0].removeprefix("--") for flag in _OPTIONS)
-    return ReadOptions(**{name: options.pop(name) for name in names})
+    values = {name: options.pop(name) for name in names}
+    return ReadOptions(**values, day_first=options.pop("day_first", None))
+
+
+def pairs(
+    option: str, values: Sequence[str], sign: str, example: str, at_first: bool = False
+) -> list[tuple[str, str]]:
+    """Split each value at its last sign, or `at_first`."""
+    if malformed := [value for value in values if sign not in value]:
+        raise ValueError(f"{option} takes the form {example}, not {malformed[0]!r}.")
+    parts = (value.partition(sign) if at_first else value.rpartition(sign) for value in values)
+    return [(first.strip(), second.strip()) for first, _, second in parts]

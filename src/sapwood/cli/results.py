@@ -12,7 +12,13 @@ import numpy as np
 import pandas as pd
 
 from sapwood.assessment import Assessment
-from sapwood.assessment.summaries import constants_table, errors_of, front_table, remarks
+from sapwood.assessment.summaries import (
+    constants_table,
+    errors_of,
+    front_table,
+    remarks,
+    short_legend,
+)
 from sapwood.fitting.intervals import Intervals
 from sapwood.model import Model, Result
 
@@ -24,11 +30,13 @@ class TextOutput:
     ----------
     result : Result
     target : str
-        The name of what it predicts.
+        The name of its column.
+    predicted : str
+        The name of what the formula gives, which with an exposure is a rate.
     """
 
-    def __init__(self, result: Result, target: str) -> None:
-        self._result, self._target = result, target
+    def __init__(self, result: Result, target: str, predicted: str) -> None:
+        self._result, self._target, self._predicted = result, target, predicted
 
     def result(self, assessment: Assessment | str, n_rows: int, notes: list[str]) -> None:
         """Give the formula, its score and the front.
@@ -42,12 +50,13 @@ class TextOutput:
         notes : list of str
             What was read and left out.
         """
-        result, model, target = self._result, self._result.model, self._target
+        result, model, target = self._result, self._result.model, self._predicted
         if sys.stdout.isatty():
             _print("")
         lines = [
             model.how_to_read(target),
             *(f"{left} = {formula}" for left, formula in model.equations(target)),
+            *short_legend(model),
             *remarks(result, result.choice),
             f"Size: {model.size}",
         ]
@@ -132,8 +141,8 @@ class TextOutput:
 class JsonOutput(TextOutput):
     """Gathers the same parts, and prints them as one object at the end."""
 
-    def __init__(self, result: Result, target: str) -> None:
-        super().__init__(result, target)
+    def __init__(self, result: Result, target: str, predicted: str) -> None:
+        super().__init__(result, target, predicted)
         self._fields: dict[str, Any] = {"target": target}
 
     def result(self, assessment: Assessment | str, n_rows: int, notes: list[str]) -> None:
@@ -147,10 +156,11 @@ class JsonOutput(TextOutput):
             "task": model.task,
             **({"classes": model.labels} if model.labels else {}),
             **_describe(model),
+            "legend": model.legend,
             "rows": n_rows,
             "held_out_rows": scored.n_rows if scored else 0,
             "score": scored and scored.score,
-            "measure": "accuracy" if model.labels else "r2",
+            "measure": scored.measure if scored else "accuracy" if model.labels else "r2",
             "scores": scored and scored.scores,
             "score_method": scored and scored.method,
             "front": [

@@ -67,7 +67,7 @@ class Outcomes(NamedTuple):
 
 
 def plot_front(model: Any, *, ax: Axes | None = None) -> Figure:
-    """The error of the best formula of each size, with a ring round the choice.
+    """The error and size of each member of the front, with a ring round the choice.
 
     Parameters
     ----------

@@ -17,6 +17,7 @@ import sapwood
 from sapwood._util.files import write_text
 from sapwood.assessment import Assessment, Baselines, Split
 from sapwood.assessment.recipes import python_for
+from sapwood.assessment.rows import Rows
 from sapwood.assessment.summaries import constants_table, errors_of, front_table, remarks
 from sapwood.formula.export import export
 from sapwood.kernels.threads import one_blas_thread
@@ -39,6 +40,8 @@ def write_report(
     X_test: Any = None,
     y_test: Any = None,
     sample_weight: Any = None,
+    exposure: Any = None,
+    sigma: Any = None,
     title: str | None = None,
     notes: Sequence[str] = (),
     command: str | None = None,
@@ -61,8 +64,9 @@ def write_report(
     X_test, y_test : array-like, optional
         Rows that the fit never saw. Without them or `assessment`, scores are on the training rows,
         and say so.
-    sample_weight : array-like, optional
-        The weights of the fit, for the intervals. Scores and plots count every row alike.
+    sample_weight, exposure, sigma : array-like, optional
+        Those of the fit. They count in the intervals, the baselines and any score on training
+        rows. With an exposure, the page shows rates, and `y_test` must hold rates.
     title : str, optional
         The page's heading.
     notes : sequence of str
@@ -87,13 +91,13 @@ def write_report(
     check_is_fitted(model)
     if (X_test is None) != (y_test is None):
         raise ValueError("Give both X_test and y_test, or neither.")
-    check_consistent_length(X, y, sample_weight)
+    rows = Rows.of(X, y, sample_weight=sample_weight, exposure=exposure, sigma=sigma)
     if y_test is not None:
         check_consistent_length(X_test, y_test)
-    split, target = Split(X, y, X_test, y_test), plots.name_of(y)
+    split, target = Split(X, rows.target, X_test, y_test), plots.name_of(rows.target)
     result: Result = model.result_
     choice, has_front, classes = result.choice, result.has_front, result.model.labels
-    baselines, effects = Baselines(model, split), _effects(model, split)
+    baselines, effects = Baselines(model, split._replace(y=y), **rows.given), _effects(model, split)
     templates = [vars(one) | {"errors": errors_of(result, one)} for one in result.templates]
     shown = []
     for row, one in enumerate(candidate.model for candidate in result.front):
@@ -104,6 +108,7 @@ def write_report(
             shown.append(
                 {
                     "equations": to_mathml(one.equations(target)),
+                    "legend": one.legend,
                     "text": str(one),
                     "latex": export(one.formulas, "latex", classes or None, target),
                     "keeping": _keeping(row if has_front else None, model_file, command),
@@ -131,15 +136,14 @@ def write_report(
         front=front_table(result) if has_front else None,
         front_plot=has_front and inline_svg(plots.plot_front(model), "Error against size"),
         error_name=result.loss.label,
-        intervals=hasattr(model, "intervals")
-        and _intervals(model, split, sample_weight, intervals),
+        intervals=hasattr(model, "intervals") and _intervals(model, rows, intervals),
         stability=stability,
         effects=effects.values(),
         most_dots=MOST_DOTS if len(y) > MOST_DOTS else None,
         learning=len(model.history_) and inline_svg(plots.plot_learning(model), "Learning curve"),
         notes=[*notes, _extent(split)],
         command=command,
-        python=python or python_for(model),
+        python=python or python_for(model, given=list(rows.given)),
         is_timed=getattr(model, "time_limit", None) is not None,
         is_seeded=isinstance(model.random_state, int | np.integer),
         version=sapwood.__version__,
@@ -203,18 +207,18 @@ def _effects(model: Any, split: Split) -> dict[str, tuple[list[int], Markup]]:
     return drawn
 
 
-def _intervals(model: Any, split: Split, sample_weight: Any, found: Any) -> dict[str, Any]:
+def _intervals(model: Any, rows: Rows, found: Any) -> dict[str, Any]:
     """A regressor refits for each replicate, so its replicates are rationed."""
     fitted, options = model.result_.model, {}
     if not fitted.labels:
-        work = fitted.size * min(len(split.y), 2000)
+        work = fitted.size * min(len(rows), 2000)
         options = {"n_replicates": int(np.clip(8e6 / work, 100, 400))}
     try:
         with one_blas_thread():
-            found = found or model.intervals(split.X, split.y, sample_weight, **options)
+            found = found or model.intervals(rows.X, rows.y, **rows.given, **options)
     except ValueError as error:
         return {"failure": str(error)}
-    equations = fitted.with_formulas(found.formulas).equations(plots.name_of(split.y))
+    equations = fitted.with_formulas(found.formulas).equations(plots.name_of(rows.target))
     waiting, table = iter(found.names), constants_table(found.constants())
     names = [{position: next(waiting) for position in own} for own in found.positions]
     return {

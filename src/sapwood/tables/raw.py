@@ -42,6 +42,8 @@ class ReadOptions:
         The name of a workbook's sheet, or its position from 1.
     missing : tuple of str
         Further values that stand for a missing value.
+    day_first : bool, optional
+        Whether 01/02/2024 is in February, in a column whose other dates do not tell.
     """
 
     separator: str | None = None
@@ -50,6 +52,7 @@ class ReadOptions:
     encoding: str | None = None
     sheet: str | int | None = None
     missing: tuple[str, ...] = ()
+    day_first: bool | None = None
 
     def __post_init__(self) -> None:
         spelled_out = {"tab": "\t", "\\t": "\t", "space": " "}

@@ -1,0 +1,88 @@
+"""`Rows`: a table with its target, and with all else that a fit is told about each row."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import _safe_indexing, gen_even_slices
+from sklearn.utils.validation import check_consistent_length, has_fit_parameter
+
+from sapwood.data.schema import ORIGIN, group_column, identifiers
+
+_MOST_CELLS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`given` holds any `sample_weight`, `exposure`, `sigma` and `groups`, as `fit` takes them."""
+
+    X: Any
+    y: pd.Series
+    given: dict[str, pd.Series] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, X: Any, y: Any, **given: Any) -> "Rows":
+        """What is None is left out, and the rest goes by position."""
+        given = {name: values for name, values in given.items() if values is not None}
+        check_consistent_length(X, y, *given.values())
+        y = y if isinstance(y, pd.Series) else pd.Series(np.ravel(y))
+        return cls(X, y, {name: pd.Series(each).set_axis(y.index) for name, each in given.items()})
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def target(self) -> pd.Series:
+        """What `predict(X)` estimates, under its name: with an exposure, the rate."""
+        name = "y" if self.y.name is None else str(self.y.name)
+        if (exposure := self.given.get("exposure")) is None:
+            return self.y.rename(name)
+        return (self.y / exposure.to_numpy()).rename(f"{name}/{exposure.name or 'exposure'}")
+
+    @property
+    def weights(self) -> np.ndarray:
+        """How much each row's `target` counts."""
+        weights = np.ones(len(self))
+        for name, power in {"sample_weight": 1, "exposure": 1, "sigma": -2}.items():
+            if name in self.given:
+                weights *= self.given[name].to_numpy(float) ** power
+        return weights
+
+    @property
+    def amounts(self) -> dict[str, pd.Series]:
+        """All that is given but the groups."""
+        return {name: each for name, each in self.given.items() if name != "groups"}
+
+    def take(self, rows: np.ndarray | slice) -> "Rows":
+        given = {name: values.iloc[rows] for name, values in self.given.items()}
+        return Rows(_safe_indexing(self.X, rows), self.y.iloc[rows], given)
+
+    def batches(self, model: Any) -> list[slice]:
+        """Parts that a fitted model can encode without a copy of a large table."""
+        count = math.ceil(len(self) * len(model.result_.model.schema.variables) / _MOST_CELLS)
+        return list(gen_even_slices(len(self), min(count, len(self))))
+
+    def keywords(self, model: Any) -> dict[str, pd.Series]:
+        """For an estimator's `fit`. Groups go only to one that has a use for them."""
+        groups = self.given.get("groups")
+        has_use = groups is not None and has_fit_parameter(model, "groups") and groups.nunique() > 1
+        return self.given if has_use else self.amounts
+
+
+def without_identifiers(
+    X: pd.DataFrame, named: Collection[str] = ()
+) -> tuple[pd.DataFrame, pd.Series | None]:
+    """The columns as an estimator takes them, and the one that it takes for the groups.
+
+    It might decide otherwise on a part of the rows, so other identifiers become categories.
+    """
+    counts = identifiers(X, {*named, *X.attrs.get(ORIGIN, {}).get("asked", ())})
+    if not counts:
+        return X, None
+    group = group_column(counts, len(X))
+    unused = [name for name, count in counts.items() if name == group or count >= 0.9 * len(X)]
+    labels = {name: X[name].astype("category") for name in counts if name not in unused}
+    return X.drop(columns=unused).assign(**labels), None if group is None else X[group]

@@ -1,0 +1,136 @@
+"""`assess`: a score from searches that never see the rows that they are scored on."""
+
+import math
+import threading
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+from sklearn.utils.validation import check_consistent_length
+from threadpoolctl import threadpool_limits
+
+from sapwood.assessment.baselines import Predictions, predict, predict_by_baselines
+from sapwood.assessment.holdout import as_labels
+from sapwood.assessment.leaks import leak_warnings
+from sapwood.assessment.outliers import find_outliers
+from sapwood.assessment.plans import Plan, time_column
+from sapwood.assessment.rows import Rows, without_identifiers
+from sapwood.assessment.scores import Assessment, compare
+from sapwood.assessment.settings import allow_for_replicates, replicates
+from sapwood.kernels.threads import Threads, count_threads
+
+_SECONDS_FOR_FOLDS = 1.0
+
+
+def assess(
+    model: Any,
+    X: pd.DataFrame,
+    y: pd.Series,
+    *,
+    seed: int = 0,
+    groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
+    exposure: Any = None,
+    sigma: Any = None,
+) -> Assessment:
+    """Score a model's settings by searches that never see the rows that they are scored on.
+
+    This is the score of `sapwood fit`. It comes from cross-validation, or from one held-out
+    quarter if the table is large or the time short. The searches share the model's `effort` and
+    `time_limit`, so together they take about as long as one fit.
+
+    Parameters
+    ----------
+    model : estimator
+        Either regressor or either classifier. It need not be fitted, and is left as it is.
+    X : DataFrame
+    y : Series
+    seed : int
+        Picks the folds.
+    groups : array of shape (n_rows,), optional
+        A group's rows stay on one side of every split.
+    time : array of shape (n_rows,), optional
+        Dates or numbers. The latest quarter of the rows is scored. Without `groups` and `time`,
+        a repeated identifier gives the one, and dates that the rows are sorted by give the other.
+    sample_weight, exposure, sigma : array of shape (n_rows,), optional
+        As for `fit`. They count in the scores and the baselines too.
+
+    Returns
+    -------
+    Assessment
+
+    Raises
+    ------
+    ValueError
+        If a search fails, as when a fold leaves too few rows.
+    """
+    X, y, has_classes = pd.DataFrame(X), pd.Series(y), is_classifier(model)
+    X, identifier = without_identifiers(X, [getattr(model, "by", None) or ""])
+    groups, time = (None if each is None else pd.Series(each) for each in (groups, time))
+    given = {"sample_weight": sample_weight, "exposure": exposure, "sigma": sigma}
+    given["groups"] = identifier if groups is None else groups
+    rows = Rows.of(X, as_labels(y) if has_classes else y, **given)
+    check_consistent_length(y, time)
+    if groups is None and time is None:
+        groups, time = identifier, time_column(X)
+    has_effort = hasattr(model, "effort")  # classic GP has no budget to share out among folds
+    can_share = has_effort and (model.time_limit or math.inf) >= _SECONDS_FOR_FOLDS
+    plan = Plan.of(rows, groups, time, has_classes, seed, can_share)
+    classes = np.unique(rows.y) if has_classes else None
+    settings = None if has_classes else replicates(X)
+
+    def run(searcher: Any, train: np.ndarray, test: np.ndarray) -> tuple[Predictions, Any]:
+        training, scored = rows.take(train), rows.take(test)
+        fitted = clone(searcher).fit(training.X, training.y, **training.keywords(searcher))
+        if settings is not None:
+            allow_for_replicates(fitted, settings[train])
+        found = {"formula": predict(fitted, scored)}
+        found |= predict_by_baselines(fitted, training, scored)
+        if classes is not None:  # a class may be absent from the rows of one search
+            found = {
+                name: each @ (fitted.classes_[:, None] == classes) for name, each in found.items()
+            }
+        return found, fitted
+
+    found, models = zip(*_run_folds(model, plan, run), strict=True)
+    positions = np.concatenate([test for _, test in plan.folds])
+    order = np.argsort(positions)
+    pooled = {name: np.concatenate([each[name] for each in found])[order] for name in found[0]}
+    scored, blocks = rows.take(positions[order]), plan.blocks[positions[order]]
+    is_outlier = find_outliers(models[0], scored, pooled["formula"])
+    assessment = compare(models[0], scored, pooled, classes, blocks, is_outlier)
+    used = dict.fromkeys(one.name for each in models for one in each.result_.model.inputs)
+    leaks = leak_warnings(rows, assessment.predictions, list(used))
+    method = " ".join(filter(None, [_method(model, rows, plan), assessment.method]))
+    return assessment._replace(verdict=[*leaks, *assessment.verdict], method=method)
+
+
+def _run_folds(model: Any, plan: Plan, run: Callable) -> list[Any]:
+    """Call `run` for each fold, with an estimator that has that fold's share of the budget."""
+    count, settings, cancelled = len(plan.folds), model.get_params(), threading.Event()
+    n_threads = count_threads(settings.get("n_jobs"))
+    at_once = min(n_threads, count)
+    own: dict[str, Any] = {"verbose": False, "n_jobs": math.ceil(n_threads / at_once)}
+    own["callback"] = lambda _: cancelled.is_set()
+    if settings.get("effort") or not settings.get("time_limit"):
+        own["effort"] = (settings.get("effort") or 1) / max(count, 2)
+    if settings.get("time_limit"):
+        own["time_limit"] = model.time_limit / math.ceil(count / at_once)
+    searcher = clone(model).set_params(**{name: own[name] for name in own.keys() & settings})
+    # Both settings hold for the whole process, so they are made outside the threads.
+    quiet = warnings.catch_warnings(action="ignore", category=UserWarning)
+    with quiet, threadpool_limits(1), Threads(at_once) as threads:
+        return list(threads.map(lambda fold: run(searcher, *fold), plan.folds, cancelled.set))
+
+
+def _method(model: Any, rows: Rows, plan: Plan) -> str:
+    kind = "shorter" if hasattr(model, "effort") else "separate"
+    folded = f"{len(plan.folds)}-fold cross-validation, by {kind} searches"
+    return (
+        f"The formula was fitted to all {len(rows):,} rows, and the score comes from "
+        f"{folded if len(plan.folds) > 1 else 'a separate search'} that never saw {plan.unseen}."
+    )
