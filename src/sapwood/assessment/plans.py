@@ -14,6 +14,7 @@ from sapwood.data.labels import holds_dates
 _MANY_GROUPS = 2000  # a quarter of these gives a steady score
 _FEW_GROUPS = 40  # a quarter of fewer tells next to nothing
 _MANY_ROWS = 50_000  # each further fold would cost more to lay out than to search
+_MOST_ROWS = 250_000  # for one scoring search: more would cost memory, and hardly move the score
 _FEWEST_TIMES = 5
 _IN_ORDER = 0.99  # as a rank correlation, since a log has a few late entries
 _PERIODS = 12
@@ -67,11 +68,16 @@ class Plan(NamedTuple):
             ]
             blocks = periods if groups is None else blocks
             unseen += f". Those are the latest by {_name(time, 'time')}, from {start} on"
-        positions = [(np.flatnonzero(a), np.flatnonzero(b)) for a, b in pairs if b.any()]
+        positions = [(_thinned(a), np.flatnonzero(b)) for a, b in pairs if b.any()]
         if not positions or min(len(train) for train, _ in positions) < 2:
             what = "times" if time is not None else "rows" if groups is None else "groups"
             raise ValueError(f"The table has too few {what} to hold any out.")
         return cls(positions, blocks, unseen)
+
+
+def _thinned(is_chosen: np.ndarray) -> np.ndarray:
+    rows = np.flatnonzero(is_chosen)
+    return np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_ROWS])
 
 
 def _name(column: pd.Series, otherwise: str) -> str:

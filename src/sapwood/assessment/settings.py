@@ -119,7 +119,7 @@ def allow_for_replicates(model: Any, groups: np.ndarray) -> None:
     """
     if not isinstance(model, SymbolicRegressor) or not isinstance(model.loss, str) or model.start:
         return
-    count, front = len(np.unique(groups)), model.front_[: model.choice_ + 1]
+    count, front = len(pd.unique(groups)), model.front_[: model.choice_ + 1]
     is_template = (model.templates_["formula"] == model.formula_).any()
     if model.formula_.size <= count or len(groups) < _FEWEST_REPLICATES * count or is_template:
         return

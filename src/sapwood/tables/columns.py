@@ -23,6 +23,10 @@ from sapwood.tables.raw import HEAD_ROWS, ReadOptions, TableError
 
 # These also name real quantities, so they count only above the numbers 1, 2, 3, ...
 _COUNTER = re.compile(r"(?i)#|index|idx|(row|record|obs|sample)([ _]?(no\.?|number))?|n[or]\.?")
+# A spreadsheet counts days from 1900, and shows the count when a format is lost.
+_DAY_COUNTS = 2e4, 6e4
+_COMPACT_DATES = 1900_01_01, 2099_12_31
+_NOT_DATES = "If these are no dates but labels, use --categorical."
 
 
 def why_unusable(column: pd.Series, has_stray_words: bool, encode: bool) -> str | None:
@@ -57,34 +61,46 @@ def numbers_the_rows(column: pd.Series) -> bool:
 def has_dates(column: pd.Series) -> bool:
     if column.dtype != float:
         return holds_dates(column)
-    # A spreadsheet counts days from 1900, and shows the count when a format is lost.
-    is_named = {"date", "datum", "fecha"} & {*re.split("[ _.-]", str(column.name).lower())}
-    return bool(is_named) and bool(column.dropna().between(2e4, 6e4).all())
+    if not {"date", "datum", "fecha"} & {*re.split("[ _.-]", str(column.name).lower())}:
+        return False
+    return any(column.dropna().between(*ends).all() for ends in (_DAY_COUNTS, _COMPACT_DATES))
 
 
 def as_dates(column: pd.Series, options: ReadOptions) -> tuple[pd.Series, bool | None]:
     """The dates, and whether the column spells the day before the month."""
     if column.dtype == float:
-        return pd.to_datetime(column, unit="D", origin="1899-12-30").dt.round("s"), None
-    try:
-        day_first = day_comes_first(column, options.missing)
-    except AmbiguousDates as error:
-        if options.day_first is None:
-            raise TableError(f"{error} Say which: --day-first or --month-first.") from None
-        day_first = None
-    except ValueError as error:
-        raise TableError(str(error)) from None
-    day_first = options.day_first if day_first is None else day_first
-    dates = read_dates(column, bool(day_first), options.missing)
-    unread = column[np.isnat(dates)]
-    codes, _, texts = distinct_texts(unread, options.missing)
-    if len(strays := unread[np.isin(codes, list(texts))]):
+        if column.max() <= _DAY_COUNTS[1]:
+            return pd.to_datetime(column, unit="D", origin="1899-12-30").dt.round("s"), None
+        column = as_categories(column, ())
+    # Time stamps all differ, so those in the standard spelling must not be read one by one.
+    texts = column.astype("string").mask(column.isin(options.missing))
+    dates = pd.to_datetime(texts, errors="coerce", utc=True, format="ISO8601")
+    dates = dates.dt.tz_convert(None).dt.as_unit("us")
+    rest = column[dates.isna()]
+    day_first = _day_first(rest, options)
+    dates[dates.isna()] = read_dates(rest, bool(day_first), options.missing)
+    unread = column[dates.isna()]
+    codes, _, words = distinct_texts(unread, options.missing)
+    if len(strays := unread[np.isin(codes, list(words))]):
         raise TableError(
             f"Column {column.name!r} holds dates, but row {strays.index[0]} has "
             f"{strays.iloc[0]!r} ({counted(len(strays), 'such cell')} in all). "
-            "Correct it, name it with --missing, or --ignore the column."
+            f"Correct it, name it with --missing, or --ignore the column. {_NOT_DATES}"
         )
-    return pd.Series(dates, column.index, name=column.name), day_first
+    return dates, day_first
+
+
+def _day_first(column: pd.Series, options: ReadOptions) -> bool | None:
+    """What the column itself shows goes before the option."""
+    try:
+        shown = day_comes_first(column, options.missing)
+    except AmbiguousDates as error:
+        if options.day_first is None:
+            raise TableError(f"{error} Say which: --day-first or --month-first.") from None
+        return options.day_first
+    except ValueError as error:
+        raise TableError(f"{error} {_NOT_DATES}") from None
+    return options.day_first if shown is None else shown
 
 
 def as_categories(column: pd.Series, missing: Sequence[str]) -> pd.Series:
