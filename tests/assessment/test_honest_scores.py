@@ -90,7 +90,7 @@ def test_a_rare_class_is_judged_by_log_loss_and_gets_an_auc(rng):
         roc_auc_score(table.observed, table.iloc[:, -1])
     )
     assert scores["formula"]["accuracy"] < scores["constant"]["accuracy"] + 0.01
-    assert found.verdict == [] and "AUC 0.7" in found.headline
+    assert found.verdict == [] and f"AUC {scores['formula']['auc']:.4f}" in found.headline
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,12 @@ def model_names(measures: dict[str, float]) -> dict[str, str]:
     return {"formula": "this formula", "linear": "a linear model", "constant": constant}
 
 
+def rounded(value: float, digits: int) -> str:
+    """To so many significant digits. Rounding first gives 8930 for 8.93e+03."""
+    return f"{float(f'{value:.{digits}g}'):.{max(digits, 7)}g}"
+
+
 def as_text(measure: str, value: float) -> str:
     if not math.isfinite(value):
         return "none"
-    return f"{value:.4g}" if measure in ("rmse", "loss") or abs(value) > 100 else f"{value:z.4f}"
+    return rounded(value, 4) if measure in ("rmse", "loss") or abs(value) > 100 else f"{value:z.4f}"

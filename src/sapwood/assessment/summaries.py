@@ -5,6 +5,7 @@ import textwrap
 import numpy as np
 import pandas as pd
 
+from sapwood.assessment.measures import rounded
 from sapwood.model import Candidate, Model, Result
 
 _MOST_LINES = 15  # of one lookup
@@ -39,7 +40,7 @@ def remarks(result: Result, row: int) -> list[str]:
 
 def errors_of(result: Result, one: Candidate) -> list[str]:
     """On training rows, and as expected on new ones."""
-    return [f"{result.loss.as_error(loss):.4g}" for loss in (one.train_loss, one.estimated_loss)]
+    return [rounded(result.loss.as_error(loss), 4) for loss in (one.train_loss, one.estimated_loss)]
 
 
 def front_table(result: Result) -> list[list[str]]:
@@ -58,7 +59,6 @@ def constants_table(constants: pd.DataFrame) -> list[list[str]]:
         ratio = abs(row["value"]) / max(row["high"] - row["low"], 1e-300)
         digits = int(np.clip(np.nan_to_num(np.log10(ratio + 1)) + 3, 3, 10))
         figures = {"value": max(digits, 7), "low": digits, "high": digits, "standard_error": 2}
-        # Rounding first gives 8930 for 8.93e+03.
-        cells = (f"{float(f'{row[key]:.{n}g}'):.{max(n, 7)}g}" for key, n in figures.items())
+        cells = (rounded(row[key], n) for key, n in figures.items())
         rows.append([*(str(row[name]) for name in labels), *cells])
     return rows

@@ -83,10 +83,13 @@ def fit(file: str, target: str, **options: Any) -> None:
     """Find a formula for one column of FILE, and score it on rows that a search never saw."""
     check_destinations(Path(file), out=options["out"], report=options["report"])
 
+    import pyarrow as pa
+
     from sapwood.tables import load_dataset
 
     reading = _pop_reading(options)
     data = load_dataset(file, target, **reading)
+    pa.default_memory_pool().release_unused()  # what the file's text took
 
     from sapwood.cli.running import Run  # slow, so a file's faults are reported first
 

@@ -212,4 +212,4 @@ def _stability(model: Any, rows: Rows, count: int) -> Any:
     _say(f"Searching {count} resamples.")
     share = model.time_limit and model.time_limit / math.ceil(count / count_threads(model.n_jobs))
     shorter = copy.copy(model).set_params(time_limit=share)
-    return shorter.stability(rows.X, rows.y, n_resamples=count, **rows.amounts)
+    return shorter.stability(rows.X, rows.y, rows.given.get("sample_weight"), n_resamples=count)

@@ -68,12 +68,10 @@ def has_dates(column: pd.Series) -> bool:
 
 def as_dates(column: pd.Series, options: ReadOptions) -> tuple[pd.Series, bool | None]:
     """The dates, and whether the column spells the day before the month."""
-    if column.dtype == float:
-        if column.max() <= _DAY_COUNTS[1]:
-            return pd.to_datetime(column, unit="D", origin="1899-12-30").dt.round("s"), None
-        column = as_categories(column, ())
     # Time stamps all differ, so those in the standard spelling must not be read one by one.
+    column = as_categories(column, ()) if column.dtype == float else column
     texts = column.astype("string").mask(column.isin(options.missing))
+    texts = texts.where(texts.str.len() >= len("2024-01-31"))
     dates = pd.to_datetime(texts, errors="coerce", utc=True, format="ISO8601")
     dates = dates.dt.tz_convert(None).dt.as_unit("us")
     rest = column[dates.isna()]
