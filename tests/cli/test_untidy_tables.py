@@ -2,6 +2,7 @@
 
 import io
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -32,8 +33,7 @@ def fit(tmp_path, monkeypatch):
 
 
 def page():
-    with open("page.html", encoding="utf-8") as file:
-        return BeautifulSoup(file, "html.parser")
+    return BeautifulSoup(Path("page.html").read_text(encoding="utf-8"), "html.parser")
 
 
 def test_labels_dates_and_gaps_from_the_file_to_the_page_and_back(fit, rng):
