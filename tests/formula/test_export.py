@@ -36,10 +36,12 @@ def parse(text, columns=("x0", "x1")):
 
 def random_trees(count):
     """As a list, so that a slow tool can take them all in one run."""
-    found = []
+    # Libraries round these differently, and a root or a step of the result would magnify that.
+    special = ("erf", "erfc", "gamma", "lgamma", "log10", "peak", "counts")
+    found, operators = [], tuple(name for name in EVERY_OPERATOR if name not in special)
 
     @settings(max_examples=count, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
-    @given(formulas(operators=tuple(EVERY_OPERATOR), max_leaves=8))
+    @given(formulas(operators=operators, max_leaves=8))
     def collect(formula):
         found.append(formula)
 
@@ -227,12 +229,20 @@ def test_sql_agrees_wherever_each_step_is_defined(cases, engine):
     connection = connect(engine, pd.DataFrame(X, columns=["x0", "x1"]))
     for formula in (*cases, parse("pdiv(1, x1 - sin(" * 40 + "x0" + "))" * 40)):
         found = select(connection, formula.export("sql"))["prediction"].to_numpy(float)
-        check(found, formula, where=is_defined_throughout(formula) | ~np.isnan(found))
+        check(found, formula, where=is_defined_throughout(formula))
 
 
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize(
-    "text", ["x0/x1", "1/(1 + (2/x0)**1.5)", "exp(-1/x0)", "exp(1.5*log(x0))", "sqrt(x1 - x0)"]
+    "text",
+    [
+        "sqrt(x1 - x0)",
+        "x0/x1",
+        "1/(1 + (2/x0)**1.5)",
+        "exp(-1/x0)",
+        "exp(1.5*log(x0))",
+        "min(x0/x0, 2)",
+    ],
 )
 def test_sql_takes_integers_and_has_null_for_no_finite_value(engine, text):
     table = pd.DataFrame({"x0": [0, 1, 3, 7], "x1": [2, 2, 0, 2]})

@@ -97,7 +97,9 @@ def test_deep_nesting(pattern, depth):
     assert depth < 500 or refused >= {"sympy", "simplify"}
 
 
-@pytest.mark.parametrize("text", ["(1/9)**9**9", "(2*x0)**9**9", "(x0 - x0 + 9)**9**9**2"])
+@pytest.mark.parametrize(
+    "text", ["erfc(1e308)", "(1/9)**9**9", "(2*x0)**9**9", "(x0 - x0 + 9)**9**9**2"]
+)
 def test_sympy_works_out_no_huge_integers(text):
     assert "sympy" not in try_everything(Formula.parse(text))
 

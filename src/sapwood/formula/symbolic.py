@@ -12,7 +12,7 @@ from sapwood.formula.piecewise import Piecewise
 from sapwood.formula.postfix import MAX_NESTING, MAX_TERMS, Node, check_for_algebra, fold
 from sapwood.operators import Operator
 from sapwood.operators.codegen import SYMPY_NAMES, short_name
-from sapwood.operators.expression import Tracer
+from sapwood.operators.expression import SPECIAL, Tracer
 
 _MOST_PRINTED_NODES = 1_000_000
 _LARGEST_EXACT_CONSTANT = 16  # nodes; SymPy is exponentially slow to compare larger ones
@@ -103,7 +103,8 @@ def _branch(operator: Operator, arguments: list[_Symbolic]) -> _Symbolic:
         with np.errstate(all="ignore"):
             value = operator(*(np.float64(complex(a.expression).real) for a in arguments))
         is_large = operator.is_custom or sum(a.size for a in arguments) > _LARGEST_EXACT_CONSTANT
-        if is_large or not np.isfinite(value):
+        # mpmath overflows on erfc(1e308).
+        if is_large or operator.function.__name__ in SPECIAL or not np.isfinite(value):
             return _Symbolic(_leaf(float(value)))
     return operator(*arguments)
 

@@ -1,5 +1,6 @@
 """One SELECT, in the SQL that SQLite and DuckDB share. An undefined step gives NULL."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from sapwood.formula.export.sources import Source
 from sapwood.formula.export.sql_cells import encode, literal, quoted
 from sapwood.formula.postfix import Node
 from sapwood.operators import OPERATORS, Operator, codegen
-from sapwood.operators.codegen import PRODUCT, SUM, Language, Rule, Text
+from sapwood.operators.codegen import ATOM, COMPARISON, PRODUCT, SUM, Language, Rule, Text
 from sapwood.operators.expression import PRIMITIVES
 from sapwood.operators.recording import record, steps_of
 from sapwood.operators.special import SPELLED_OUT
@@ -20,6 +21,7 @@ from sapwood.operators.special import SPELLED_OUT
 # SQLite's parser has a stack of 100, for subqueries and brackets together.
 _DEEPEST = 8
 _MOST_NESTED_QUERIES = 6
+_LONGEST = 1000
 # It also pastes a subquery's steps in wherever they are used, and computes each copy.
 _MOST_PASTED_CHARACTERS = 200_000
 
@@ -30,8 +32,9 @@ _GUARDED = {
     "log1p": "LN(CASE WHEN {0} > -1 THEN 1 + {0} END)",
     "arcsin": "ASIN(CASE WHEN ABS({0}) <= 1 THEN {0} END)",
     "arccos": "ACOS(CASE WHEN ABS({0}) <= 1 THEN {0} END)",
-    "minimum": "CASE WHEN {0} < {1} THEN {0} WHEN {0} >= {1} THEN {1} END",
-    "maximum": "CASE WHEN {0} > {1} THEN {0} WHEN {0} <= {1} THEN {1} END",
+    # To DuckDB, NaN is above every number, so these ask only what is below 0.
+    "minimum": "CASE WHEN {0} - {1} < 0 THEN {0} WHEN {1} - {0} <= 0 THEN {1} END",
+    "maximum": "CASE WHEN {1} - {0} < 0 THEN {0} WHEN {0} - {1} <= 0 THEN {1} END",
     "power": "CASE WHEN {0} >= 0 OR {1} = FLOOR({1}) THEN POWER({0}, {1}) END",
     "root": "POWER(CASE WHEN {0} >= 0 THEN {0} END, {1})",
 } | {f: f.upper() + "(CASE WHEN ABS({0}) < 1e308 THEN {0} END)" for f in ("sin", "cos", "tan")}
@@ -42,8 +45,12 @@ _SQL = Dialect(
         | codegen.comparisons("< <= > >= = <>")
         | codegen.logic("AND", "OR", "NOT ")
         | {name: Rule(template) for name, template in _GUARDED.items()}
+        | {name: Rule(_GUARDED[name], needs=(PRODUCT, PRODUCT)) for name in ("minimum", "maximum")}
         | {
             "divide": Rule("{0}/NULLIF({1}, 0)", PRODUCT, (PRODUCT,)),
+            # As with NaN, the opposite of what cannot be told is true.
+            "not_equal": Rule("({0} = {1}) IS NOT TRUE", COMPARISON, (SUM, SUM)),
+            "invert": Rule("{0} IS NOT TRUE", COMPARISON, (ATOM,)),
             "whole_power": Rule("POWER({0}, {1})"),
             "square": Rule("POWER({0}, 2)"),
             "expm1": Rule("EXP({0}) - 1", SUM),
@@ -106,9 +113,9 @@ class _Query(Program):
 
     def _prepared(self, nodes: Sequence[Node]) -> Sequence[Node]:
         written, recovers = [], [False]
-        for node in reversed(super()._prepared(nodes)):
-            may_recover = recovers.pop()
-            written.append(_INFINITE.get(node, node) if may_recover else node)
+        for node, before in itertools.pairwise([*reversed(super()._prepared(nodes)), 0.0]):
+            may_recover, may_be_zero = recovers.pop(), not (isinstance(before, float) and before)
+            written.append(_INFINITE.get(node, node) if may_recover and may_be_zero else node)
             if isinstance(node, Operator):
                 own = [node.name not in _KEEP_INFINITY] * node.arity
                 recovers += [
@@ -121,7 +128,7 @@ class _Query(Program):
         return part if is_simple else Text(self.step(part.text))
 
     def _limited(self, part: Text) -> Text:
-        return self._named(part) if part.depth > _DEEPEST else super()._limited(part)
+        return self._named(part) if part.depth > _DEEPEST or len(part.text) > _LONGEST else part
 
     def _inline(self, operator: Operator, arguments: Sequence[Text]) -> Text:
         uses = Counter(steps_of(operator).operands)
@@ -141,7 +148,10 @@ class _Query(Program):
         if primitive in _GUARDED:  # it repeats its operands
             operands = [a if len(a.text) < 40 and a.depth < 3 else self._named(a) for a in operands]
         part = _SQL.language.apply(primitive, operands)
-        return self._limited(part._replace(depth=part.depth + (primitive in _GUARDED)))
+        depth = part.depth + (primitive in _GUARDED)
+        if primitive in ("add", "subtract"):  # a longer sum needs no more brackets
+            depth = max(operands[0].depth, operands[1].depth + 1)
+        return self._limited(part._replace(depth=depth))
 
 
 def _class_literal(label: Any) -> str:
