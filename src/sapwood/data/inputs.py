@@ -144,9 +144,12 @@ def number_input(name: str, values: np.ndarray, unit: str = "") -> Input:
 
 
 def median(values: np.ndarray) -> float:
-    """One of the values, so that a formula is defined there."""
+    """With few digits, and within the range of the values, where a formula is defined."""
     some = values[:: 1 + len(values) // 10_000]
-    return float(np.partition(some, len(some) // 2)[len(some) // 2])
+    low, middle, high = np.quantile(some, [0.25, 0.5, 0.75], method="lower").tolist()
+    if 0 < high - low < math.inf:
+        middle = min(max(round(middle, 2 - math.floor(math.log10(high - low))), low), high)
+    return middle
 
 
 def _dates(cells: pd.Series, day_first: bool | None) -> pd.Series:

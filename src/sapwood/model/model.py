@@ -151,6 +151,22 @@ class Model:
         """The same kind of model, over the same table."""
         return dataclasses.replace(self, formulas=tuple(formulas))
 
+    def differences(self, other: "Model") -> dict[str, Any]:
+        """The fields that another member of its front adds to its formulas, in a model file."""
+        pairs = zip(other.schema.inputs, self.schema.inputs, strict=True)
+        own = [
+            input_to_dict(theirs) for theirs, mine in pairs if theirs is not mine and theirs != mine
+        ]
+        return {"inputs": own} if own else {}
+
+    @classmethod
+    def of_member(cls, document: dict[str, Any], member: dict[str, Any]) -> "Model":
+        """From a model file, and a row of its front."""
+        check(member := {"inputs": []} | member, {"inputs": [{"name": str}]}, "front")
+        own = {one["name"]: one for one in member["inputs"]}
+        inputs = [own.get(one["name"], one) for one in document["inputs"]]
+        return cls.from_dict(document | {"formulas": member["formulas"], "inputs": inputs})
+
     @classmethod
     def read(cls, path: str | PathLike[str], member: int | None = None) -> "Model":
         """A file's choice, or another row of its front. Each feature counts as a member."""
@@ -158,15 +174,15 @@ class Model:
         with blaming(path):
             model = cls.from_dict(document)
             check(document, {"front": [{"formulas": list[str]}]})
-        members = [row["formulas"] for row in document["front"]]
+        members = document["front"]
         if model.task == "features":
-            members = [[text] for text in document["formulas"]]
+            members = [{"formulas": [text]} for text in document["formulas"]]
         if member is None:
             return model
         if not -len(members) <= member < len(members):
             raise ValueError(f"--member {member}: {path} has members 0 to {len(members) - 1}.")
         with blaming(path):
-            return cls.from_dict(document | {"formulas": members[member]})
+            return cls.of_member(document, members[member])
 
     @classmethod
     def from_dict(cls, document: dict[str, Any]) -> "Model":

@@ -225,6 +225,7 @@ class Result:
         def row(one: Candidate) -> dict[str, Any]:
             rest = {name: getattr(one, name) for name in list(_CANDIDATE)[1:]}
             rest["undefined_where"] = list(one.undefined_where)
+            rest |= self.model.differences(one.model)
             return {"size": one.size, "formulas": texts(*one.model.formulas)} | rest
 
         runs: list[dict[str, Any]] = []
@@ -271,6 +272,8 @@ class Result:
 
         def candidate(row: dict[str, Any]) -> Candidate:
             rest = (row[name] for name in list(_CANDIDATE)[1:])
+            if "inputs" in row:
+                return Candidate(Model.of_member(document, row), *rest)
             return Candidate(model.with_formulas(map(read, row["formulas"])), *rest)
 
         columns = data["history"].items()

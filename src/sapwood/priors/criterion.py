@@ -221,6 +221,10 @@ class Criterion:
         )
         return 2 * (length - gain) / n
 
+    def of_nodes(self, count: int, n_rows: float) -> float:
+        """About what this many ordinary nodes add to a score."""
+        return 2 * count * (self.constant / n_rows + 1 / self.rows_for_a_node)
+
     def worth_of_a_constant(self, share: float, n_rows: float) -> float:
         """The number of standard errors from 0 at which it pays for itself and its operator."""
         digits = -self.digits * math.log(min(max(share, EXACT), 1)) / 2

@@ -27,7 +27,7 @@ from sapwood.search.options import Options
 _ADD, _MUL = OPERATORS["add"], OPERATORS["mul"]
 _MOST_ROWS = 200_000
 _MOST_ROWS_TO_CHOOSE_AGAIN = 20_000
-_AS_THEY_ARE = ("start", "refitted start", "template")
+USERS_OWN = ("start", "refitted start", "template")
 
 Formulas = Sequence[Sequence[Node]]
 Allows = Callable[[Sequence[Node]], bool]
@@ -37,9 +37,14 @@ Parts = Mapping[str, Sequence[Node]]
 class LastFit(Protocol):
     """What a search for numbers, or for classes, gives to the fit of its lookups."""
 
-    rows: Data  # all of them, as weighted for fitting constants
     loss: Loss
-    allows: Allows
+
+    @property
+    def rows(self) -> Data:
+        """All of them, as weighted for fitting constants."""
+
+    def allows(self, nodes: Sequence[Node]) -> bool:
+        """Whether a formula in the search's own lookups keeps to the user's limits."""
 
     def rounded(
         self, formulas: Formulas, rows: Data, allows: Allows, refits: bool
@@ -78,7 +83,7 @@ def with_own_lookups(result: Result, last: LastFit, options: Options) -> Result:
         nodes: Formulas = [substitute(formula.nodes, own.in_new) for formula in model.formulas]
         nodes = own.formulas if one is own.choice else nodes
         formulas = [Formula(tuple(each)) for each in nodes]
-        if one.origin not in _AS_THEY_ARE:
+        if one.origin not in USERS_OWN:
             formulas = last.rounded(nodes, rows, allows, _has_free_constants(one))
         loss = last.listed_loss(model := model.with_formulas(formulas), rows)
         estimate = one.estimated_loss * (loss + 1e-300) / (one.train_loss + 1e-300)
@@ -112,27 +117,42 @@ def _has_free_constants(one: Candidate) -> bool:
 
 
 def _best(result: Result, last: LastFit, options: Options) -> OwnLookups | None:
-    """The choice or a smaller member, whichever is better once it has its own lookups.
+    """The choice or a smaller rival, whichever is better once it has its own lookups.
 
-    The search saw each label's effect in an additive model. A formula that is right may have
-    seemed wrong for that, and a larger one may only have made up for it.
+    The search saw each label's effect in an additive model, and the median for a missing value. A
+    formula that is right may have seemed wrong for that, and a larger one may have made up for it.
     """
-    first, rows, loss = result.chosen, last.rows, last.loss
-    if first.origin in _AS_THEY_ARE or not first.model.variables & set(rows.schema.fitted):
+    first, rows = result.chosen, last.rows
+    if first.origin in USERS_OWN or not first.model.variables & set(rows.schema.fitted):
         return None
-    smaller = result.front[: result.choice] if len(rows.y) <= _MOST_ROWS_TO_CHOOSE_AGAIN else ()
     is_open = options.start is None and rows.groups is None and first.model.task == "regression"
-    rivals = [one for one in smaller if is_open and one.model.variables & {*rows.schema.lookups}]
-    some = rows.only({name for one in [first, *rivals] for name in one.model.variables})
-    some, found = some.take(np.random.default_rng(0).permutation(len(rows.y))[:_MOST_ROWS]), []
-    for one in [first, *(one for one in rivals if one.origin not in _AS_THEY_ARE)]:
-        formulas = [formula.nodes for formula in one.model.formulas]
-        trends, score = options.constraints.shape.monotonic, one.score
-        fit = fit_lookups(formulas, some, loss, trends, _has_free_constants(one))
-        if rivals:
-            before = loss.mean(some, Formula(one.formula.nodes, some.names)(some.X))
-            score += math.log(min((fit.loss + EXACT) / (before + EXACT), 1)) * 2 / loss.order
-        found.append((score, one, fit))
+    is_open &= len(rows.y) <= _MOST_ROWS_TO_CHOOSE_AGAIN
+    smaller = [
+        one
+        for one in result.front[: result.choice * is_open]
+        if one.model.variables & set(rows.schema.fitted) and one.origin not in USERS_OWN
+    ]
+    some = rows.only({name for one in [first, *smaller] for name in one.model.variables})
+    some = some.take(np.random.default_rng(0).permutation(len(rows.y))[:_MOST_ROWS])
+
+    def log_loss(one: Candidate) -> float:
+        predictions = Formula(one.formula.nodes, some.names)(some.X)
+        return math.log(last.loss.mean(some, predictions) + EXACT) * 2 / last.loss.order
+
+    if is_open and (plainer := _without_missing_marks(first)):
+        saved = options.criterion.of_nodes(first.size - plainer.size, len(some.y))
+        smaller.append(
+            replace(plainer, score=first.score + log_loss(plainer) - log_loss(first) - saved)
+        )
+    found = []
+    for one in [first, *smaller]:
+        formulas, trends = (
+            [f.nodes for f in one.model.formulas],
+            options.constraints.shape.monotonic,
+        )
+        fit = fit_lookups(formulas, some, last.loss, trends, _has_free_constants(one))
+        after = math.log(fit.loss + EXACT) * 2 / last.loss.order
+        found.append((one.score + min(after - log_loss(one), 0) if smaller else 0.0, one, fit))
     for _, one, fit in sorted(found, key=lambda each: each[0]):
         own = _plain(one, fit, some, options)
         if all(last.allows(substitute(nodes, own.in_old)) for nodes in own.formulas):
@@ -140,6 +160,16 @@ def _best(result: Result, last: LastFit, options: Options) -> OwnLookups | None:
         if one is first:
             break
     return None
+
+
+def _without_missing_marks(one: Candidate) -> Candidate | None:
+    """What stands for a missing number may do the work of the variable that marks it."""
+    encodings, used = one.model.schema.encodings, one.model.variables
+    marks = [
+        name for name in one.model.schema.missing_marks if {name, encodings[name].column} <= used
+    ]
+    nodes = Writer()(Simplifier()(substitute(one.formula.nodes, {name: [0.0] for name in marks})))
+    return replace(one, model=one.model.with_formulas([Formula(tuple(nodes))])) if marks else None
 
 
 def _plain(one: Candidate, fit: LookupFit, before: Data, options: Options) -> OwnLookups:
@@ -164,6 +194,8 @@ def _plain(one: Candidate, fit: LookupFit, before: Data, options: Options) -> Ow
         values = tuple(scale * np.array(encoding.values) + shift)
         encoding = replace(encoding, values=values, default=scale * encoding.default + shift)
         encodings[name] = encoding = merged(encoding, abs(scale) * fit.errors[name])
+        if len({*encoding.values, encoding.default}) == 1:
+            formulas = [substitute(nodes, {name: [encoding.default]}) for nodes in formulas]
         old, new = before.columns[name], encoding.at(before.codes_of(name))
         in_new[name] = _line(name, *_regression(new, old))
         ends = np.array([min(encoding.values), max(encoding.values)])[:: 1 if scale > 0 else -1]

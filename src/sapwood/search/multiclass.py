@@ -10,7 +10,7 @@ from sapwood.data import Data
 from sapwood.data.splitting import undersampled
 from sapwood.fitting import softmax
 from sapwood.fitting.finishing import Finisher, working_rows
-from sapwood.formula import Formula
+from sapwood.formula import Formula, Node
 from sapwood.formula.algebra import Simplifier
 from sapwood.losses.classification import Log
 from sapwood.losses.regression import Squared
@@ -19,7 +19,7 @@ from sapwood.model.model import class_scores, log_probabilities
 from sapwood.priors.criterion import pareto_front
 from sapwood.search.classification import ClassSearch
 from sapwood.search.joining import JointModel
-from sapwood.search.lookups import Allows, Formulas
+from sapwood.search.lookups import Allows, Formulas, with_own_lookups
 from sapwood.search.loop import NoFormula, nothing_found
 from sapwood.search.terms import Terms
 
@@ -143,12 +143,17 @@ def _rounded(search: ClassSearch, exact: Formulas, rows: Data, allows: Allows) -
     return formulas
 
 
-class LastFit:
-    """For `search.lookups`."""
+def complete(search: ClassSearch, result: Result) -> Result:
+    """What is left to do once a search has run to its end."""
+    return with_own_lookups(result, _LastFit(search), search.options)
 
+
+class _LastFit:
     def __init__(self, search: ClassSearch) -> None:
-        self._search, self.allows = search, search.allows
-        self.rows, self.loss = search.partition.whole, search.options.loss
+        self._search, self.rows, self.loss = search, search.partition.whole, search.options.loss
+
+    def allows(self, nodes: Sequence[Node]) -> bool:
+        return self._search.allows(nodes)
 
     def rounded(
         self, formulas: Formulas, rows: Data, allows: Allows, refits: bool

@@ -14,22 +14,21 @@ from sapwood.data.splitting import Partition
 from sapwood.fitting.effects import first_encodings
 from sapwood.kernels.threads import Threads, count_threads, one_blas_thread
 from sapwood.model import Generation, Result
-from sapwood.search import multiclass, selection
+from sapwood.search import completion, multiclass, selection
 from sapwood.search.budget import Budget, default_work
 from sapwood.search.checkpoint import fingerprint, from_progress, resuming, to_progress
 from sapwood.search.classification import ClassSearch
 from sapwood.search.islands import Workers
-from sapwood.search.lookups import with_own_lookups
 from sapwood.search.loop import NoFormula
 from sapwood.search.options import Options
 from sapwood.search.regression import RegressionSearch
 
 SECONDS_BETWEEN_CHECKPOINTS = 15.0
 
-# For each task, its search and the module that draws up its front.
-_TASKS: dict[str, tuple[Any, Any]] = {
-    "regression": (RegressionSearch, selection),
-    "classification": (ClassSearch, multiclass),
+# For each task, its search, the module that draws up its front, and the last steps.
+_TASKS: dict[str, tuple[Any, Any, Any]] = {
+    "regression": (RegressionSearch, selection, completion.complete),
+    "classification": (ClassSearch, multiclass, multiclass.complete),
 }
 
 Follow = Callable[[Iterable[Generation], Callable[[Generation], float]], Any]
@@ -61,6 +60,7 @@ def search(
     keeps_often: bool = False,
     stopped: Result | None = None,
     started: float | None = None,
+    task: tuple[Any, Any, Any] | None = None,
 ) -> Result:
     """Find a front of formulas, and choose among them.
 
@@ -77,6 +77,8 @@ def search(
         That of a stopped search, to go on with.
     started : float, optional
         When the time limit began, by `time.monotonic`.
+    task : tuple, optional
+        A search, the module that draws up its front, and its last steps, if not the loss's own.
 
     Returns
     -------
@@ -101,7 +103,7 @@ def search(
     options.prepare_kernels()
     started += time.monotonic() - loading
 
-    kind, fronts = _TASKS[options.loss.task]
+    kind, fronts, complete = task or _TASKS[options.loss.task]
     with Threads(count_threads(options.n_jobs)) as threads, one_blas_thread():
         workers, limit, work = Workers(threads, options.n_jobs), options.time_limit, None
         if options.effort is not None or limit is None:
@@ -128,7 +130,7 @@ def search(
             found = fronts.finalise(run, copy.deepcopy(rng), interrupted)
             found = replace(found, moments=moments, notes=[*data.schema.notes, *found.notes])
             if is_finished and not interrupted:
-                return with_own_lookups(found, fronts.LastFit(run), options)
+                return complete(run, found)
             start = {
                 "fingerprint": fingerprint(partition, options),
                 "seed": seed,

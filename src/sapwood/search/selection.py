@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -13,25 +13,19 @@ from sapwood.fitting.committee import disagreements, most_central
 from sapwood.fitting.constants import (
     fit_constants,
     identifiable_constants,
-    inexact_constants,
 )
-from sapwood.fitting.finishing import working_rows
 from sapwood.fitting.templates import fit_template
-from sapwood.formula import Formula
 from sapwood.kernels.terms.tuning import TUNING
 from sapwood.losses.noise import describe
-from sapwood.model import Candidate, Model, Result
+from sapwood.model import Candidate, Result
 from sapwood.priors.criterion import EXACT, LAWLIKE, pareto_front, telling
 from sapwood.search.candidates import FEW_ROWS, Candidates, as_template
-from sapwood.search.lookups import Allows, Formulas
+from sapwood.search.lookups import USERS_OWN
 from sapwood.search.loop import NoFormula, nothing_found
 from sapwood.search.regression import RegressionSearch
-from sapwood.search.scaling import column_ranges, promised_box
 
 _WORK_PER_ROW_AND_CANDIDATE = 110
-_MOST_ROWS_TO_REFIT = 50_000
 _LEAST_ODDS = 0.02
-_USERS_OWN = ("start", "refitted start", "template")
 
 
 def _n_candidates(planned_work: float, n_rows: int) -> int:
@@ -180,7 +174,7 @@ def _keeps_limits(search: RegressionSearch, one: Candidate) -> bool:
         one.size <= search.options.max_size
         and math.isfinite(one.train_loss)
         and search.finisher.allows(one.formula.nodes)
-        and (one.origin in _USERS_OWN or search.options.can_write(one.formula.nodes))
+        and (one.origin in USERS_OWN or search.options.can_write(one.formula.nodes))
     )
 
 
@@ -188,7 +182,7 @@ def _without_doubtful_poles(
     search: RegressionSearch, candidates: Sequence[Candidate]
 ) -> list[Candidate]:
     """A found formula that may be undefined near the data stays only if it is the best by far."""
-    safe = [one for one in candidates if not one.undefined_where or one.origin in _USERS_OWN]
+    safe = [one for one in candidates if not one.undefined_where or one.origin in USERS_OWN]
     best = min(candidates, key=lambda one: one.score)
     rival = min((one.score for one in safe if one.size <= best.size + 4), default=math.inf)
     is_clear = best.train_loss < LAWLIKE and rival - best.score > max(
@@ -219,7 +213,7 @@ def _choose(
         not validation
         and len(search.rows.y) <= FEW_ROWS
         and eligible[best].train_loss > EXACT
-        and eligible[best].origin not in ("constant", *_USERS_OWN)
+        and eligible[best].origin not in ("constant", *USERS_OWN)
     ):
         likely = np.flatnonzero(odds > _LEAST_ODDS)
         best = likely[
@@ -278,40 +272,3 @@ def _notes(
                 f"The template {one.template} is not on the front: it breaks max_size, the "
                 "constraints or the units. Its constants may need to carry units."
             )
-
-
-class LastFit:
-    """For `search.lookups`."""
-
-    def __init__(self, search: RegressionSearch) -> None:
-        self._search, self.loss, self.allows = search, search.loss, search.finisher.allows
-
-    @cached_property
-    def _weighted(self) -> tuple[Data, np.ndarray]:
-        given = self._search.final_rows
-        rows, _, is_outlier = self._search.weighted(given)
-        weights = given.weights * ~is_outlier
-        return rows, weights / weights.mean()
-
-    @property
-    def rows(self) -> Data:
-        return self._weighted[0]
-
-    def rounded(
-        self, formulas: Formulas, rows: Data, allows: Allows, refits: bool
-    ) -> list[Formula]:
-        some = rows.take(np.random.default_rng(0).permutation(len(rows.y))[:_MOST_ROWS_TO_REFIT])
-        box = promised_box(rows.names, *column_ranges([rows.X]))
-        finisher = replace(
-            self._search.finisher, data=working_rows(some), box=box, allows=allows, conditions=None
-        )
-        nodes = finisher.tidy(formulas[0]) or formulas[0]
-        if refits:
-            nodes = fit_constants(nodes, inexact_constants(nodes), some, self.loss, 8).nodes
-        fit = finisher.fit(nodes)
-        return [finisher.rounded(finisher.snap(fit, in_user_units=True) if refits else fit)]
-
-    def listed_loss(self, model: Model, rows: Data) -> float:
-        predictions = Formula(model.formulas[0].nodes, rows.names)(rows.X)
-        rows = rows._replace(weights=self._weighted[1])
-        return self.loss.in_user_units(self.loss.mean(rows, predictions))
