@@ -343,7 +343,16 @@ def test_dates_that_could_be_read_either_way(dated, tmp_path, monkeypatch):
 
     dated("%F")
     assert "--day-first" in days("01/02/2020")
+    assert days("01/02/2020", options=["--month-first"]) == [1]
     dated("%d/%m/%Y")
     np.testing.assert_array_equal(days("01/02/2020", "soon"), [27, np.nan])
     monkeypatch.setattr(raw, "PART_CELLS", 30)
     assert "have the month first" in days(*["01/02/2020"] * 300, "01/13/2020")
+
+
+def test_infinity_is_not_filled_in_as_a_gap(dated, tmp_path):
+    dated("%F")
+    (tmp_path / "new.csv").write_text("day,dose,city\n2020-02-01,-inf,b\n2020-02-01,NaN,b\n")
+    found = table(run(tmp_path / "dated.json", tmp_path / "new.csv"))
+    assert found["warning"].tolist() == ["stray word: dose", "gap: dose"]
+    assert found["prediction"].isna().tolist() == [True, False]

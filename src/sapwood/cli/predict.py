@@ -8,7 +8,12 @@ from typing import Any
 import click
 
 from sapwood.cli.destinations import output
-from sapwood.cli.options import member_option, pop_reading_options, reading_options
+from sapwood.cli.options import (
+    day_first_option,
+    member_option,
+    pop_reading_options,
+    reading_options,
+)
 
 
 @click.command()
@@ -18,6 +23,7 @@ from sapwood.cli.options import member_option, pop_reading_options, reading_opti
     "--out", metavar="FILE", help="A .csv, .tsv, .xlsx or .parquet file.  [default: stdout]"
 )
 @member_option
+@day_first_option
 @reading_options
 def predict(
     model_path: str, file: str, out: str | None, member: int | None, **reading: Any
@@ -44,7 +50,7 @@ def predict(
     parts = Parts(file, replace(options, missing=missing))
     notes = [f"Read {parts.path.name} ({parts.first.description})."]
     places = find_inputs(model, parts, notes)
-    predictor = Predictor(model)
+    predictor = Predictor(model, options.day_first)
     header = [parts.first.untidy_names.get(name, name) for name in parts.header]
     header += made_unique(parts.header + predictor.header)[len(header) :]
 

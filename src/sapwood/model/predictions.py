@@ -65,8 +65,10 @@ class Predictor:
             else:
                 cells, is_stray = self._dates(one, texts(one)) if one.elapsed else numbers(one)
                 values = one.elapsed.read(cells) if one.elapsed else cells
+                if (is_gap := np.isnan(values)).any():  # infinity is no missing value
+                    is_stray[is_gap] |= _are_infinite(texts(one)[is_gap])
                 marks["outside range", one.name] = (values < one.low) | (values > one.high)
-                marks["gap", one.name] = np.isnan(values) & ~is_stray
+                marks["gap", one.name] = is_gap & ~is_stray
                 marks["stray word", one.name] = is_stray
             for name, encoding in one.encodings.items():
                 variables[name] = np.where(is_stray, np.nan, encoding(cells))
@@ -129,6 +131,10 @@ class Predictor:
                     marked |= rows
             self.counts[kind] += int(marked.sum())
         return pd.Series([text[2:] or None for text in texts], dtype="string")
+
+
+def _are_infinite(cells: pd.Series) -> np.ndarray:
+    return np.isinf(pd.to_numeric(cells.astype(object), errors="coerce").astype(float).to_numpy())
 
 
 def _labels(one: Input, positions: np.ndarray) -> pd.Series:
