@@ -343,7 +343,7 @@ def test_dates_that_could_be_read_either_way(dated, tmp_path, monkeypatch):
 
     dated("%F")
     assert "--day-first" in days("01/02/2020")
-    assert days("01/02/2020", options=["--month-first"]) == [1]
+    assert days("01/02/2020", options=["--month-first"]) == [-3]
     dated("%d/%m/%Y")
     np.testing.assert_array_equal(days("01/02/2020", "soon"), [27, np.nan])
     monkeypatch.setattr(raw, "PART_CELLS", 30)
