@@ -102,6 +102,7 @@ class Data(NamedTuple):
 
     def with_encodings(self, changed: Mapping[str, Encoding]) -> "Data":
         """With other values in some lookups, or in the place of missing numbers."""
+        changed = {n: e for n, e in changed.items() if vars(e) != vars(self.schema.encodings[n])}
         X = self.X.copy("K") if changed else self.X
         for name, encoding in changed.items():
             column, codes = X[:, self.names.index(name)], self.codes_of(name)

@@ -133,23 +133,38 @@ class Input:
         return pd.Series(read_numbers(self.name, cells), name=self.name, copy=False)
 
 
-def number_input(name: str, values: np.ndarray, unit: str = "") -> Input:
-    present = values[~np.isnan(values)] if np.isnan(values.sum()) else values
-    if not len(present):
-        raise Unusable("it is empty")
-    number = Number(name, median(present), len(present) < len(values))
-    given: dict[str, Encoding] = {name: number}
-    given |= {f"missing[{name}]": Missing(name)} if number.was_missing else {}
-    return Input(name, (), float(present.min()), float(present.max()), unit, given=given)
+def number_inputs(
+    names: Sequence[str], values: np.ndarray, units: Mapping[str, str] = {}
+) -> list[Input]:
+    """For columns of numbers, all at once. An empty one has no variables."""
+    ends = np.fmin.reduce(values).tolist(), np.fmax.reduce(values).tolist()
+    inputs = []
+    for name, low, high, fill, has_gaps in zip(
+        names, *ends, medians(values), np.isnan(values.min(axis=0)).tolist(), strict=True
+    ):
+        given: dict[str, Encoding] = {
+            name: Number(name, low if math.isnan(fill) else fill, has_gaps)
+        }
+        given |= {f"missing[{name}]": Missing(name)} if has_gaps else {}
+        is_empty = math.isnan(low)
+        inputs.append(
+            Input(name, given={})
+            if is_empty
+            else Input(name, (), low, high, units.get(name, ""), given=given)
+        )
+    return inputs
 
 
-def median(values: np.ndarray) -> float:
-    """With few digits, and within the range of the values, where a formula is defined."""
-    some = values[:: 1 + len(values) // 10_000]
-    low, middle, high = np.quantile(some, [0.25, 0.5, 0.75], method="lower").tolist()
-    if 0 < high - low < math.inf:
-        middle = min(max(round(middle, 2 - math.floor(math.log10(high - low))), low), high)
-    return middle
+def medians(values: np.ndarray) -> list[float]:
+    """Of each column's known values, with few digits. They stay within its range."""
+    some = np.sort(values[:: 1 + len(values) // 2000], axis=0)
+    places = np.outer([0.25, 0.5, 0.75], (~np.isnan(some)).sum(axis=0) - 1).astype(int)
+    return [
+        min(max(round(middle, 2 - math.floor(math.log10(high - low))), low), high)
+        if 0 < high - low < math.inf
+        else middle
+        for low, middle, high in np.take_along_axis(some, places, 0).T.tolist()
+    ]
 
 
 def _dates(cells: pd.Series, day_first: bool | None) -> pd.Series:
@@ -167,14 +182,16 @@ def _date_input(name: str, cells: pd.Series, day_first: bool | None, tails: Sequ
     dates = _dates(cells, day_first).to_numpy()
     day_first = day_comes_first(cells) if day_first is None else day_first
     if not len(present := dates[~np.isnat(dates)]):
-        raise Unusable("it is empty")
+        return Input(name, given={})
     seconds = np.ptp(present) / np.timedelta64(1, "s")
     unit = next((unit for unit, length in SECONDS.items() if seconds >= 2 * length), "seconds")
     start = present.min().astype(f"datetime64[{_ORIGINS[unit]}]")
     origin = np.datetime_as_string(start, "s").removesuffix("T00:00:00")
     time = Elapsed(name, math.nan, len(present) < len(dates), origin, unit, day_first)
     elapsed = time.read(pd.Series(present))
-    given: dict[str, Encoding] = {f"{unit}[{name}]": replace(time, fill=median(elapsed))}
+    given: dict[str, Encoding] = {
+        f"{unit}[{name}]": replace(time, fill=medians(elapsed[:, None])[0])
+    }
     for part, labels in CALENDAR.items():
         if seconds >= _SHORTEST_SPANS[part] * SECONDS["days"] and np.ptp(
             calendar_part(present, part)
@@ -195,7 +212,7 @@ def read_input(
     if cells.dtype.kind == "m":
         raise ValueError(f"Column {name!r} holds durations. Turn them into numbers.")
     if cells.dtype.kind in "biufc" and not is_label:
-        return number_input(name, read_numbers(name, cells), unit.get(name, ""))
+        return number_inputs([name], read_numbers(name, cells)[:, None], unit)[0]
     try:
         if cells.dtype.kind == "M" or (not (is_declared or is_label) and holds_dates(cells)):
             return _date_input(name, cells, origin.get("day_first", {}).get(name), tails)
@@ -205,13 +222,13 @@ def read_input(
     counts, is_label = np.bincount(codes + 1)[1:], is_label or is_declared
     words = (code for code in texts if not is_number(distinct[code]))
     if not (is_label or are_labels(list(words), texts, counts)):
-        return number_input(name, read_numbers(name, cells))
+        return number_inputs([name], read_numbers(name, cells)[:, None])[0]
     labels = unify_labels(texts, counts)
     count, has_missing = len(set(labels.values())), counts[list(texts)].sum() < len(cells)
     if count > MOST_LABELS or (not is_label and is_free_text(cells, count) and count > 2):
         raise Unusable(f"it holds free text or identifiers ({count:,} different values)")
     if not count:
-        raise Unusable("it is empty")
+        return Input(name, given={})
     one = Input.of_labels(name, labels.values(), bool(has_missing))
     if is_declared and cells.cat.ordered:
         declared = distinct_texts(cells.cat.categories.to_series())[2].values()

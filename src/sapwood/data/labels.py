@@ -76,20 +76,27 @@ def holds_dates(column: pd.Series) -> bool:
     return sum(bool(_DATE.match(str(cell))) for cell in cells) > len(cells) / 2
 
 
+def names_an_identifier(name: object) -> bool:
+    return bool(_IDENTIFIER.fullmatch(str(name)))
+
+
 def is_identifier(column: pd.Series) -> bool:
     """By its name, since values alone never tell: a sorted whole number may be a dose or a year."""
-    if not _IDENTIFIER.fullmatch(str(column.name)):
-        return False
-    return column.dtype.kind not in "bf" or bool((column.dropna() % 1 == 0).all())
+    is_whole = column.dtype.kind not in "bf" or bool((column.dropna() % 1 == 0).all())
+    return is_whole and names_an_identifier(column.name)
 
 
-def is_error_bar(column: pd.Series, target: str | None, spread: float) -> bool:
-    """By its name, if its numbers are as small as the errors of a target with this spread."""
-    name = str(column.name)
+def error_bars(table: pd.DataFrame, target: str | None, spread: float) -> set[str]:
+    """The columns named like error bars, and as small as those of a target with this spread."""
     own = rf"(?:y|{re.escape(target or 'y')})"
-    if name == "Se" or not re.fullmatch(rf"(?i)({own}[ _.-]?)?(?:{_ERROR})([ _.-]?{own})?", name):
-        return False
-    return column.dtype.kind in "iuf" and bool(column.min() >= 0 < column.median() < spread)
+    pattern = re.compile(rf"(?i)({own}[ _.-]?)?(?:{_ERROR})([ _.-]?{own})?")
+    named = (name for name in table if pattern.fullmatch(name) and name != "Se")  # selenium
+    return {
+        name
+        for name in named
+        if table.shape[1] > 1 and table[name].dtype.kind in "iuf"
+        if table[name].min() >= 0 < table[name].median() < spread
+    }
 
 
 def is_free_text(column: pd.Series, n_labels: int) -> bool:

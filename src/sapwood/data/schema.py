@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from sapwood.data.encodings import Encoding, Lookup, Missing, Number
-from sapwood.data.inputs import Input, Unusable, read_input, with_variables
-from sapwood.data.labels import MOST_CATEGORIES, is_error_bar, is_identifier
+from sapwood.data.inputs import Input, Unusable, number_inputs, read_input, with_variables
+from sapwood.data.labels import MOST_CATEGORIES, error_bars, is_identifier, names_an_identifier
 
 _MOST_FRACTIONAL_CLASSES = 12  # such as doses; more of them are a quantity
 _MOST_INDICATORS = 16  # beside lookups, so that a label can also act alone
@@ -120,29 +120,30 @@ class Schema:
         `spread` is that of a numeric target, by which a column of its error bars is known.
         """
         origin, names = table.attrs.get(ORIGIN, {}), tuple(table.columns)
-        named, tails, notes = {*named, *origin.get("asked", ())}, [""], list[str]()
+        named, tails = {*named, *origin.get("asked", ())}, [""]
         if classes is not None and len(classes) > 2:
             tails = [f": {label}" for label in classes.tolist()[:_MOST_CLASSES_WITH_LOOKUPS]]
-        target = None if target is None else str(target)
-        counts = identifiers(table, named)
-        groups, inputs = group_column(counts, len(table)), list[Input]()
-        for name, cells in table.items():
-            try:
-                if name == groups:
-                    raise Unusable("it identifies groups of rows, so each group is kept together")
-                if counts.get(name, 0) >= 0.9 * len(table):
-                    raise Unusable("it identifies rows")
-                if name not in named and len(names) > 1 and is_error_bar(cells, target, spread):
-                    raise Unusable("it seems to hold the target's error bars, which `sigma` takes")
-                inputs.append(read_input(name, cells, name in counts, origin, tails))
-            except Unusable as reason:
-                notes.append(f"{name!r} is not used in the formula: {reason}.")
-                inputs.append(Input(name, given={}))
+        target, counts = None if target is None else str(target), identifiers(table, named)
+        groups = group_column(counts, len(table))
+        reasons = {
+            name: "it identifies rows" for name in counts if counts[name] >= 0.9 * len(table)
+        }
+        reasons |= (
+            {groups: "it identifies groups of rows, which are kept together"} if groups else {}
+        )
+        for name in error_bars(table, target, spread) - named:
+            reasons[name] = "it seems to hold the target's error bars, which `sigma` takes"
+        inputs = list(_read_inputs(table, counts, reasons, tails))
         inputs = list(_with_variables(inputs, table, named, tails, prefers_indicators))
+        notes = [
+            f"{one.name!r} is not used in the formula: {reasons.get(one.name, 'it is empty')}."
+            for one in inputs
+            if not one.variables
+        ]
+        if len(notes) == len(inputs):
+            raise ValueError(" ".join(["No column can be used.", *notes]))
         for name, labels in origin.get("labels", {}).items():
             _regroup(inputs, Input(name, tuple(labels)), table)
-        if not any(one.variables for one in inputs):
-            raise ValueError(" ".join(["No column can be used.", *notes]))
         file = tuple(origin.get("missing", ())), origin.get("headerless_width")
         return cls(tuple(inputs), target, *file, names, has_names, classes, groups, tuple(notes))
 
@@ -192,8 +193,13 @@ class Schema:
 
         `table` has the columns in order, or else the variables themselves.
         """
-        values = np.zeros((len(table), len(self.variables)), order="F")
         codes = np.full((len(table), len(self.fitted)), -1, np.int32, order="F")
+        if tuple(table) == self.variables and not self.fitted and (table.dtypes == "float64").all():
+            values = table.to_numpy()  # with no copy
+            with np.errstate(all="ignore"):
+                if np.isfinite(values.sum()):
+                    return values, codes
+        values = np.zeros((len(table), len(self.variables)), order="F")
         places = {name: at for at, name in enumerate(self.variables)}
         of_codes = {name: at for at, name in enumerate(self.fitted)}
         for name, encoding, cells in self._sources(table, places if used is None else used):
@@ -232,10 +238,10 @@ class Schema:
 def identifiers(table: pd.DataFrame, named: Collection[str] = ()) -> dict[str, int]:
     """The number of different values in each column that identifies rows, or groups of them."""
     return {
-        name: cells.nunique()
-        for name, cells in table.items()
-        if table.shape[1] > 1 and name not in named and is_identifier(cells)
-        if not isinstance(cells.dtype, pd.CategoricalDtype)
+        name: table[name].nunique()
+        for name in table
+        if table.shape[1] > 1 and name not in named and names_an_identifier(name)
+        if is_identifier(table[name]) and not isinstance(table[name].dtype, pd.CategoricalDtype)
     }
 
 
@@ -255,6 +261,28 @@ def find_classes(y: np.ndarray) -> np.ndarray:
     if len(classes) == 1:
         raise ValueError(f"The target has only one class, {classes.tolist()[0]!r}.")
     return classes
+
+
+def _read_inputs(
+    table: pd.DataFrame, as_labels: Collection[str], reasons: dict[str, str], tails: Sequence[str]
+) -> Iterator[Input]:
+    """`reasons` say why some columns are left out, and get any further ones."""
+    origin, numbers = table.attrs.get(ORIGIN, {}), dict[str, Input]()
+    if not has_other_than_numbers(table):  # a wide table would take long, a column at a time
+        found = number_inputs(
+            list(table), table.to_numpy(float, na_value=np.nan), origin.get("units", {})
+        )
+        numbers = {one.name: one for one in found if one.name not in as_labels}
+    for name in table:
+        try:
+            if name not in reasons:
+                yield numbers.get(name) or read_input(
+                    name, table[name], name in as_labels, origin, tails
+                )
+                continue
+        except Unusable as reason:
+            reasons[name] = str(reason)
+        yield Input(name, given={})
 
 
 def _with_variables(

@@ -8,7 +8,7 @@ import numpy as np
 
 from sapwood.data import Data
 from sapwood.data.encodings import Encoding, Lookup
-from sapwood.data.inputs import median
+from sapwood.data.inputs import medians
 from sapwood.fitting.shrinkage import Posterior, Table, merged, rising, solve, table_of
 from sapwood.losses import LOG, Loss
 
@@ -25,8 +25,8 @@ def first_encodings(data: Data, loss: Loss, trends: Mapping[str, int] = {}) -> d
     for name in set(data.schema.fitted) - set(data.schema.lookups):
         number: Any = data.schema.encodings[name]
         known = data.columns[name][data.codes_of(name) < 0]
-        if len(known) and median(known) != number.fill:
-            fills[name] = replace(number, fill=median(known))
+        if len(known):
+            fills[name] = replace(number, fill=medians(known[:, None])[0])
     if not data.schema.lookups:
         return fills
     rows = data.take(np.random.default_rng(0).permutation(len(data.y))[:_MOST_ROWS])

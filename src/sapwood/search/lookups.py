@@ -126,10 +126,11 @@ def _best(result: Result, last: LastFit, options: Options) -> OwnLookups | None:
     if first.origin in USERS_OWN or not first.model.variables & set(rows.schema.fitted):
         return None
     is_open = options.start is None and rows.groups is None and first.model.task == "regression"
-    is_open &= len(rows.y) <= _MOST_ROWS_TO_CHOOSE_AGAIN
     smaller = [
         one
-        for one in result.front[: result.choice * is_open]
+        for one in result.front[
+            : result.choice * (is_open and len(rows.y) <= _MOST_ROWS_TO_CHOOSE_AGAIN)
+        ]
         if one.model.variables & set(rows.schema.fitted) and one.origin not in USERS_OWN
     ]
     some = rows.only({name for one in [first, *smaller] for name in one.model.variables})
