@@ -1,9 +1,10 @@
 """The front for a number: formulas that trade size for error, and the choice among them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,8 @@ from sapwood.search.regression import RegressionSearch
 _WORK_PER_ROW_AND_CANDIDATE = 110
 _LEAST_ODDS = 0.02
 
+Refitted = Callable[[Candidate, Data], Candidate]
+
 
 def _n_candidates(planned_work: float, n_rows: int) -> int:
     """Each is fitted and scored on all rows, so a long table gets a thinner front."""
@@ -41,11 +44,20 @@ def seconds_to_finalise(time_limit: float, data: Data) -> float:
     return min(0.6 * time_limit, _n_candidates(1e9 * time_limit, n_rows) * each + to_enumerate)
 
 
-def finalise(search: RegressionSearch, rng: np.random.Generator, interrupted: bool) -> Result:
-    """An `interrupted` search uses only its own sample of rows."""
+def finalise(
+    search: RegressionSearch,
+    rng: np.random.Generator,
+    interrupted: bool,
+    kind: Callable[[Any, Data, int], Candidates] = Candidates,
+    refitted: Refitted | None = None,
+) -> Result:
+    """An `interrupted` search uses only its own sample of rows.
+
+    `kind` makes the candidates, and `refitted` fits one's constants again, on more rows.
+    """
     train, validation, whole = search.partition
     given = search.unweighted_sample if interrupted else search.rows
-    found = Candidates(search, given, _n_candidates(search.budget.planned, len(given.y)))
+    found = kind(search, given, _n_candidates(search.budget.planned, len(given.y)))
     every = found.all()
     if not (candidates := [one for one in every if _keeps_limits(search, one)]):
         raise NoFormula("No formula within max_size meets the constraints and the units.")
@@ -63,7 +75,8 @@ def finalise(search: RegressionSearch, rng: np.random.Generator, interrupted: bo
     is_outlier = found.is_outlier
     if whole is not train and not interrupted:  # held-out groups join in the final constants
         rows, _, is_outlier = search.weighted(given := search.final_rows)
-        front, templates = _refitted_front(search, front, templates, rows, rng)
+        refitted = refitted or partial(_refitted, search)
+        front, templates = _refitted_front(search, refitted, front, templates, rows, rng)
     if is_outlier.any():  # the choice may explain some that the pilot did not
         is_outlier &= search.noise.weigh(given, front[position].formula(given.X)).is_outlier
     if is_outlier.any() or len(search.strays.y):
@@ -98,18 +111,19 @@ def _listed(search: RegressionSearch, rows: Data, one: Candidate) -> Candidate:
 
 def _refitted_front(
     search: RegressionSearch,
+    refitted: Refitted,
     front: Sequence[Candidate],
     templates: Sequence[Candidate],
     rows: Data,
     rng: np.random.Generator,
 ) -> tuple[list[Candidate], list[Candidate]]:
     sample = rows.take(rng.permutation(len(rows.y))[: 2 * len(search.sample.y)])
-    refitted = {
+    of_templates = {
         one.template: as_template(one, fit_template(fitted.template, sample, search.loss, rng))
         for one, fitted in zip(templates, search.templates, strict=True)
     }
-    front = [refitted.get(one.template) or _refitted(search, one, rows) for one in front]
-    return front, list(refitted.values())
+    front = [of_templates.get(one.template) or refitted(one, rows) for one in front]
+    return front, list(of_templates.values())
 
 
 def _by_worth(
@@ -174,7 +188,7 @@ def _keeps_limits(search: RegressionSearch, one: Candidate) -> bool:
         one.size <= search.options.max_size
         and math.isfinite(one.train_loss)
         and search.finisher.allows(one.formula.nodes)
-        and (one.origin in USERS_OWN or search.options.can_write(one.formula.nodes))
+        and (one.origin in (*USERS_OWN, "structure") or search.options.can_write(one.formula.nodes))
     )
 
 
@@ -182,7 +196,9 @@ def _without_doubtful_poles(
     search: RegressionSearch, candidates: Sequence[Candidate]
 ) -> list[Candidate]:
     """A found formula that may be undefined near the data stays only if it is the best by far."""
-    safe = [one for one in candidates if not one.undefined_where or one.origin in USERS_OWN]
+    # A structure may have poles of its own, whatever its functions.
+    given = min((len(c.undefined_where) for c in candidates if c.origin == "structure"), default=0)
+    safe = [c for c in candidates if len(c.undefined_where) <= given or c.origin in USERS_OWN]
     best = min(candidates, key=lambda one: one.score)
     rival = min((one.score for one in safe if one.size <= best.size + 4), default=math.inf)
     is_clear = best.train_loss < LAWLIKE and rival - best.score > max(
