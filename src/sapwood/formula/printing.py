@@ -82,7 +82,7 @@ def _latex_leaf(node: str | float) -> Text:
 def _latex_name(name: str) -> str:
     if SUBSCRIPTED.fullmatch(name):
         stem, _, inside = name[:-1].partition("[")
-        return f"{latex_text(stem)}[{_latex_name(inside)}]"
+        return f"{_latex_name(stem)}[{_latex_name(inside)}]"
     if "=" in name[1:]:  # an indicator, in Iverson's brackets
         return rf"\left[{latex_text(name)}\right]"
     if numbered := re.fullmatch(r"([A-Za-z]+)([0-9]+)", name):
