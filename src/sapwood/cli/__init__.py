@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from sapwood.cli.dynamics import dynamics
 from sapwood.cli.export import export
 from sapwood.cli.fit import fit
 from sapwood.cli.predict import predict
@@ -29,7 +30,7 @@ class _Commands(click.Group):
             raise click.ClickException(message) from error
 
 
-@click.group(cls=_Commands, commands=[fit, predict, export, study, reproduce])
+@click.group(cls=_Commands, commands=[fit, dynamics, predict, export, study, reproduce])
 @click.version_option(package_name="sapwood")
 def main() -> None:
     """Turn a table of data into a small formula that holds on new data."""
