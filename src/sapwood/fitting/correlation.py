@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,20 +15,45 @@ from sapwood.fitting.constants import column_lengths
 _TIME = re.compile(r"(?i:t|time|date|year|month|week|day|hour|minute|second)s?([ _(\[].*)?")
 _LEAST_CORRELATION = 0.2
 _LEAST_Z = 3.1  # independent errors pass it once in a thousand fits
-_CUTS = (0.5, 0.6, 0.7, 0.8)
+_CUTS = np.linspace(0.5, 0.95, 10)
+_LEAST_FREEDOM = 3  # about how many independent forecasts those cuts give
 _MOST_ROWS = 50_000
 
 
 class Correlation(NamedTuple):
-    """That of neighbouring errors in an `order`, and the factor on the constants' variances."""
+    """Of errors in some `order`, which is empty if they seem independent.
+
+    Attributes
+    ----------
+    of_neighbours : float
+    inflation : float
+        The factor on the constants' variances: how many rows count as one.
+    order : str
+    variable : str
+        That which the order follows, if any, from `first` to `last`.
+    walk, slope : float
+        The variance that a distance of 1 beyond those ends adds, if the errors are a random walk,
+        and if the curve has the wrong slope.
+    """
 
     of_neighbours: float = 0.0
     inflation: float = 1.0
     order: str = ""
+    variable: str = ""
+    first: float = 0.0
+    last: float = 0.0
+    walk: float = 0.0
+    slope: float = 0.0
+
+    def beyond(self, times: np.ndarray, level: float) -> np.ndarray:
+        """Half the width that the drift alone gives an interval."""
+        distances = np.abs(times - times.clip(self.first, self.last))
+        variances = np.maximum(self.walk * distances, self.slope * distances**2)
+        return stats.t.ppf((1 + level) / 2, _LEAST_FREEDOM) * np.sqrt(variances)
 
     def widening(self, level: float, freedom: float) -> float:
         """The rows count as fewer, so the noise level is less sure too."""
-        fewer = max(freedom / self.inflation, min(freedom, 3))
+        fewer = max(freedom / self.inflation, min(freedom, _LEAST_FREEDOM))
         wide, usual = stats.t.ppf((1 + level) / 2, [fewer, freedom])
         return math.sqrt(self.inflation) * wide / usual if self.order else 1.0
 
@@ -41,21 +66,36 @@ class Correlation(NamedTuple):
         return [note] * bool(self.order)
 
 
-def correlation_of(data: Data, errors: np.ndarray, jacobian: np.ndarray) -> Correlation:
-    """From a fit's weighted errors and their derivatives, on rows in the user's order."""
-    found = [Correlation()]
-    for name, order in _orders(data):
+def correlation_of(
+    data: Data, errors: np.ndarray, jacobian: np.ndarray, used: Collection[str]
+) -> Correlation:
+    """From a fit's errors and their derivatives by its constants, on rows in the user's order.
+
+    `used` are the formula's variables. With no derivatives, no drift is sought.
+    """
+    found, roots = [Correlation()], np.sqrt(data.weights)
+    for words, order in _orders(data):
         rows = order[-_MOST_ROWS:]
-        series = errors[rows] / (np.abs(errors).max() or 1)
+        series = errors[rows] * roots[rows] / (np.abs(errors).max() or 1)
         series -= series.mean()
-        pairs = series[1:] * series[:-1]
-        if pairs.sum() > max(
-            _LEAST_Z * np.linalg.norm(pairs), _LEAST_CORRELATION * series @ series
-        ):
-            inflation = max(_long_run_ratio(series), _forecast_ratio(series, jacobian[rows]))
-            most = max(len(rows) / max(jacobian.shape[1], 1), 2)
-            found.append(Correlation(pairs.sum() / (series @ series), min(inflation, most), name))
-    return max(found)
+        pairs, total = series[1:] * series[:-1], series @ series
+        if pairs.sum() <= max(_LEAST_Z * np.linalg.norm(pairs), _LEAST_CORRELATION * total):
+            continue
+        inflation = min(_long_run_ratio(series), max(len(rows) / (jacobian.shape[1] + 1), 2))
+        one = Correlation(float(pairs.sum() / total), float(inflation), words)
+        for name in used if jacobian.size else ():
+            times = data.columns[name][order]
+            if np.ptp(times) and not _turns(times):
+                some = order[:: 1 + len(order) // _MOST_ROWS]
+                drift = _drift(data.columns[name][some], errors[some], jacobian[some], roots[some])
+                one = Correlation(*one[:3], name, float(times.min()), float(times.max()), *drift)
+                break
+        found.append(one)
+    return max(found, key=lambda one: one.of_neighbours)
+
+
+def _turns(values: np.ndarray) -> bool:
+    return bool((np.diff(values) > 0).any() and (np.diff(values) < 0).any())
 
 
 def _orders(data: Data) -> Iterator[tuple[str, np.ndarray]]:
@@ -64,8 +104,7 @@ def _orders(data: Data) -> Iterator[tuple[str, np.ndarray]]:
     for name, encoding in data.schema.encodings.items():
         if isinstance(encoding, Elapsed) or _TIME.fullmatch(name):
             yield f"the order of {encoding.column}", np.lexsort((data.columns[name], groups))
-    # Sorting a table by its target puts the errors in order, however they arose.
-    if (np.diff(data.y) > 0).any() and (np.diff(data.y) < 0).any():
+    if _turns(data.y):  # sorting a table by its target puts the errors in order, however they arose
         yield "row order", np.argsort(groups, kind="stable")
 
 
@@ -78,13 +117,12 @@ def _long_run_ratio(series: np.ndarray) -> float:
     return max(2 * sums[np.cumprod(sums > 0) > 0].sum() - 1, (1 + first) / (1 - first))
 
 
-def _forecast_ratio(series: np.ndarray, jacobian: np.ndarray) -> float:
+def _drift(times: np.ndarray, errors: np.ndarray, jacobian: np.ndarray, roots: np.ndarray) -> list[float]:
     """A fit absorbs slow drift. That shows when a fit of the early rows misses the later ones."""
-    ratios, jacobian = [], jacobian / column_lengths(jacobian)
-    for cut in (int(share * len(series)) for share in _CUTS if jacobian.size):
-        inverse = np.linalg.pinv(jacobian[:cut], 1e-9)
-        squares = np.square(series - jacobian @ (inverse @ series[:cut]))
-        leverage = np.vdot(jacobian[cut:] @ (inverse @ inverse.T), jacobian[cut:])
-        excess = np.sum(squares[cut:] / (squares[:cut].mean() + 1e-300) - 1)
-        ratios.append(excess / leverage if leverage > 0 else 0.0)
-    return float(np.mean(ratios or [0]))
+    rates, jacobian = [], jacobian / column_lengths(jacobian)
+    for cut in (int(share * len(times)) for share in _CUTS):
+        shift = np.linalg.lstsq((jacobian.T * roots).T[:cut], (errors * roots)[:cut], 1e-9)[0]
+        squares, ahead = np.square(errors - jacobian @ shift), times[cut:] - times[cut - 1]
+        excess = np.sum(squares[cut:] - squares[:cut].mean())
+        rates += [excess / np.array([np.abs(ahead).sum(), ahead @ ahead])] if ahead.any() else []
+    return np.mean(rates or [np.zeros(2)], axis=0).clip(0).tolist()

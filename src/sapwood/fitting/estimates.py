@@ -275,8 +275,9 @@ def result_of(
     blocks, correlation = fits[choice][0], Correlation()
     fit = blocks.linearise(found[choice].values[: len(blocks.experiments)])
     if fit.loss > EXACT:
-        slopes = fit.jacobian[:, : 0 if blocks.form.varying else None]
-        correlation = correlation_of(blocks.data, fit.errors, slopes)
+        data, form = blocks.data, blocks.form
+        slopes = (fit.jacobian.T / np.sqrt(data.weights)).T[:, : 0 if form.varying else None]
+        correlation = correlation_of(data, data.y - blocks.curve(fit.values), slopes, form.inputs)
     return replace(
         Result.of(front, choice, Squared(), []),
         notes=[*found[choice].notes(), *correlation.notes()],

@@ -26,6 +26,7 @@ _MOST_ROWS_TO_REFIT = 2000  # with more, errors fall as the root of the number o
 _MOST_ROWS = 100_000
 _MOST_ROWS_OF_CLASSES = 20_000
 _BLOCK_CELLS = 50_000
+_SIDES = np.array([[-1], [1], [-1], [1]])
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,13 @@ class CurveIntervals(Intervals):
         """By (end, row), in the order of `predict`, as if the errors were independent."""
         raise NotImplementedError
 
+    def _drift(self, X: Any, level: float) -> Any:
+        formula, name = self.formulas[0], self.correlation.variable
+        if name not in formula.variables:
+            return 0.0
+        times = select(X, [name], formula.columns, formula.encodings)[0][name]
+        return self.correlation.beyond(times, level)
+
     @np.errstate(all="ignore")
     def predict(self, X: Any, level: float = 0.95) -> pd.DataFrame:
         """Give intervals for new rows and for the true curve.
@@ -131,10 +139,10 @@ class CurveIntervals(Intervals):
         check_number("level", level, 0, 1, exclusive=True)
         prediction = self.formulas[0](X)
         ends = self._bands(X, prediction, level)
-        if (widening := self.widening(level)) > 1:
+        if self.correlation.order:
             of_new, of_curve = np.split(ends - prediction, 2)
-            of_new = np.hypot(of_new, of_curve * np.sqrt(widening**2 - 1)) * [[-1], [1]]
-            ends = prediction + np.vstack([of_new, widening * of_curve])
+            more = np.square(of_curve) * (self.widening(level) ** 2 - 1) + self._drift(X, level) ** 2
+            ends = prediction + np.sqrt(np.vstack([of_new**2 + more, of_curve**2 + more])) * _SIDES
         if self.never_negative:
             ends = np.where(prediction >= 0, np.maximum(ends, 0), ends)
         columns = dict(zip(("low", "high", "mean_low", "mean_high"), ends, strict=True))
