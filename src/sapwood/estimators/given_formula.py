@@ -1,6 +1,5 @@
 """`FormulaRegressor`: the constants of a formula that the user gives."""
 
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -15,7 +14,8 @@ from sapwood.estimators.base import ShownAsFormulas
 from sapwood.estimators.named_constants import NamedConstants, experiments_in, weights_of
 from sapwood.fitting import given
 from sapwood.fitting.blocks import Blocks
-from sapwood.fitting.estimates import Experiments, result_of
+from sapwood.fitting.estimates import Experiments
+from sapwood.fitting.fitted_forms import FittedForm, result_of
 from sapwood.fitting.forms import Form
 from sapwood.fitting.intervals import CurveIntervals
 from sapwood.fitting.templates import fit_form
@@ -161,15 +161,9 @@ class FormulaRegressor(ShownAsFormulas, RegressorMixin, NamedConstants):
         even = rows.take(slice(None))
         blocks = Blocks(form, even, Squared().scaled_to(even))
         with one_blas_thread():
-            fits = [(blocks, fit_form(blocks, self._generator(), guess).values)]
+            fits = [FittedForm(blocks, fit_form(blocks, self._generator(), guess).values)]
             result = result_of(fits, 0, experiments, rows.weights.mean(), sigma is not None)
-        n_lacking = np.count_nonzero(weights) - len(rows.y)
-        notes = [f"Rows that lack an input are left out: {n_lacking:,} of them."] * bool(n_lacking)
-        self._expose(replace(result, templates=result.front, notes=[*notes, *result.notes]))
-        self._sample_weight = weights if np.ptp(weights) or weights[0] != 1 else np.empty(0)
-        for note in self.result_.notes:
-            warnings.warn(note, stacklevel=2)
-        return self
+        return self._keep(result, form.inputs, rows, weights)
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict with `formula_`.
@@ -217,8 +211,7 @@ class FormulaRegressor(ShownAsFormulas, RegressorMixin, NamedConstants):
         """
         check_is_fitted(self)
         count = n_replicates if bootstrap else None
-        with one_blas_thread():
-            return self._intervals_of_form(X, y, (sample_weight, sigma), count)
+        return self._intervals_of_form(X, y, (sample_weight, sigma), count)
 
 
 def _check_rows(form: Form, rows: Data, experiments: Experiments) -> None:

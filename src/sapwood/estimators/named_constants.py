@@ -1,5 +1,6 @@
 """What both regressors share when a model's constants have names, and may differ by experiment."""
 
+import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -16,9 +17,11 @@ from sapwood.estimators.base import check_weights
 from sapwood.estimators.inference import Inference, correlation_in
 from sapwood.fitting.blocks import Blocks
 from sapwood.fitting.estimates import Estimates, Experiments
+from sapwood.fitting.fitted_forms import estimates_in, with_estimates
 from sapwood.fitting.form_intervals import ClassicalIntervals
 from sapwood.fitting.intervals import CurveIntervals
 from sapwood.fitting.new_experiments import with_experiments
+from sapwood.kernels.threads import one_blas_thread
 from sapwood.losses.regression import Squared
 from sapwood.model import Result
 
@@ -46,19 +49,13 @@ def experiments_in(X: Any, by: str | None) -> Experiments:
     return Experiments.of(X[by])
 
 
-def estimates_in(result: Result) -> Estimates | None:
-    if "estimates" not in result.details:
-        return None
-    own = result.details["estimates"][result.choice]
-    return Estimates.from_dict(own, result.chosen.formula.custom_operators)
-
-
 class NamedConstants(Inference):
     _estimates: Estimates | None = None
     _sample_weight = np.empty(0)  # the last fit's, with its sigma
 
     def _expose(self, result: Result) -> None:
-        self._estimates = found = estimates_in(result)
+        every = estimates_in(result)
+        self._estimates = found = every[result.choice] if every else None
         super()._expose(result)
         if found is not None:
             self.form_, self.constants_ = found.form.formula, self._classical().constants()
@@ -96,6 +93,17 @@ class NamedConstants(Inference):
         groups = of.find(table[of.by]) if of.by else data.groups
         return data._replace(weights=weights, groups=groups).take(is_kept, normalise=False)
 
+    def _keep(self, result: Result, needed: Sequence[str], rows: Data, weights: np.ndarray) -> Self:
+        """End a fit on these of the weighted rows, which have all the `needed` inputs."""
+        n_lacking = np.count_nonzero(weights) - len(rows.y)
+        notes = [f"Rows that lack an input are left out: {n_lacking:,} of them."] * bool(n_lacking)
+        details = {**result.details, "needed": list(needed)}
+        self._expose(replace(result, notes=[*notes, *result.notes], details=details))
+        self._sample_weight = weights if (weights != 1).any() else np.empty(0)
+        for note in self.result_.notes:
+            warnings.warn(note, stacklevel=3)
+        return self
+
     def _intervals_of_form(
         self, X: Any, y: Any, weights: Sequence[Any], n_replicates: int | None
     ) -> CurveIntervals:
@@ -110,7 +118,9 @@ class NamedConstants(Inference):
         given = weights_of(*weights, n_rows=len(data.y))  # type: ignore[misc]
         if all(one is None for one in weights) and len(self._sample_weight) == len(data.y):
             given = self._sample_weight
-        data = self._measured(as_pandas(X), data, given, found.form.inputs, found.experiments)
+        data = self._measured(
+            as_pandas(X), data, given, self.result_.details["needed"], found.experiments
+        )
         squares = data.weights @ (data.y - self.result_.model.predict(data.X)) ** 2
         slack = 1e-6 * squares + 1e-24 * data.weights @ data.y**2
         if len(data.y) != found.n_rows or abs(squares - found.chi_square) > slack:
@@ -120,7 +130,8 @@ class NamedConstants(Inference):
             )
         data = data.take(slice(None))
         blocks = Blocks(found.form, data, Squared().scaled_to(data))
-        return classical.bootstrap(blocks, n_replicates, self._generator())
+        with one_blas_thread():
+            return classical.bootstrap(blocks, n_replicates, self._generator())
 
     def add_experiments(
         self, X: Any, y: Any, sample_weight: Any = None, *, sigma: Any = None
@@ -159,14 +170,8 @@ class NamedConstants(Inference):
         weights = weights_of(sample_weight, sigma, len(data.y))
         if sigma is None:
             weights = weights * found.precision(data.y, is_weighted=sample_weight is not None)
-        front, details = [], []
-        for row, one in enumerate(result.front):
-            known: Any = estimates_in(result.choose(row))
-            rows = self._measured(X, data, weights, known.form.inputs, new)
-            more = with_experiments(known, new.labels, rows, self._generator())
-            front.append(replace(one, model=more.candidate(one.model.schema).model))
-            details.append(more.to_dict())
-        templates = front[: len(result.templates)]
-        changes = {"details": {**result.details, "estimates": details}, "templates": templates}
-        self._expose(replace(result, front=front, **changes))  # type: ignore[arg-type]
+        rows = self._measured(X, data, weights, result.details["needed"], new)
+        rng = self._generator()
+        more = [with_experiments(one, new.labels, rows, rng) for one in estimates_in(result)]
+        self._expose(with_estimates(result, more))
         return self

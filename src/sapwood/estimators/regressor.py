@@ -12,16 +12,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from sapwood._util.checks import check_integer
 from sapwood.data import Data, Schema
-from sapwood.data.outliers import has_a_stray_cell
 from sapwood.estimators.base import FORMULA, ShownAsFormulas, check_weights
+from sapwood.estimators.by_experiment import ByExperiment
+from sapwood.estimators.named_constants import weights_of
 from sapwood.estimators.searching import (
     DEFAULT_OPERATORS,
     File,
-    SearchEstimator,
+    as_rates,
     as_table,
     check_exposure,
 )
-from sapwood.fitting.intervals import BootstrapIntervals, bootstrap
+from sapwood.fitting.intervals import CurveIntervals, bootstrap
+from sapwood.fitting.residuals import as_the_noise_weighs, correlation_in_rows, reviewed
 from sapwood.fitting.templates import read_template
 from sapwood.formula import Formula
 from sapwood.kernels.threads import one_blas_thread
@@ -34,7 +36,7 @@ from sapwood.search.options import Options
 from sapwood.search.stability import Stability, stability
 
 
-class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
+class SymbolicRegressor(ShownAsFormulas, RegressorMixin, ByExperiment):
     """Finds a small formula that holds on new data.
 
     Parameters
@@ -62,6 +64,9 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         A formula to improve on. The result is no worse.
     template : str, sequence of str or None
         Formulas whose names, other than columns, are constants to fit. They compete for the front.
+    by : str or None
+        The column that tells experiments apart. The search is then for one form, by least squares,
+        whose constants differ between experiments unless the data says that they are equal.
     n_islands : int
         Independent annealing chains, and so the most threads or workers that one fit can use.
     warm_start : bool
@@ -94,6 +99,8 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         Each lookup's values, by label. `formula_.legend` prints them, with that of any other label.
     fills_ : dict
         What stands for a missing value, in each column of numbers that is in use.
+    form_, constants_, shared_, covariance_, chi_square_, degrees_of_freedom_, aicc_
+        With `by`, as for `FormulaRegressor`.
     notes_ : list of str
         What `fit` warned about.
     history_ : DataFrame
@@ -128,6 +135,7 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         constraints: Constraints | None = None,
         start: str | Formula | None = None,
         template: str | Sequence[str] | None = None,
+        by: str | None = None,
         n_islands: int = 8,
         warm_start: bool = False,
         callback: Callable[[Generation], Any] | None = None,
@@ -157,14 +165,14 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         )
         return {*super()._named(), *with_units, *(name for f in formulas for name in f.variables)}
 
-    def _options_for(self, schema: Schema) -> Options:
+    def _options_for(self, schema: Schema, has_sigma: bool = False) -> Options:
         options, names = self._options(schema, self._loss()), schema.variables
         start = self.start and Formula.parse(str(self.start), names, options.operators)
         templates = [read_template(text, names, options.operators) for text in self._texts()]
         for formula in filter(None, [start, *templates]):
             if protected := [op.definition for op in PROTECTED.values() if op in formula.nodes]:
                 raise ValueError(f"Protected operators are for classic GP: {protected[0]}.")
-        infers_noise = self.loss == "auto"
+        infers_noise = self.loss == "auto" and not has_sigma
         options = replace(
             options, start=start or None, templates=templates, infers_noise=infers_noise
         )
@@ -212,6 +220,7 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         y_val: Any = None,
         groups: Any = None,
         exposure: Any = None,
+        sigma: Any = None,
         checkpoint: File | None = None,
     ) -> Self:
         """Search for a formula.
@@ -230,6 +239,9 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
             fit of the final constants. A repeated identifier among the columns is the default.
         exposure : array of shape (n_rows,), optional
             The time or size over which each row's target was gathered. The formula is the rate.
+        sigma : float or array of shape (n_rows,), optional
+            Known error bars, as standard deviations. Rows then count by 1 over their squares, in
+            the place of any inferred noise, and `noise_` gives chi-square.
         checkpoint : str or path-like, optional
             Where a long or stopped search saves the model, from which it can `resume`.
 
@@ -239,7 +251,7 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         """
         earlier = self.result_ if self.warm_start and self.__sklearn_is_fitted__() else None
         return self._fit(
-            X, y, sample_weight, X_val, y_val, groups, exposure, checkpoint, earlier, None
+            X, y, sample_weight, X_val, y_val, groups, exposure, sigma, checkpoint, earlier, None
         )
 
     def resume(
@@ -252,13 +264,14 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         y_val: Any = None,
         groups: Any = None,
         exposure: Any = None,
+        sigma: Any = None,
         checkpoint: File | None = None,
     ) -> Self:
         """Go on with a stopped search. Within one release, the result is an unbroken run's.
 
         Parameters
         ----------
-        X, y, sample_weight, X_val, y_val, groups, exposure, checkpoint
+        X, y, sample_weight, X_val, y_val, groups, exposure, sigma, checkpoint
             What `fit` was given.
 
         Returns
@@ -267,21 +280,44 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
         """
         stopped = self._stopped_search()
         return self._fit(
-            X, y, sample_weight, X_val, y_val, groups, exposure, checkpoint, stopped, stopped
+            X, y, sample_weight, X_val, y_val, groups, exposure, sigma, checkpoint, stopped, stopped
         )
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, *rest: Any) -> Self:
-        X_val, y_val, groups, exposure, checkpoint, earlier, stopped = rest
+        X_val, y_val, groups, exposure, sigma, checkpoint, earlier, stopped = rest
         more = {"stopped": stopped, "started": time.monotonic(), "exposure": exposure}
         self._check_fit(checkpoint)
+        if (has_sigma := sigma is not None) and not (
+            self._loss().is_quadratic and exposure is None
+        ):
+            raise ValueError("sigma is for least squares, with no other loss and no exposure.")
+        if self.by is not None:
+            others = {
+                "X_val": X_val,
+                "groups": groups,
+                "exposure": exposure,
+                "checkpoint": checkpoint,
+            }
+            return self._fit_experiments(X, y, sample_weight, sigma, others)
         data, validation = self._rows(X, y, X_val, y_val, groups, earlier)
         seeds = [one.model for one in earlier.front] if earlier else []
-        options = replace(self._options_for(data.schema), seeds=seeds)
+        options = replace(self._options_for(data.schema, has_sigma), seeds=seeds)
         if validation and exposure is not None:
             raise ValueError("With an exposure, give groups rather than validation rows.")
         if validation:
             options.loss.check(validation)
-        return self._search(data, sample_weight, options, checkpoint, validation=validation, **more)
+        weights = weights_of(sample_weight, sigma, len(data.y)) if has_sigma else sample_weight
+
+        def review(result: Result) -> Result:
+            rates, given = as_rates(data, weights, exposure)
+            rates = rates.with_encodings(
+                {n: result.model.schema.encodings[n] for n in data.schema.fitted}
+            )
+            return reviewed(result, rates, check_weights(given, len(data.y)), has_sigma)
+
+        return self._search(
+            data, weights, options, checkpoint, review=review, validation=validation, **more
+        )
 
     def predict(self, X: Any, exposure: Any = None) -> np.ndarray:
         """Predict with `formula_`.
@@ -316,41 +352,47 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
 
     def intervals(
         self,
-        X: Any,
-        y: Any,
+        X: Any = None,
+        y: Any = None,
         sample_weight: Any = None,
         *,
         exposure: Any = None,
+        sigma: Any = None,
         n_replicates: int = 400,
-    ) -> BootstrapIntervals:
+    ) -> CurveIntervals:
         """Bootstrap the constants and the predictions. This assumes that the form is right.
 
         Parameters
         ----------
         X, y
-            The rows of the fit. Others are refused.
-        sample_weight, exposure : array of shape (n_rows,), optional
+            The rows of the fit. Others are refused. With `by` they may be left out, which gives
+            the classical intervals of `constants_`.
+        sample_weight, exposure, sigma : array of shape (n_rows,), optional
             Those of the fit, which only a loaded model needs to be given again.
         n_replicates : int, default=400
 
         Returns
         -------
-        BootstrapIntervals
+        CurveIntervals
             Its `constants()` and `predict(X)` give tables.
         """
-        data = self._training_data(X, y, sample_weight, exposure)
+        check_is_fitted(self)
+        if self._estimates:
+            count = None if X is None else n_replicates
+            return self._intervals_of_form(X, y, (sample_weight, sigma), count)
+        if X is None or y is None:
+            raise ValueError("Intervals need X and y: the rows that the model was fitted on.")
         check_integer("n_replicates", n_replicates, 20, 1_000_000)
-        formula, noise = self.result_.chosen.formula, self.result_.noise
-        if noise:
-            data = data.take(~has_a_stray_cell(data))
-            precisions, _, is_outlier = noise.weigh(data, formula(data.X))
-            data = data._replace(weights=data.weights * precisions).take(~is_outlier)
-        loss = self.result_.loss.scaled_to(data)
-        named = next(
-            (one.constants for one in self.result_.templates if one.formula == formula), {}
-        )
+        result, formula = self.result_, self.result_.chosen.formula
+        given = sample_weight if sigma is None else weights_of(sample_weight, sigma, len(y))
+        rows, weights = self._training_rows(X, y, given, exposure)
+        data = as_the_noise_weighs(result, self._as_fitted(rows, weights))
+        loss, rng = result.loss.scaled_to(data), self._generator()
+        named = next((one.constants for one in result.templates if one.formula == formula), {})
         with one_blas_thread():
-            return bootstrap(formula, data, loss, n_replicates, self._generator(), named)
+            correlation = correlation_in_rows(result, rows, check_weights(weights, len(rows.y)))
+            found = bootstrap(formula, data, loss, n_replicates, rng, named)
+        return replace(found, correlation=correlation)
 
     def units_of_constants(self) -> pd.DataFrame:
         """Give the units of each constant of `formula_` that has any, made of the columns' own.
@@ -388,9 +430,12 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, SearchEstimator):
             How often each column and each form came back.
         """
         check_is_fitted(self)
+        if self._estimates:
+            raise ValueError("stability is not for a search with by.")
         check_integer("n_resamples", n_resamples, 2, 100_000)
         if len(self._exposure) or (sample_weight is None and len(self._sample_weight) > 1):
             data = self._training_data(X, y, sample_weight)
         else:
             data = self._weighted(self._data(X, y, self.result_.model.schema), sample_weight)
-        return stability(data, self._options_for(data.schema), n_resamples, self._generator())
+        options = self._options_for(data.schema, "has_sigma" in self.result_.details)
+        return stability(data, options, n_resamples, self._generator())

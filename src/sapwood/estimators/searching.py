@@ -1,7 +1,7 @@
 """What the estimators of the default search share: their options, their front, and checkpoints."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -99,6 +99,7 @@ class SearchEstimator(FormulaEstimator):
         options: Options,
         checkpoint: File | None,
         exposure: Any = None,
+        review: Callable[[Result], Result] = lambda result: result,
         **more: Any,
     ) -> Self:
         was_stopped = bool(more["stopped"])  # if so, the checkpoint is out of date
@@ -118,26 +119,32 @@ class SearchEstimator(FormulaEstimator):
 
         more |= {"follow": self._follow, "keep": keep, "keeps_often": checkpoint is not None}
         rows = self._weighted(*as_rates(data, sample_weight, exposure))
-        keep(search(rows, options, self._generator(), **more))
+        keep(review(search(rows, options, self._generator(), **more)))
         for note in self.result_.notes:
             warnings.warn(note, stacklevel=4)
         return self
 
-    def _training_data(self, X: Any, y: Any, sample_weight: Any, exposure: Any = None) -> Data:
-        """The rows of the fit, with its weights and exposures unless others are given."""
+    def _training_rows(self, X: Any, y: Any, sample_weight: Any, exposure: Any) -> tuple[Data, Any]:
+        """In the user's order, and the fit's weights and exposures unless others are given."""
         check_is_fitted(self)
         data, weights = self._data(X, y, self.result_.model.schema), sample_weight
         if exposure is None and len(self._exposure) == len(data.y):
             exposure = self._exposure
         if weights is None and len(self._sample_weight) == len(data.y):
             weights = self._sample_weight
-        data, weights = as_rates(data, weights, exposure)
+        return as_rates(data, weights, exposure)
+
+    def _training_data(self, X: Any, y: Any, sample_weight: Any, exposure: Any = None) -> Data:
+        return self._as_fitted(*self._training_rows(X, y, sample_weight, exposure))
+
+    def _as_fitted(self, data: Data, weights: Any) -> Data:
+        """Weighted. Any rows but those of the fit are refused."""
         data, moments = self._weighted(data, weights), self.result_.moments
         if moments is not None and not np.allclose(data.moments(), moments, 1e-6, 1e-9):
             raise ValueError(
                 "These are not the rows and weights that the model was fitted on. Give those, "
-                "with any sample_weight and exposure if the model was loaded from a file, or fit "
-                "it on these."
+                "with any sample_weight, sigma and exposure if the model was loaded from a file, "
+                "or fit it on these."
             )
         return data
 

@@ -52,7 +52,7 @@ class Blocks:
         rows = np.arange(len(self.codes))
         return sparse.csr_array((np.ones(len(rows)), (self.codes, rows)))
 
-    def _sums(self, terms: np.ndarray) -> np.ndarray:
+    def sums(self, terms: np.ndarray) -> np.ndarray:
         """Over the rows of each experiment."""
         sums = self._members @ terms.reshape(len(terms), -1)
         return sums.reshape(len(sums), *terms.shape[1:])
@@ -80,16 +80,16 @@ class Blocks:
         varies, jacobian = self.form.varies, fit.jacobian
         is_held = np.zeros(fit.values.shape, bool)
         if self.form.bounds:
-            pull = self._sums(jacobian * fit.errors[:, None])
+            pull = self.sums(jacobian * fit.errors[:, None])
             is_held = self.form.is_held(fit.values, np.where(varies, pull, pull.sum(axis=0)))
             jacobian = jacobian * ~is_held[self.codes]
         if not varies.any():
             step, gain = damped_step(jacobian, fit.errors, damping)
             return step * ~is_held, gain
-        lengths = self._sums(np.abs(jacobian[:, varies])).clip(1e-300)
+        lengths = self.sums(np.abs(jacobian[:, varies])).clip(1e-300)
         own = jacobian[:, varies] / lengths[self.codes]
         rest = np.column_stack([jacobian[:, ~varies], fit.errors])
-        gram, right = (self._sums(own[:, :, None] * part[:, None]) for part in (own, rest))
+        gram, right = (self.sums(own[:, :, None] * part[:, None]) for part in (own, rest))
         ridge = gram.diagonal(0, 1, 2) * (1e-14 + damping * ~self.form.is_linear[varies]) + 1e-30
         explained = np.linalg.solve(gram + ridge[:, None] * np.eye(varies.sum()), right)
         left = rest - np.einsum("np,nps->ns", own, explained[self.codes])

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +10,12 @@ from scipy import fft, stats
 
 from sapwood.data import Data
 from sapwood.data.encodings import Elapsed
-from sapwood.fitting.constants import column_lengths
+from sapwood.fitting.constants import column_lengths, identifiable_constants, linearise
+from sapwood.formula import Formula
+from sapwood.losses import Loss
+from sapwood.losses.regression import Squared
 
+LEAST_SHARE = 1e-9  # of the variance: smaller errors may come from rounding
 _TIME = re.compile(r"(?i:t|time|date|year|month|week|day|hour|minute|second)s?([ _(\[].*)?")
 _LEAST_CORRELATION = 0.2
 _LEAST_Z = 3.1  # independent errors pass it once in a thousand fits
@@ -67,11 +71,11 @@ class Correlation(NamedTuple):
 
 
 def correlation_of(
-    data: Data, errors: np.ndarray, jacobian: np.ndarray, used: Collection[str]
+    data: Data, errors: np.ndarray, used: Collection[str], slopes: Callable[[Data], np.ndarray]
 ) -> Correlation:
-    """From a fit's errors and their derivatives by its constants, on rows in the user's order.
+    """From a fit's errors, on rows in the user's order whose weights are their precisions.
 
-    `used` are the formula's variables. With no derivatives, no drift is sought.
+    Drift is sought along the `used` variables. `slopes` gives the curve's, by (row, constant).
     """
     found, roots = [Correlation()], np.sqrt(data.weights)
     for words, order in _orders(data):
@@ -81,17 +85,36 @@ def correlation_of(
         pairs, total = series[1:] * series[:-1], series @ series
         if pairs.sum() <= max(_LEAST_Z * np.linalg.norm(pairs), _LEAST_CORRELATION * total):
             continue
-        inflation = min(_long_run_ratio(series), max(len(rows) / (jacobian.shape[1] + 1), 2))
+        inflation = min(_long_run_ratio(series), len(rows) / (_LEAST_FREEDOM + 1))
         one = Correlation(float(pairs.sum() / total), float(inflation), words)
-        for name in used if jacobian.size else ():
-            times = data.columns[name][order]
-            if np.ptp(times) and not _turns(times):
-                some = order[:: 1 + len(order) // _MOST_ROWS]
-                drift = _drift(data.columns[name][some], errors[some], jacobian[some], roots[some])
+        for name in used:
+            if np.ptp(times := data.columns[name][order]) and not _turns(times):
+                step = 1 + len(order) // _MOST_ROWS
+                some = order[::step]
+                drift = _drift(times[::step], errors[some], slopes(data.take(some)), roots[some])
                 one = Correlation(*one[:3], name, float(times.min()), float(times.max()), *drift)
                 break
         found.append(one)
     return max(found, key=lambda one: one.of_neighbours)
+
+
+@np.errstate(all="ignore")
+def correlation_around(formula: Formula, data: Data, loss: Loss) -> Correlation:
+    """For a formula that a search found."""
+    curve, loss = formula(data.X), loss.scaled_to(data)
+    if not LEAST_SHARE < Squared().scaled_to(data).mean(data, curve) < math.inf:
+        return Correlation()
+
+    def slopes(rows: Data) -> np.ndarray:
+        free = identifiable_constants(formula.nodes, rows, Squared())
+        even = rows._replace(weights=np.ones(len(rows.y)))
+        return linearise(formula.nodes, free, even, Squared()).jacobian
+
+    weighted = data._replace(
+        weights=np.nan_to_num(loss.root_weights(data, curve) * loss.spread) ** 2
+    )
+    used = [name for name in formula.variables if name not in data.schema.factors]
+    return correlation_of(weighted, data.y - curve, used, slopes)
 
 
 def _turns(values: np.ndarray) -> bool:
@@ -117,7 +140,9 @@ def _long_run_ratio(series: np.ndarray) -> float:
     return max(2 * sums[np.cumprod(sums > 0) > 0].sum() - 1, (1 + first) / (1 - first))
 
 
-def _drift(times: np.ndarray, errors: np.ndarray, jacobian: np.ndarray, roots: np.ndarray) -> list[float]:
+def _drift(
+    times: np.ndarray, errors: np.ndarray, jacobian: np.ndarray, roots: np.ndarray
+) -> list[float]:
     """A fit absorbs slow drift. That shows when a fit of the early rows misses the later ones."""
     rates, jacobian = [], jacobian / column_lengths(jacobian)
     for cut in (int(share * len(times)) for share in _CUTS):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -11,25 +11,25 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 from scipy import stats
 
-from sapwood.data import Schema
 from sapwood.data.encodings import Lookup, as_series, find_labels
-from sapwood.data.inputs import Input
 from sapwood.data.labels import distinct_texts, label_key, tidy
 from sapwood.fitting.blocks import Blocks
-from sapwood.fitting.correlation import Correlation, correlation_of
 from sapwood.fitting.covariance import covariance_of
 from sapwood.fitting.forms import Form
 from sapwood.formula import Formula, Node
-from sapwood.formula.postfix import substitute
 from sapwood.losses.noise import Noise
-from sapwood.losses.regression import Squared
-from sapwood.model import Candidate, Model, Result
 from sapwood.operators import Operators
-from sapwood.priors.criterion import EXACT
 
 _ALIKE = 0.99  # a correlation
 _UNLIKELY = 1e-3
-_ROUNDING = 1e-12  # of the loss: a constant moves by about a millionth of its error
+
+
+def notes_on_sigma(chi_square: float, freedom: float) -> Iterator[str]:
+    if stats.chi2.sf(chi_square, freedom) < _UNLIKELY:
+        yield (
+            f"The errors are {math.sqrt(chi_square / freedom):.2g} times as large as sigma says. "
+            "Either the formula misses something, or sigma is too small."
+        )
 
 
 @dataclass(frozen=True)
@@ -189,28 +189,23 @@ class Estimates:
             cells.swapaxes(0, 1).reshape(len(index), cells.shape[1]), index, self.form.names
         )
 
-    def candidate(self, schema: Schema) -> Candidate:
-        """A constant that differs between experiments becomes a lookup, such as `a[Subject]`."""
-        by, texts, form = str(self.experiments.by), self.experiments.texts, self.form
-        columns = dict(zip(form.names, self.values.T.tolist(), strict=True))
-        shared = {name: own[0] for name, own in columns.items() if name not in form.varying}
-        lookups = {f"{n}[{by}]": Lookup(by, texts, tuple(columns[n])) for n in form.varying}
-        parts: dict[str, list[Node]] = {name: [f"{name}[{by}]"] for name in form.varying}
-        nodes = substitute(form.formula.nodes, parts | {n: [v] for n, v in shared.items()})
-        if self.experiments.by is not None:
-            labelled = Input(by, texts, given=lookups)
-            inputs = (labelled if one.name == by else one for one in schema.inputs)
-            schema = replace(schema, inputs=tuple(inputs))
-        model = Model(schema, (Formula(tuple(nodes)),))
-        return Candidate(model, origin="template", template=str(form.formula), constants=shared)
+    def lookups(self) -> dict[str, Lookup]:
+        """A constant that differs between experiments is a variable such as `a[Subject]`."""
+        by, texts = str(self.experiments.by), self.experiments.texts
+        pairs = zip(self.form.names, self.values.T.tolist(), strict=True)
+        return {
+            f"{n}[{by}]": Lookup(by, texts, tuple(v)) for n, v in pairs if n in self.form.varying
+        }
+
+    def formula(self) -> Formula:
+        leaves: list[Node] = self.values[0].tolist()
+        for at, name in zip(np.flatnonzero(self.form.varies), self.lookups(), strict=True):
+            leaves[at] = name
+        return Formula(tuple(self.form.nodes_with(leaves)))
 
     def notes(self) -> Iterator[str]:
         yield from self._notes_on_constants()
-        if self.has_sigma and stats.chi2.sf(self.chi_square, self.freedom) < _UNLIKELY:
-            yield (
-                f"The errors are {math.sqrt(self.chi_square / self.freedom):.2g} times as large as "
-                "sigma says. Either the formula is wrong, or sigma and the intervals are too small."
-            )
+        yield from notes_on_sigma(self.chi_square, self.freedom) if self.has_sigma else ()
         if not (self.freedom or self.has_sigma):
             yield "There are as many constants as rows, so their errors cannot be estimated."
 
@@ -254,32 +249,3 @@ class Estimates:
             "is_open": np.array(data["is_open"], bool).reshape(shape),
         }
         return cls(**{**data, **own})
-
-
-def result_of(
-    fits: Sequence[tuple[Blocks, np.ndarray]],
-    choice: int,
-    experiments: Experiments,
-    unit_weight: float,
-    has_sigma: bool,
-) -> Result:
-    """A front of forms with these values. Its `details` hold each one's `Estimates`."""
-    front, found = [], []
-    for blocks, values in fits:
-        values = blocks.rounded(values, _ROUNDING)
-        found.append(one := Estimates.of(blocks, values, experiments, unit_weight, has_sigma))
-        loss, n = blocks.loss.in_user_units(blocks.loss_at(values)), one.n_rows
-        estimate = loss * (n + one.rank) / one.freedom if one.freedom else math.inf  # Akaike's
-        candidate = one.candidate(blocks.data.schema)
-        front.append(replace(candidate, train_loss=loss, estimated_loss=estimate))
-    blocks, correlation = fits[choice][0], Correlation()
-    fit = blocks.linearise(found[choice].values[: len(blocks.experiments)])
-    if fit.loss > EXACT:
-        data, form = blocks.data, blocks.form
-        slopes = (fit.jacobian.T / np.sqrt(data.weights)).T[:, : 0 if form.varying else None]
-        correlation = correlation_of(data, data.y - blocks.curve(fit.values), slopes, form.inputs)
-    return replace(
-        Result.of(front, choice, Squared(), []),
-        notes=[*found[choice].notes(), *correlation.notes()],
-        details={"estimates": [one.to_dict() for one in found], "correlation": list(correlation)},
-    )

@@ -10,7 +10,7 @@ import numpy as np
 
 from sapwood.formula import Formula, Node
 from sapwood.formula.evaluation import apply
-from sapwood.formula.postfix import fold
+from sapwood.formula.postfix import fold, substitute
 from sapwood.operators import Operator
 from sapwood.operators.derivatives import Dual
 
@@ -61,6 +61,17 @@ class Form:
         for name in self.names:
             linear += [name] * (_degree(self.formula.nodes, [*linear, name]) == 1)
         return np.array([name in linear for name in self.names], bool)
+
+    def nodes_with(self, leaves: Sequence[Node]) -> list[Node]:
+        """With these numbers, or other names, for the constants."""
+        parts = {name: [leaf] for name, leaf in zip(self.names, leaves, strict=True)}
+        return substitute(self.formula.nodes, parts)
+
+    def renamed(self, names: Sequence[str]) -> "Form":
+        new = dict(zip(self.names, names, strict=True))
+        bounds = {new[name]: ends for name, ends in self.bounds.items()}
+        formula = Formula(tuple(self.nodes_with(names)))
+        return Form(formula, tuple(names), bounds, [new[name] for name in self.varying])
 
     def curve(self, values: Any, columns: Mapping[str, Any]) -> Any:
         return apply(self.formula.nodes, {**columns, **dict(zip(self.names, values, strict=True))})

@@ -105,16 +105,12 @@ def read_form(
     if not named and own.keys() <= formula.encodings.keys():
         lookups: Any = formula.encodings
         guess = {name: float(np.median(lookups[old].values)) for old, name in own.items()}
-        nodes = _with_names_for_numbers(nodes, data, guess)
+        nodes = with_names_for_numbers(nodes, data, guess)
     form = Form.of(read_template(Formula(tuple(nodes)), columns, what="formula"), columns)
     varying = own.values() if own else form.names if by else ()
     if shared and by is None:
         raise ValueError("shared names constants that experiments have in common, so it needs by.")
     return replace(form, varying=[name for name in varying if name not in shared]), guess
-
-
-def _lookups(schema: Schema) -> list[str]:
-    return [name for name, one in schema.encodings.items() if type(one) is Lookup]
 
 
 def _check_name(
@@ -125,20 +121,20 @@ def _check_name(
     if name == by:
         fault = "tells the experiments apart. To use its numbers too, copy the column"
     elif is_constant and name in inputs:
-        usable = ", ".join(v for v in inputs[name].variables if v not in _lookups(schema))
+        usable = ", ".join(v for v in inputs[name].variables if v not in schema.lookups)
         fault = "is a column with no numbers" + f". Use {usable}" * bool(usable)
     elif is_constant and name == schema.target:
         fault = "is the target. Give only the right-hand side, in the other columns"
     elif is_constant and (formula.encodings or not name.isidentifier() or is_position):
         fault = "is not a column"
-    elif name in _lookups(schema) and name not in formula.encodings and match and match[2] != by:
+    elif name in schema.lookups and name not in formula.encodings and match and match[2] != by:
         fault = "has no values. For a constant with a value for each label, give by"
     else:
         return
     raise ValueError(f"The formula uses {name!r}, which {fault}.")
 
 
-def _with_names_for_numbers(nodes: list[Node], data: Data, guess: dict[str, float]) -> list[Node]:
+def with_names_for_numbers(nodes: list[Node], data: Data, guess: dict[str, float]) -> list[Node]:
     """`c1`, `c2`, ... as in a found formula's intervals. Their values are added to `guess`."""
     free = inexact_constants(nodes)
     if not guess:

@@ -141,7 +141,9 @@ class CurveIntervals(Intervals):
         ends = self._bands(X, prediction, level)
         if self.correlation.order:
             of_new, of_curve = np.split(ends - prediction, 2)
-            more = np.square(of_curve) * (self.widening(level) ** 2 - 1) + self._drift(X, level) ** 2
+            more = (
+                np.square(of_curve) * (self.widening(level) ** 2 - 1) + self._drift(X, level) ** 2
+            )
             ends = prediction + np.sqrt(np.vstack([of_new**2 + more, of_curve**2 + more])) * _SIDES
         if self.never_negative:
             ends = np.where(prediction >= 0, np.maximum(ends, 0), ends)

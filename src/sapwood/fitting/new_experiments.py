@@ -22,17 +22,17 @@ _VAGUE = 4  # nor if its errors would be this many times the spread of the known
 _MOST_FREEDOM = 8  # however many experiments are known, the next may be unlike them
 
 
-class _Prior(NamedTuple):
+class Prior(NamedTuple):
+    """How the constants that vary are spread among the experiments."""
+
     signs: np.ndarray  # 0 for a constant that has both
     centre: np.ndarray
     whitening: np.ndarray
     freedom: float
 
     @classmethod
-    def of(cls, estimates: Estimates) -> "_Prior":
-        varies = estimates.form.varies
-        is_sound = ~estimates.is_open[:, varies].any(axis=1)
-        known = estimates.values[is_sound if is_sound.sum() > 1 else slice(None)][:, varies]
+    def of(cls, known: np.ndarray) -> "Prior":
+        """From their values, by (experiment, constant)."""
         signs, (count, width) = np.trunc(np.sign(known).mean(axis=0)), known.shape
         points = np.where(signs, np.log(np.abs(known)), known)
         scatter = np.cov(points.T).reshape(width, width) if count > 1 else np.eye(width)
@@ -50,7 +50,7 @@ class _Prior(NamedTuple):
 
 
 def _posterior(
-    estimates: Estimates, prior: _Prior, rows: Data, rng: np.random.Generator
+    estimates: Estimates, prior: Prior, rows: Data, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The likeliest constants, and the root of their covariance. Weights are 1 over variances."""
     varies, form = estimates.form.varies, estimates.form
@@ -104,7 +104,8 @@ def with_experiments(
     """The groups of `data` count these new `labels`, and its weights are 1 over variances."""
     known, found = estimates.experiments, [(estimates.values[0], estimates.roots[0])] * len(labels)
     if estimates.form.varying:
-        prior = _Prior.of(estimates)
+        own, is_sound = estimates.values[:, estimates.form.varies], ~estimates.is_open.any(axis=1)
+        prior = Prior.of(own[is_sound] if is_sound.sum() > 1 else own)
         parts = (
             data.take(np.asarray(data.groups) == code, normalise=False)
             for code in range(len(labels))

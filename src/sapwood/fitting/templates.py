@@ -12,7 +12,6 @@ from sapwood.fitting.blocks import Blocks, FormFit
 from sapwood.fitting.forms import Form
 from sapwood.fitting.starts import Starts
 from sapwood.formula import Formula
-from sapwood.formula.postfix import substitute
 from sapwood.losses import Loss
 from sapwood.operators import Operators
 
@@ -108,5 +107,5 @@ def fit_template(
     blocks = Blocks(Form.of(template, data.names), data, loss)
     values = blocks.rounded(fit_form(blocks, rng).values, min(3e-4, 0.3 / len(data.y)))
     constants = dict(zip(blocks.form.names, values[0].tolist(), strict=True))
-    nodes = substitute(template.nodes, {name: [value] for name, value in constants.items()})
+    nodes = blocks.form.nodes_with(list(constants.values()))
     return FittedTemplate(template, constants, Formula(tuple(nodes), data.names))

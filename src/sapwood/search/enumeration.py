@@ -24,6 +24,7 @@ class Curve(NamedTuple):
     text: str
     name: str = ""
     meanings: str = ""
+    positive: tuple[str, ...] = ("K", "K2")  # or else the meanings do not hold
 
 
 STANDARD_CURVES = (
@@ -50,7 +51,12 @@ STANDARD_CURVES = (
     ),
     Curve("A*exp(k*x)", "exponential curve", "its rate is {k}"),
     Curve("A*(1 - exp(-x/K))", "first-order rise", "its plateau is {A} and time constant {K}"),
-    Curve("A*exp(-(x/K)**n)", "stretched exponential", "its time constant is {K} and exponent {n}"),
+    Curve(
+        "A*exp(-(x/K)**n)",
+        "stretched exponential",
+        "its time constant is {K} and exponent {n}",
+        ("K", "n"),
+    ),
     Curve(
         "A*exp(-x/K) + B*exp(-x/K2)", "sum of two decays", "their time constants are {K} and {K2}"
     ),
