@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -127,7 +127,7 @@ def _length_of_differences(blocks: Blocks, fit: FormFit, variance: float) -> flo
         return math.inf
     keeps_sign = np.abs(np.sign(own).sum(axis=0)) == len(own)  # then it varies by factors
     points = np.where(keeps_sign, np.log(np.abs(own)), own)
-    spread = np.linalg.qr(points - points.mean(axis=0), mode="r") / math.sqrt(len(own) - 1)
+    spread: Any = np.linalg.qr((points - points.mean(axis=0)) / math.sqrt(len(own) - 1), mode="r")
     slopes = (fit.jacobian[:, varies] * np.where(keeps_sign, own, 1)[blocks.codes]) @ spread.T
     information = blocks.sums(slopes[:, :, None] * slopes[:, None]) / variance
     ratios = np.linalg.eigvalsh(np.nan_to_num(information).clip(-1e200, 1e200))
