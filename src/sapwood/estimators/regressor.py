@@ -24,6 +24,7 @@ from sapwood.estimators.searching import (
 )
 from sapwood.fitting.intervals import CurveIntervals, bootstrap
 from sapwood.fitting.residuals import as_the_noise_weighs, correlation_in_rows, reviewed
+from sapwood.fitting.structure import Structure, structure_among
 from sapwood.fitting.templates import read_template
 from sapwood.formula import Formula
 from sapwood.kernels.threads import one_blas_thread
@@ -34,6 +35,8 @@ from sapwood.priors.constraints import Constraints
 from sapwood.priors.units import Dimensions, Units
 from sapwood.search.options import Options
 from sapwood.search.stability import Stability, stability
+from sapwood.search.structure import structure_task
+from sapwood.search.structure_front import functions_of
 
 
 class SymbolicRegressor(ShownAsFormulas, RegressorMixin, ByExperiment):
@@ -63,7 +66,9 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, ByExperiment):
     start : str, Formula or None
         A formula to improve on. The result is no worse.
     template : str, sequence of str or None
-        Formulas whose names, other than columns, are constants to fit. They compete for the front.
+        Formulas whose names, other than columns, are constants to fit. They join the front.
+        One may instead call unknown functions, as in "m*f(p) + g(q)". Those are then searched for,
+        and every member of the front has that structure.
     by : str or None
         The column that tells experiments apart. The search is then for one form, by least squares,
         whose constants differ between experiments unless the data says that they are equal.
@@ -88,7 +93,9 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, ByExperiment):
     undefined_where_ : list of str
         Conditions near the data under which `formula_` is undefined. Usually there are none.
     templates_ : DataFrame
-        Each template's fit, whether or not it made the front.
+        Each template's fit.
+    functions_ : dict of Formula
+        Each unknown function of the template, as it is in `formula_`.
     noise_ : str
         A sentence on the errors, if `loss="auto"`.
     description_ : str
@@ -148,18 +155,32 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, ByExperiment):
     def check_parameters(self) -> None:
         super().check_parameters()
         self._loss()
+        if self._structure() and self.by is not None:
+            raise ValueError("A template with unknown functions is not for a search with by.")
         if not isinstance(self.units, Units | None):
             raise ValueError(f"units must be Units(...) or None, not {self.units!r}.")
 
     def _loss(self) -> Loss:
         return find_loss(self.loss, quantile=self.quantile, tweedie=self.tweedie_power)
 
-    def _texts(self) -> Sequence[str | Formula]:
+    def _given_texts(self) -> Sequence[str | Formula]:
         return [self.template] if isinstance(self.template, str | Formula) else self.template or ()
+
+    def _structure(self) -> Structure | None:
+        return structure_among(self._given_texts(), self.operators)
+
+    def _texts(self) -> Sequence[str | Formula]:
+        """The templates with no unknown function."""
+        return () if self._structure() else self._given_texts()
+
+    def _task(self, schema: Schema, options: Options, earlier: Result | None = None) -> Any:
+        structure = self._structure()
+        return structure and structure_task(structure, schema, options, earlier)
 
     def _named(self) -> set[str]:
         texts = map(str, filter(None, [self.start, *self._texts()]))
-        formulas = (Formula.parse(text, operators=self.operators) for text in texts)
+        formulas: list[Any] = [Formula.parse(text, operators=self.operators) for text in texts]
+        formulas += filter(None, [self._structure()])
         with_units = (
             self.units.columns if self.units and isinstance(self.units.columns, Mapping) else ()
         )
@@ -204,6 +225,7 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, ByExperiment):
                 result.alternatives, formula=[one.formula for one in result.alternatives]
             ),
             "description_": result.chosen.description,
+            "functions_": functions_of(result),
             "choice_": result.choice,
             "undefined_where_": list(result.chosen.undefined_where),
             "templates_": as_table(result.templates, **of_templates),
@@ -302,6 +324,7 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, ByExperiment):
         data, validation = self._rows(X, y, X_val, y_val, groups, earlier)
         seeds = [one.model for one in earlier.front] if earlier else []
         options = replace(self._options_for(data.schema, has_sigma), seeds=seeds)
+        more["task"] = self._task(data.schema, options, earlier)
         if validation and exposure is not None:
             raise ValueError("With an exposure, give groups rather than validation rows.")
         if validation:
@@ -388,7 +411,7 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, ByExperiment):
         rows, weights = self._training_rows(X, y, given, exposure)
         data = as_the_noise_weighs(result, self._as_fitted(rows, weights))
         loss, rng = result.loss.scaled_to(data), self._generator()
-        named = next((one.constants for one in result.templates if one.formula == formula), {})
+        named = result.chosen.constants
         with one_blas_thread():
             correlation = correlation_in_rows(result, rows, check_weights(weights, len(rows.y)))
             found = bootstrap(formula, data, loss, n_replicates, rng, named)
@@ -438,4 +461,6 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, ByExperiment):
         else:
             data = self._weighted(self._data(X, y, self.result_.model.schema), sample_weight)
         options = self._options_for(data.schema, "has_sigma" in self.result_.details)
-        return stability(data, options, n_resamples, self._generator())
+        return stability(
+            data, options, n_resamples, self._generator(), self._task(data.schema, options)
+        )

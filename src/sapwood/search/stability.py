@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
@@ -36,10 +36,14 @@ class Stability(NamedTuple):
     forms: pd.DataFrame
 
 
-def stability(data: Data, options: Options, count: int, rng: np.random.Generator) -> Stability:
+def stability(
+    data: Data, options: Options, count: int, rng: np.random.Generator, task: Any = None
+) -> Stability:
     n_rows, alone = max(2, round(_RESAMPLED_SHARE * len(data.y))), replace(options, n_jobs=None)
     tasks = (
-        joblib.delayed(search)(data.take(own.permutation(len(data.y))[:n_rows]), alone, own)
+        joblib.delayed(search)(
+            data.take(own.permutation(len(data.y))[:n_rows]), alone, own, task=task
+        )
         for own in rng.spawn(count)
     )
     formulas = [result.chosen.formula for result in joblib.Parallel(options.n_jobs)(tasks)]
