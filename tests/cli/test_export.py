@@ -88,3 +88,19 @@ def test_a_table_is_not_overwritten(tmp_path):
 
 def test_a_missing_model_is_named_plainly():
     assert run("absent.json", "--to", "c").stderr.startswith("Error: absent.json: No such file")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_differential_equations_are_exported_but_predict_no_rows(tmp_path):
+    time, path = np.linspace(0, 3, 30), tmp_path / "decay.json"
+    frame = pd.DataFrame({"t": time, "x": 5 * np.exp(-2 * time)})
+    model = sapwood.SymbolicODE(effort=0.02, random_state=0, n_jobs=1).fit(frame, time="t")
+    model.save(path)
+    exec(run(path, "--to", "python").stdout, names := {})
+    assert names["rates"](0, [3]) == pytest.approx([-6], rel=0.01)
+    smallest = run(path, "--to", "sql", "--table", "states", "--member", 0).stdout
+    assert '"states"' in smallest and "rate_0" in smallest
+    assert run(path, "--to", "c", "--member", 0).stdout == model.choose(0).export("c")
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    refusal = CliRunner().invoke(main, ["predict", str(path), str(tmp_path / "rows.csv")])
+    assert refusal.exit_code == 1 and "differential equations" in refusal.stderr

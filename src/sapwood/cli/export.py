@@ -1,9 +1,14 @@
 """`sapwood export`."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from sapwood.cli.destinations import output, refuse_table
 from sapwood.cli.options import member_option
+
+if TYPE_CHECKING:
+    from sapwood.model import Model
 
 # Listed here so that --help need not import NumPy.
 LANGUAGES = ("python", "numpy", "sympy", "latex", "c", "excel", "sql")
@@ -17,7 +22,6 @@ LANGUAGES = ("python", "numpy", "sympy", "latex", "c", "excel", "sql")
 @member_option
 def export(model: str, to: str, out: str | None, table: str | None, member: int | None) -> None:
     """Write a saved MODEL in another language."""
-    from sapwood.formula.export import export as translate
     from sapwood.model import Model
     from sapwood.tables.cells import PLAIN
 
@@ -25,16 +29,7 @@ def export(model: str, to: str, out: str | None, table: str | None, member: int 
     if table is not None and to != "sql":
         raise click.UsageError("--table goes only with --to sql.")
     saved = Model.read(model, member)
-    target = None if saved.task == "features" else saved.schema.target
-    are_features = saved.task == "features" and member is None
-    text = translate(
-        saved.formulas,
-        to,
-        saved.labels or None,
-        target,
-        features=are_features,
-        table="data" if table is None else table,
-    )
+    text = _translate(model, saved, to, "data" if table is None else table, member)
     with output(out, model) as file:
         file.write(text.removesuffix("\n").encode() + b"\n")
     if to == "excel":
@@ -46,3 +41,22 @@ def export(model: str, to: str, out: str | None, table: str | None, member: int 
     for one in saved.inputs:
         if one.unit and one.unit != PLAIN:
             click.echo(f"Give {one.name!r} in {one.unit}, as a number without its unit.", err=True)
+
+
+def _translate(path: str, saved: "Model", to: str, table: str, member: int | None) -> str:
+    from sapwood.formula.export import export as translate
+
+    if saved.task == "dynamics":
+        from sapwood.dynamics.export import export_system
+        from sapwood.model import Result
+        from sapwood.model.document import blaming, read_document
+
+        document = read_document(path)
+        with blaming(path):
+            result = Result.from_dict(document)
+        return export_system(result if member is None else result.choose(member), to, table)
+    target = None if saved.task == "features" else saved.schema.target
+    are_features = saved.task == "features" and member is None
+    return translate(
+        saved.formulas, to, saved.labels or None, target, features=are_features, table=table
+    )
