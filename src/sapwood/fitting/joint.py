@@ -137,7 +137,6 @@ class JointFinisher:
         is_shorter = len(new.fit.nodes) <= len(old.fit.nodes)
         return new if is_shorter and self._is_sound(new, old, chi_square) else None
 
-    @np.errstate(all="ignore")
     def _equivalents(self, joint: Joint, value: float) -> Iterator[Joint | None]:
         """With a constant at 0 or 1, where others can make up for it: f + g, or f*g."""
         fit, lengths = joint.fit, column_lengths(joint.fit.jacobian)
@@ -158,6 +157,7 @@ class JointFinisher:
             values[index] = value
             yield self._changed(joint, with_values(fit.nodes, fit.free, values), fit.free[index], 1)
 
+    @np.errstate(all="ignore")
     def _identified(self, joint: Joint) -> Joint:
         for value in (0.0, 1.0):
             for _ in joint.fit.free:

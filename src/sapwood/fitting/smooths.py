@@ -5,6 +5,7 @@ This shows the functions' values, and so where to linearise the structure for a 
 
 import itertools
 import math
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -176,10 +177,12 @@ class Smooths:
                 yield smooth._replace(is_logged=smooth.is_logged ^ (np.arange(X.shape[1]) == at))
 
     @np.errstate(all="ignore")
-    def grown(self, n_rounds: int) -> "Smooths":
+    def grown(self, n_rounds: int, until: float) -> "Smooths":
         """In each round, each function takes the change that lowers the score most."""
         best = self.fitted()
         for _ in range(n_rounds):
+            if time.monotonic() > until:
+                break
             before = best
             for name in self.functions:
                 here = best.around(self.data)
@@ -190,9 +193,9 @@ class Smooths:
                 break
         return best
 
-    def on(self, data: Data, loss: Loss) -> "Smooths":
+    def on(self, data: Data, loss: Loss, until: float) -> "Smooths":
         """Fitted anew, for more rows or other weights."""
-        return replace(self, data=data, scaled_loss=loss).grown(8)
+        return replace(self, data=data, scaled_loss=loss).grown(8, until)
 
 
 def _linear(structure: Structure, has_slopes: bool) -> dict[str, list[Node]]:
@@ -234,11 +237,20 @@ def _starts(
 
 
 @np.errstate(all="ignore")
-def fit_smooths(structure: Structure, data: Data, loss: Loss, rng: np.random.Generator) -> Smooths:
-    """`data` is shuffled. The best few starts grow a little on some rows, and the best on all."""
+def fit_smooths(
+    structure: Structure, data: Data, loss: Loss, rng: np.random.Generator, until: float = math.inf
+) -> Smooths:
+    """`data` is shuffled. The best few starts grow a little on some rows, and the best on all.
+
+    They stop growing at the time `until`, by `time.monotonic`.
+    """
     some = data.take(slice(_ROWS_TO_START))
-    starts = {round(one.score, 2): one for one in _starts(structure, some, loss, rng)}
-    grown = [starts[score].grown(2) for score in sorted(starts)[:3] if score < math.inf]
+    starts: dict[float, Smooths] = {}
+    for one in _starts(structure, some, loss, rng):
+        starts[round(one.score, 2)] = one
+        if time.monotonic() > until and min(starts) < math.inf:
+            break
+    grown = [starts[score].grown(2, until) for score in sorted(starts)[:3] if score < math.inf]
     if not grown:
         raise ValueError(f"template {structure.text!r} is undefined on some rows.")
-    return min(grown, key=lambda one: one.score).on(data, loss)
+    return min(grown, key=lambda one: one.score).on(data, loss, until)

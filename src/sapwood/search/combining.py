@@ -15,6 +15,7 @@ from sapwood.priors.criterion import Code, Domain, repeats_of
 from sapwood.search.candidates import Candidates
 from sapwood.search.functions import Pool
 from sapwood.search.scaling import column_ranges, probes_of
+from sapwood.search.selection import form
 
 if TYPE_CHECKING:
     from sapwood.search.structure import StructureSearch
@@ -61,12 +62,17 @@ def _tried(
     """Change one function at a time, from the likeliest formulas and from the smallest."""
     finisher, tried = search.joint_finisher, dict[tuple[int, ...], tuple[float, Solution]]()
 
+    least = len(pools) + len(search.structure.constants)
+    most_constants = max(least, len(judge.rows.y) - 2)  # or it could fit any rows
+
     def score(places: tuple[int, ...]) -> float:
         if places not in tried:
             bodies = {name: pools[name][at] for name, at in zip(pools, places, strict=True)}
             one = judge(finisher.fit(parts | bodies, 10))
             # Snapping may bring it within max_size, but it should not lead the way.
-            excess = max(one.candidate.size - search.options.max_size, 0)
+            excess: float = max(one.candidate.size - search.options.max_size, 0)
+            if len(one.joint.fit.free) > most_constants:
+                excess = math.inf
             tried[places] = float(np.fmin(one.candidate.score + 100 * excess, math.inf)), one
         return tried[places][0]
 
@@ -92,14 +98,14 @@ def combined(
 ) -> list[Solution]:
     """Those that keep to the limits, with the best first. `parts` has the named constants."""
     finisher, judge = search.joint_finisher, Judge(search, search.unweighted_sample, parts)
-    found = {
-        one.candidate.formula: one for one in (judge(finisher.fit(e.joint.parts)) for e in earlier)
-    }
+    found = [judge(finisher.fit(one.joint.parts)) for one in earlier]  # the weights may be new
     for one in _telling(_tried(search, judge, pools, parts)):
         if found and search.budget.is_overdue(0.6):
             break
         joint = finisher.finished(one.joint)
         if finisher.allows(joint.parts) and math.isfinite(joint.fit.loss):
-            one = judge(joint)
-            found[one.candidate.formula] = one
-    return _telling(sorted(found.values(), key=lambda one: one.candidate.score))
+            found.append(judge(joint))
+    forms: dict[tuple, Solution] = {}
+    for one in sorted(found, key=lambda one: one.candidate.score):
+        forms.setdefault(form(one.candidate), one)
+    return _telling(list(forms.values()))

@@ -1,6 +1,6 @@
 """The search for one unknown function of a structure: the default search, on a working target."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,26 +28,44 @@ Pool = list[list[Node]]  # formulas for one function, with the likeliest first
 
 
 def simplest_forms(rows: Data) -> Pool:
-    """The best line, and the best constant."""
+    """The best line, constant, and multiple of each argument."""
     loss, line = Squared().scaled_to(rows), list[Node]([0.0])
-    for name in rows.names:
-        line += [0.0, name, _MUL, _ADD]
-    free = [at for at, node in enumerate(line) if isinstance(node, float)]
-    return [fit_constants(line, free, rows, loss).nodes, [loss.centre]]
+    multiples: Pool = [[0.0, name, _MUL] for name in rows.names]
+    for nodes in multiples:
+        line += [*nodes, _ADD]
+    forms: Pool = [line, [0.0], *multiples]
+    return [
+        fit_constants(nodes, [at for at, n in enumerate(nodes) if n == 0], rows, loss).nodes
+        for nodes in forms
+    ]
 
 
-def _constraints(
-    structure: Structure, function: str, here: Linearisation, rows: Data, options: Options
+def own_constraints(
+    structure: Structure,
+    function: str,
+    here: Linearisation,
+    rows: Data,
+    given: ResolvedConstraints,
+    is_strict: bool,
 ) -> ResolvedConstraints:
-    """What the user's constraints ask of a function, through columns that only it can use."""
-    given, (call, *repeats) = options.constraints, structure.calls_of(function)
+    """What the user's constraints ask of a function, through columns that only it can use.
+
+    With `is_strict`, it has the whole's curvature and plateaus too, which may be more than needed.
+    """
+    shape, (call, *repeats) = given.shape, structure.calls_of(function)
     only = [name for name in rows.names if structure.skeleton.count(name) == 1 and not repeats]
-    signs = set(np.sign(here.slopes[call]).tolist()) - {0.0}
-    trends = {n: given.shape.monotonic.get(n, 0) * sum(signs) for n in only}
+    sign = sum(set(np.sign(here.slopes[call]).tolist()))  # 0 if the slope has both
+
+    def having(signs: Mapping[str, int], wanted: int) -> list[str]:
+        return [name for name in only if signs.get(name, 0) * sign == wanted]
+
     own = Constraints(
-        required=[n for n in only if n in given.required and np.ptp(rows.columns[n])],
-        rising=[name for name in only if trends[name] > 0],
-        falling=[name for name in only if trends[name] < 0],
+        required=[name for name in only if name in given.required and np.ptp(rows.columns[name])],
+        rising=having(shape.monotonic, 1),
+        falling=having(shape.monotonic, -1),
+        convex=having(shape.curvature, 1) * is_strict,
+        concave=having(shape.curvature, -1) * is_strict,
+        levels_off=[name for name in only if name in shape.levels_off and is_strict],
     )
     return replace(ResolvedConstraints.of(own, rows.schema), forbidden=given.forbidden)
 
@@ -63,7 +81,6 @@ def _most_nodes(structure: Structure, function: str, max_size: int) -> int:
 def function_search(
     structure: Structure,
     function: str,
-    here: Linearisation,
     rows: Data,
     seeds: Sequence[Sequence[Node]],
     options: Options,
@@ -71,12 +88,11 @@ def function_search(
     workers: Workers,
     rng: np.random.Generator,
 ) -> RegressionSearch:
-    """`rows` hold the working target, and `options` are those for the whole structure."""
+    """`rows` hold the working target, and `options` the function's own constraints."""
     own = replace(
         options,
         loss=Squared(),
         max_size=_most_nodes(structure, function, options.max_size),
-        constraints=_constraints(structure, function, here, rows, options),
         infers_noise=False,
         seeds=[Model(rows.schema, (Formula(tuple(nodes)),)) for nodes in seeds],
     )
@@ -84,7 +100,7 @@ def function_search(
 
 
 def pool_of(search: RegressionSearch) -> Pool:
-    """Its front, and the likeliest others, since a working target is only nearly right."""
+    """Its front, the likeliest others, since a working target is only nearly right, and lines."""
     options, found = search.options, []
     for one in Candidates(search, search.unweighted_sample, _CANDIDATES).all():
         is_sound = np.isfinite(one.score) and options.can_write(one.formula.nodes)
@@ -93,4 +109,4 @@ def pool_of(search: RegressionSearch) -> Pool:
     kept = found[:4] + (pareto_front(found, found[0])[0] if found else [])
     # Constants that are spelled out, as in 2*pi, are numbers again for the joint fit.
     tidied = (search.finisher.tidy(one.formula.nodes) or one.formula.nodes for one in kept)
-    return [list(nodes) for nodes in dict.fromkeys(map(tuple, tidied))]
+    return [*map(list, dict.fromkeys(map(tuple, tidied))), *simplest_forms(search.sample)]

@@ -138,6 +138,7 @@ def _with_committee(
     ranked = sorted(candidates, key=lambda one: one.score)
     if (
         ranked[0].train_loss < LAWLIKE / 10
+        or ranked[0].origin == "structure"  # too few are nearly as good to make a committee
         or not any(one.model.variables for one in ranked)
         or len(rows.y) <= FEW_ROWS
     ):
@@ -153,14 +154,15 @@ def _with_committee(
     ]
 
 
+def form(one: Candidate) -> tuple:
+    """The same for formulas that differ only in their constants."""
+    return tuple(node for node in one.formula.nodes if not isinstance(node, float))
+
+
 def _alternatives(
     candidates: Sequence[Candidate], chosen: Candidate, n_rows: int
 ) -> list[Candidate]:
     """Formulas of other forms that are at least a fifth as probable."""
-
-    def form(one: Candidate) -> tuple:
-        return tuple(node for node in one.formula.nodes if not isinstance(node, float))
-
     others = {form(chosen): chosen}
     for one in sorted(candidates, key=lambda one: one.score):
         if (

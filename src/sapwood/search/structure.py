@@ -25,7 +25,7 @@ from sapwood.priors.criterion import EXACT
 from sapwood.search import structure_front
 from sapwood.search.budget import Budget
 from sapwood.search.combining import Solution, combined
-from sapwood.search.functions import Pool, function_search, pool_of, simplest_forms
+from sapwood.search.functions import Pool, function_search, own_constraints, pool_of, simplest_forms
 from sapwood.search.islands import State, Workers
 from sapwood.search.loop import Leader
 from sapwood.search.options import Options
@@ -33,6 +33,7 @@ from sapwood.search.pilots import Pilot, likeliest
 from sapwood.search.regression import RegressionSearch
 
 _ROUNDS = (0.6, 0.4)  # shares of the budget
+_FOR_SMOOTHS = 0.4  # of a time limit, at the most
 
 
 class StructureSearch(RegressionSearch):
@@ -49,15 +50,18 @@ class StructureSearch(RegressionSearch):
         rng: np.random.Generator,
     ) -> None:
         super().__init__(replace(options, seeds=()), partition, budget, workers, rng)
+        if len(self.rows.y) < (least := len(structure.parameters) + len(structure.constants)):
+            raise ValueError(f"This template needs at least {least} rows.")
         self.structure, self._seed = structure, int(rng.integers(2**63))
         self._turns = [(name, share) for share in _ROUNDS for name in structure.parameters]
         self._running: RegressionSearch | None = None
         self._turn_began: State = {"budget": budget.state(), "n_epochs": 0}
-        self._smooths = fit_smooths(structure, self.finisher.data, self.loss, rng)
+        until = time.monotonic() + _FOR_SMOOTHS * budget.seconds_left
+        self._smooths = fit_smooths(structure, self.finisher.data, self.loss, rng, until)
         for _ in range(2):
             smooths: Any = self._smooths  # called on rows as a formula is
             if self._reweigh([Pilot(smooths, 0, smooths.n_fitted)]):
-                self._smooths = self._smooths.on(self.finisher.data, self.loss)
+                self._smooths = self._smooths.on(self.finisher.data, self.loss, until)
         self._start_from(earlier)
 
     def _start_from(self, earlier: dict[str, str]) -> None:
@@ -106,18 +110,24 @@ class StructureSearch(RegressionSearch):
             deadline = time.monotonic() + 0.8 * share * budget.seconds_left
         own = Budget(work, deadline, self._workers.count, planned=budget.planned)
         rows, rng = self._rows_for(function, here), np.random.default_rng([self._seed, turn])
+        likeliest_parts = self._parts | {function: self._pools[function][0]}
+        was_refused = turn >= len(self._pools) and not self.joint_finisher.allows(likeliest_parts)
+        rules = own_constraints(
+            self.structure, function, here, rows, self.options.constraints, was_refused
+        )
+        options = replace(self.options, constraints=rules)
         return function_search(
-            self.structure, function, here, rows, seeds, self.options, own, self._workers, rng
+            self.structure, function, rows, seeds, options, own, self._workers, rng
         )
 
     def _take(self, pool: Pool) -> None:
-        """What a turn found. Formulas are combined once every function has had a turn."""
+        """What a turn found. Formulas are combined at the end of each round."""
         function = self._turns[len(self._found)][0]
         self._found, self._running = [*self._found, pool], None
-        self._pools[function] = pool or self._pools[function]
+        self._pools[function] = pool
         if not self._solutions:
             self._parts[function] = self._pools[function][0]
-        if len(self._found) >= len(self._pools):
+        if len(self._found) % len(self._pools) == 0:
             self._adopt(self._combined(self._pools))
         if len(self._found) == len(self._pools) and self._solutions and not self._is_over():
             joint, best = self._solutions[0]
@@ -133,10 +143,10 @@ class StructureSearch(RegressionSearch):
     def solutions(self) -> list[Solution]:
         """The best first, with what a turn that was cut short has found."""
         if self._running is None:
-            return self._solutions or self._combined(self._pools)
+            is_current = self._solutions and len(self._found) % len(self._pools) == 0
+            return self._solutions if is_current else self._combined(self._pools)
         function = self._turns[len(self._found)][0]
-        pool = pool_of(self._running) or self._pools[function]
-        return self._combined(self._pools | {function: pool})
+        return self._combined(self._pools | {function: pool_of(self._running)})
 
     def _is_over(self) -> bool:
         if not self._solutions:
@@ -207,6 +217,11 @@ def _checked(structure: Structure, schema: Schema, options: Options) -> Structur
         raise ValueError(f"Protected operators are for classic GP: {protected[0]}.")
     if options.dimensions is not None:
         raise ValueError("With unknown functions in the template, constants must carry units.")
+    if lookups := [name for name in structure.variables if name in schema.lookups]:
+        raise ValueError(
+            f"template: {lookups[0]} cannot be fitted beside unknown functions. Give each label's "
+            "indicator, such as `sex=male`, a constant of its own."
+        )
     for function, arguments in structure.calls.values():
         if function in (*names, *schema.columns):
             raise ValueError(f"template: {function} is a column, not a function. Is a * missing?")
