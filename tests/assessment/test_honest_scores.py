@@ -26,7 +26,7 @@ def test_no_search_sees_a_scored_row_its_group_or_its_time(seed, n_groups, by_gr
     rng = np.random.default_rng(seed)
     groups, time = pd.Series(np.arange(200) % n_groups), pd.Series(rng.permutation(200) // 4)
     rows = Rows.of(pd.DataFrame({"x": rng.normal(size=200)}), rng.normal(size=200))
-    plan = Plan.of(rows, groups if by_group else None, time if by_time else None, False, seed, True)
+    plan = Plan.of(rows, groups if by_group else None, time if by_time else None, None, seed, True)
     for train, test in plan.folds:
         assert not {*train} & {*test}
         assert not by_group or not {*groups[train]} & {*groups[test]}

@@ -43,26 +43,30 @@ class Plan(NamedTuple):
         rows: Rows,
         groups: pd.Series | None,
         time: pd.Series | None,
-        has_classes: bool,
+        classes: pd.Series | None,
         seed: int,
         can_share: bool,
     ) -> "Plan":
-        """`can_share` says whether several searches can share one's budget."""
+        """Each search sees all `classes`, which may be experiments too.
+
+        `can_share` says whether several searches can share one's budget.
+        """
+        has_classes, labels = classes is not None, rows.y if classes is None else classes
         parts, unseen = [np.ones(len(rows), bool)], "the scored rows"
         if groups is not None:
             blocks = pd.factorize(groups, use_na_sentinel=False)[0]
             unseen += f" or any other of the same {_name(groups, 'group')}"
         elif time is None:
-            blocks = replicates(rows.X, rows.y if has_classes else None)
+            blocks = replicates(rows.X, classes)
             unseen += " or their replicates" * bool(blocks.max() + 1 < len(rows))
         if groups is not None or time is None:
             is_quick = can_share and len(rows) < _MANY_ROWS
             only_one = blocks.max() + 1 >= (_MANY_GROUPS if is_quick else _FEW_GROUPS)
-            parts = folds(rows.y, blocks, has_classes, seed, only_one)
+            parts = folds(labels, blocks, has_classes, seed, only_one)
         pairs = [(~part, part) for part in parts]
         if time is not None:
             is_later, periods, start = _later(time)
-            is_known = rows.y.isin(rows.y[~is_later].unique()).to_numpy() | (not has_classes)
+            is_known = labels.isin(labels[~is_later].unique()).to_numpy() | (not has_classes)
             pairs = [
                 (~is_later & (a | (groups is None)), is_later & is_known & b) for a, b in pairs
             ]

@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
+from inspect import signature
 from typing import Any
 
 import numpy as np
 
 import sapwood
+from sapwood.formula import Formula
 from sapwood.operators import Operator
+from sapwood.priors.constraints import Constraints
 
 
 def _source_of(value: Any) -> str:
@@ -15,6 +19,12 @@ def _source_of(value: Any) -> str:
     if type(value) in (list, tuple):
         items = ", ".join(map(_source_of, value))
         return f"[{items}]" if type(value) is list else f"({items}{',' * (len(value) == 1)})"
+    if isinstance(value, Constraints):
+        own = {one.name: getattr(value, one.name) for one in fields(value)}
+        changed = (f"{name}={v!r}" for name, v in own.items() if v != getattr(Constraints(), name))
+        return f"Constraints({', '.join(changed)})"
+    if isinstance(value, Formula):
+        return repr(str(value))
     if isinstance(value, Operator) and not value.is_custom:
         return repr(value.name)
     name = str(getattr(value, "name", None) or getattr(value, "__name__", ""))
@@ -54,7 +64,7 @@ def keywords(names: Iterable[str]) -> str:
 
 def _changed_settings(model: Any) -> Mapping[str, Any]:
     """The parameters that are not at their defaults, and that bear on the result."""
-    defaults = type(model)().get_params(deep=False)
+    defaults = {name: one.default for name, one in signature(type(model)).parameters.items()}
     return {
         name: value
         for name, value in model.get_params(deep=False).items()

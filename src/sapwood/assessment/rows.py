@@ -10,7 +10,9 @@ import pandas as pd
 from sklearn.utils import _safe_indexing, gen_even_slices
 from sklearn.utils.validation import check_consistent_length, has_fit_parameter
 
-from sapwood.data.schema import ORIGIN, group_column, identifiers
+from sapwood.data.schema import ORIGIN, Schema, as_pandas, group_column, identifiers
+from sapwood.fitting.given import column_of_experiments
+from sapwood.formula import Formula
 
 _MOST_CELLS = 5_000_000
 
@@ -67,9 +69,15 @@ class Rows:
 
     def keywords(self, model: Any) -> dict[str, pd.Series]:
         """For an estimator's `fit`. Groups go only to one that has a use for them."""
-        groups = self.given.get("groups")
+        groups = None if experiments_of(model) else self.given.get("groups")
         has_use = groups is not None and has_fit_parameter(model, "groups") and groups.nunique() > 1
         return self.given if has_use else self.amounts
+
+
+def experiments_of(model: Any) -> str | None:
+    """The column by which an estimator's constants differ."""
+    by, formula = getattr(model, "by", None), getattr(model, "formula", None)
+    return by or (column_of_experiments(Formula.parse(str(formula))) if formula else None)
 
 
 def without_identifiers(
@@ -86,3 +94,21 @@ def without_identifiers(
     unused = [name for name, count in counts.items() if name == group or count >= 0.9 * len(X)]
     labels = {name: X[name].astype("category") for name in counts if name not in unused}
     return X.drop(columns=unused).assign(**labels), None if group is None else X[group]
+
+
+def raw_columns(schema: Schema, X: Any) -> dict[str, pd.Series]:
+    """Each input's cells, also from a table that has indicators in the place of text."""
+    table = pd.DataFrame(as_pandas(X)).reset_index(drop=True)
+    if not (schema.has_names and isinstance(as_pandas(X), pd.DataFrame)):
+        is_encoded = table.shape[1] != len(schema.columns)
+        table = table.set_axis(list(schema.variables if is_encoded else schema.columns), axis=1)
+    columns = {}
+    for one in (one for one in schema.inputs if one.variables):
+        if one.name in table:
+            columns[one.name] = one.read(table[one.name])
+        elif one.indicators:
+            places = sum(table[name] * one.labels.index(it) for name, it in one.indicators.items())
+            columns[one.name] = pd.Series(np.array(one.labels, object)[np.asarray(places, int)])
+        else:
+            raise ValueError(f"The plots need the column {one.name!r} itself, not its encoding.")
+    return columns

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from sapwood.assessment.baselines import Predictions, predict, predict_by_baselines
 from sapwood.assessment.holdout import Split
 from sapwood.assessment.measures import MEASURES, as_text, model_names, of_classes, of_numbers
-from sapwood.assessment.outliers import find_outliers
+from sapwood.assessment.outliers import find_outliers, has_inputs
 from sapwood.assessment.rows import Rows
 from sapwood.assessment.verdicts import verdict
 from sapwood.tables.names import listed
@@ -128,10 +128,11 @@ class Baselines:
             "No rows were held out, so this is only how well it fits the rows that it was made "
             "from. Expect less on new data."
         )
+        count = assessment.n_rows + self._is_outlier.sum()
         return assessment._replace(
             is_held_out=False,
             verdict=[*assessment.verdict, warning],
-            method=f"The formula was fitted to all {len(rows):,} rows. {assessment.method}".strip(),
+            method=f"The formula was fitted to all {count:,} rows. {assessment.method}".strip(),
             predictions=None,
         )
 
@@ -145,7 +146,7 @@ def compare(
     is_outlier: np.ndarray,
 ) -> Assessment:
     """Score predictions for these rows. The `method` says only how the rows were counted."""
-    loss, kept, method = model.result_.loss, ~is_outlier, _weighting(rows)
+    loss, kept, method = model.result_.loss, ~is_outlier & has_inputs(model, rows), _weighting(rows)
     target, weights = rows.target, rows.weights
     if is_outlier.any():
         whole = of_numbers(target.to_numpy(float), found["formula"], weights, loss).measures

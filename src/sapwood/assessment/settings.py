@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist, squareform
 
-from sapwood.assessment.rows import without_identifiers
+from sapwood.assessment.rows import experiments_of, without_identifiers
 from sapwood.estimators import SymbolicRegressor
 
 _FEWEST_SETTINGS = 5
@@ -118,6 +118,8 @@ def allow_for_replicates(model: Any, groups: np.ndarray) -> None:
         The `replicates` of its training rows.
     """
     if not isinstance(model, SymbolicRegressor) or not isinstance(model.loss, str) or model.start:
+        return
+    if experiments_of(model):
         return
     count, front = len(pd.unique(groups)), model.front_[: model.choice_ + 1]
     is_template = (model.templates_["formula"] == model.formula_).any()

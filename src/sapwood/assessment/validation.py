@@ -15,11 +15,12 @@ from threadpoolctl import threadpool_limits
 from sapwood.assessment.baselines import Predictions, predict, predict_by_baselines
 from sapwood.assessment.holdout import as_labels
 from sapwood.assessment.leaks import leak_warnings
-from sapwood.assessment.outliers import find_outliers
+from sapwood.assessment.outliers import find_outliers, has_inputs
 from sapwood.assessment.plans import Plan, time_column
-from sapwood.assessment.rows import Rows, without_identifiers
+from sapwood.assessment.rows import Rows, experiments_of, without_identifiers
 from sapwood.assessment.scores import Assessment, compare
 from sapwood.assessment.settings import allow_for_replicates, replicates
+from sapwood.formula import Formula
 from sapwood.kernels.threads import Threads, count_threads
 
 _SECONDS_FOR_FOLDS = 1.0
@@ -46,7 +47,7 @@ def assess(
     Parameters
     ----------
     model : estimator
-        Either regressor or either classifier. It need not be fitted, and is left as it is.
+        A regressor or a classifier. It need not be fitted, and is left as it is.
     X : DataFrame
     y : Series
     seed : int
@@ -69,17 +70,22 @@ def assess(
         If a search fails, as when a fold leaves too few rows.
     """
     X, y, has_classes = pd.DataFrame(X), pd.Series(y), is_classifier(model)
-    X, identifier = without_identifiers(X, [getattr(model, "by", None) or ""])
+    by = experiments_of(model)
+    X = X.astype({by: "category"}) if by else X  # and so no identifier
+    X, identifier = without_identifiers(
+        X, Formula.parse(str(getattr(model, "formula", 0))).variables
+    )
     groups, time = (None if each is None else pd.Series(each) for each in (groups, time))
     given = {"sample_weight": sample_weight, "exposure": exposure, "sigma": sigma}
     given["groups"] = identifier if groups is None else groups
     rows = Rows.of(X, as_labels(y) if has_classes else y, **given)
     check_consistent_length(y, time)
-    if groups is None and time is None:
+    if groups is None and time is None and not by:
         groups, time = identifier, time_column(X)
-    has_effort = hasattr(model, "effort")  # classic GP has no budget to share out among folds
-    can_share = has_effort and (model.time_limit or math.inf) >= _SECONDS_FOR_FOLDS
-    plan = Plan.of(rows, groups, time, has_classes, seed, can_share)
+    # Classic GP has no budget to share out among folds, and a given formula needs none.
+    has_effort = hasattr(model, "effort") and (model.time_limit or math.inf) >= _SECONDS_FOR_FOLDS
+    labels = rows.y if has_classes else X[by] if by else None
+    plan = Plan.of(rows, groups, time, labels, seed, has_effort or hasattr(model, "formula"))
     classes = np.unique(rows.y) if has_classes else None
     settings = None if has_classes else replicates(X)
 
@@ -104,8 +110,9 @@ def assess(
     is_outlier = find_outliers(models[0], scored, pooled["formula"])
     assessment = compare(models[0], scored, pooled, classes, blocks, is_outlier)
     used = dict.fromkeys(one.name for each in models for one in each.result_.model.inputs)
+    n_rows = int(has_inputs(models[0], rows).sum())
     leaks = leak_warnings(rows, assessment.predictions, list(used))
-    method = " ".join(filter(None, [_method(model, rows, plan), assessment.method]))
+    method = " ".join(filter(None, [_method(model, n_rows, plan), assessment.method]))
     return assessment._replace(verdict=[*leaks, *assessment.verdict], method=method)
 
 
@@ -127,10 +134,11 @@ def _run_folds(model: Any, plan: Plan, run: Callable) -> list[Any]:
         return list(threads.map(lambda fold: run(searcher, *fold), plan.folds, cancelled.set))
 
 
-def _method(model: Any, rows: Rows, plan: Plan) -> str:
+def _method(model: Any, n_rows: int, plan: Plan) -> str:
+    one, many = ("fit", "fits") if hasattr(model, "formula") else ("search", "searches")
     kind = "shorter" if hasattr(model, "effort") else "separate"
-    folded = f"{len(plan.folds)}-fold cross-validation, by {kind} searches"
+    folded = f"{len(plan.folds)}-fold cross-validation, by {kind} {many}"
     return (
-        f"The formula was fitted to all {len(rows):,} rows, and the score comes from "
-        f"{folded if len(plan.folds) > 1 else 'a separate search'} that never saw {plan.unseen}."
+        f"The formula was fitted to all {n_rows:,} rows, and the score comes from "
+        f"{folded if len(plan.folds) > 1 else f'a separate {one}'} that never saw {plan.unseen}."
     )

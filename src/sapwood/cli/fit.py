@@ -52,6 +52,7 @@ def _columns(name: str, help: str) -> Callable:
 @click.option("--tweedie-power", type=float, help="For --loss tweedie.  [default: 1.5]")
 @_column("--weight", "How much each row counts.")
 @_column("--exposure", "What the target is in proportion to, such as years at risk.")
+@_column("--sigma", "Each row's known error bar, as a standard deviation.")
 @_column("--group", "Score on groups, such as patients, that the search never saw.")
 @_column("--time", "Score on the latest rows.")
 @click.option("--effort", type=float, help="Work, as a multiple of the default.")
@@ -61,15 +62,40 @@ def _columns(name: str, help: str) -> Callable:
     "--unit", multiple=True, metavar="COLUMN=UNIT", help="For each column and the target."
 )
 @click.option("--constants-carry-units", is_flag=True, help="Otherwise they are pure numbers.")
+@click.option(
+    "--formula", metavar="FORMULA", help='Fit this, such as "a*x/(b + x)", with no search.'
+)
+@click.option("--guess", multiple=True, metavar="NAME=VALUE", help="For a constant of --formula.")
+@click.option(
+    "--bounds",
+    multiple=True,
+    metavar="[NAME=]LOW:HIGH",
+    help="For the prediction, or a constant of --formula. Either end may be left out.",
+)
+@_column("--by", "Each of its experiments gets its own constants, in one form.")
+@click.option(
+    "--shared", multiple=True, metavar="NAME", help="With --formula, the same in them all."
+)
 @click.option("--start", metavar="FORMULA", help="A formula to improve on.")
 @click.option("--template", multiple=True, metavar="FORMULA", help='To fit, such as "a*x/(b + x)".')
 @_columns("--require", "The formula must use it.")
 @_columns("--rising", "The formula never falls as it grows.")
 @_columns("--falling", "The formula never rises as it grows.")
+@_columns("--convex", "The formula's slope in it never falls.")
+@_columns("--concave", "The formula's slope in it never rises.")
+@_columns("--levels-off", "The formula tends to a limit as it grows.")
+@click.option("--through", multiple=True, metavar="POINT", help="Such as dose=0,response=0.")
 @click.option("--forbid", multiple=True, metavar="OUTER:INNER", help="A nesting, such as exp:exp.")
 @click.option("--intervals", is_flag=True, help="Give 95% intervals for the constants.")
 @click.option(
     "--stability", type=click.IntRange(min=2), metavar="N", help="Search N resamples too."
+)
+@_column("--solve", "Find its value, with an interval, for each --for or --measured.")
+@click.option("--for", type=float, multiple=True, metavar="VALUE", help="A level of the curve.")
+@click.option("--measured", type=float, multiple=True, metavar="VALUE", help="One noisy reading.")
+@click.option("--at", multiple=True, metavar="COLUMN=VALUE", help="The other inputs of --solve.")
+@click.option(
+    "--suggest", type=click.IntRange(1, 10_000), metavar="N", help="Where to measure next."
 )
 @_columns("--features", "Use only these, as in a,b.")
 @_columns("--ignore", "Leave these out, as in a,b.")
@@ -83,18 +109,24 @@ def fit(file: str, target: str, **options: Any) -> None:
     """Find a formula for one column of FILE, and score it on rows that a search never saw."""
     check_destinations(Path(file), out=options["out"], report=options["report"])
 
-    import pyarrow as pa
-
     from sapwood.tables import load_dataset
 
+    if options["formula"] is not None and options["by"] is None:
+        options["by"] = _column_of_experiments(options["formula"])
     reading = _pop_reading(options)
     data = load_dataset(file, target, **reading)
-    pa.default_memory_pool().release_unused()  # what the file's text took
 
     from sapwood.cli.running import Run  # slow, so a file's faults are reported first
 
     given = {name: v for name, v in options.items() if v not in (None, ()) and v is not False}
     Run(data, given, file, reading).run()
+
+
+def _column_of_experiments(formula: str) -> str | None:
+    from sapwood.fitting.given import column_of_experiments
+    from sapwood.formula import Formula
+
+    return column_of_experiments(Formula.parse(formula))
 
 
 def _pop_reading(options: dict[str, Any]) -> dict[str, Any]:

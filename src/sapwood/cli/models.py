@@ -3,27 +3,34 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sapwood.cli.options import pairs
+from sapwood.cli import knowledge
+from sapwood.cli.knowledge import flag
 from sapwood.estimators import (
     METHODS,
+    FormulaRegressor,
     GeneticClassifier,
     GeneticRegressor,
     SymbolicClassifier,
     SymbolicRegressor,
 )
-from sapwood.priors.constraints import Constraints
-from sapwood.priors.units import Units
 from sapwood.tables import Dataset
-from sapwood.tables.names import find_name, listed
+from sapwood.tables.names import listed
 
 _OF_THE_RUN = ("task", "seed", "jobs", "out", "report", "json", "group", "time", "weight")
 _FOR_EVERY_METHOD = (*_OF_THE_RUN, "method", "operators", "loss")
-_COLUMN_CONSTRAINTS = {"require": "required", "rising": "rising", "falling": "falling"}
 _FOR_CLASSES = (
     *_FOR_EVERY_METHOD,
-    *_COLUMN_CONSTRAINTS,
+    *("require", "rising", "falling"),
     *("effort", "time_limit", "max_size", "forbid", "intervals", "resume"),
 )
+_FOR_A_FORMULA = (
+    *(*_OF_THE_RUN, "formula", "guess", "bounds", "shared", "by", "sigma", "intervals"),
+    *("solve", "for", "measured", "at", "suggest"),
+)
+_NEEDS = dict.fromkeys(("guess", "shared"), "formula") | dict.fromkeys(
+    ("for", "measured", "at"), "solve"
+)
+_NOT_WITH_BY = ("resume", "stability", "exposure")
 _PASSED_ON = (
     *("operators", "loss", "quantile", "tweedie_power"),
     *("effort", "time_limit", "max_size", "start", "template"),
@@ -38,7 +45,7 @@ def with_implied_loss(options: dict[str, Any]) -> tuple[dict[str, Any], list[str
     """The options, with any loss that another of them calls for; and what to tell the user."""
     for name, loss in _LOSS_OF.items():
         if name in options and (options := {"loss": loss} | options)["loss"] != loss:
-            raise ValueError(f"--{name.replace('_', '-')} is only for --loss {loss}.")
+            raise ValueError(f"{flag(name)} is only for --loss {loss}.")
     if "exposure" in options and "loss" not in options:
         return options | {"loss": "poisson"}, [
             "With --exposure and no --loss, the loss is poisson."
@@ -62,7 +69,8 @@ def choose_task(data: Dataset, options: dict[str, Any]) -> tuple[bool, list[str]
         What to tell the user of that.
     """
     name, values = repr(data.y.name), data.y.unique()
-    task = options.get("task", "regression" if options.get("loss") in _OF_AMOUNTS else None)
+    is_number = options.get("loss") in _OF_AMOUNTS or options.keys() & {"formula", "by", "sigma"}
+    task = options.get("task", "regression" if is_number else None)
     is_text, count = data.y.dtype.kind != "f", len(values)
     examples = listed(values.tolist(), 4)
     if len(data.y) == 1:
@@ -104,6 +112,8 @@ def build_model(data: Dataset, has_classes: bool, options: dict[str, Any]) -> An
     estimator
         Its `time_limit` is a share of the option's. The scoring and any `--stability` get as much.
     """
+    _check_combinations(data, options)
+    knowledge.check_names(data, options)
     model = _estimator(data, has_classes, options)
     model.check_parameters()
     if "time_limit" in options:
@@ -111,7 +121,27 @@ def build_model(data: Dataset, has_classes: bool, options: dict[str, Any]) -> An
     return model
 
 
+def _check_combinations(data: Dataset, options: dict[str, Any]) -> None:
+    for name, other in _NEEDS.items():
+        if name in options and other not in options:
+            raise ValueError(f"{flag(name)} goes only with {flag(other)}.")
+    if "by" in options:
+        if others := [name for name in _NOT_WITH_BY if name in options]:
+            raise ValueError(f"{flag(others[0])} does not go with --by.")
+        if "group" in options and data.roles["group"].name == data.roles["by"].name:
+            raise ValueError(
+                "--group cannot be the column of --by: a new experiment has no constants."
+            )
+
+
 def _estimator(data: Dataset, has_classes: bool, options: dict[str, Any]) -> Any:
+    by = data.roles["by"].name if "by" in data.roles else None
+    if "formula" in options:
+        _refuse_others(options, _FOR_A_FORMULA, "is for a search, and --formula makes none.")
+        if has_classes:
+            raise ValueError("--formula predicts a number, not a class.")
+        known = knowledge.constants(data, options)
+        return FormulaRegressor(options["formula"], by=by, random_state=options["seed"], **known)
     method = options.get("method", "symbolic")
     settings = {name: options[name] for name in _PASSED_ON if name in options}
     settings |= {"verbose": True, "n_jobs": options["jobs"], "random_state": options["seed"]}
@@ -121,9 +151,10 @@ def _estimator(data: Dataset, has_classes: bool, options: dict[str, Any]) -> Any
             raise ValueError(f"--method {method} takes two classes, not {count}. Leave it out.")
         kind = GeneticClassifier if has_classes else GeneticRegressor
         return kind(**METHODS[method], **settings)
-    settings["constraints"] = _constraints(data, options)
+    settings["constraints"] = knowledge.constraints(data, options)
     if not has_classes:
-        return SymbolicRegressor(**settings, units=_units(data, options))
+        settings |= {"by": by} if by else {}
+        return SymbolicRegressor(**settings, units=knowledge.units(data, options))
     hint = " To predict the target as a number, add --task regression." * (data.y.dtype.kind == "f")
     _refuse_others(options, _FOR_CLASSES, f"does not apply to classes.{hint}")
     if settings.pop("loss", "log") != "log":
@@ -135,32 +166,4 @@ def _estimator(data: Dataset, has_classes: bool, options: dict[str, Any]) -> Any
 
 def _refuse_others(options: dict[str, Any], allowed: Sequence[str], why: str) -> None:
     if others := [name for name in options if name not in allowed]:
-        raise ValueError(f"--{others[0].replace('_', '-')} {why}")
-
-
-def _units(data: Dataset, options: dict[str, Any]) -> Units | None:
-    if "unit" not in options and "constants_carry_units" not in options:
-        return None
-    target, units = str(data.y.name), {}
-    for name, unit in pairs("--unit", options.get("unit", ()), "=", "speed=m/s"):
-        units[find_name(name, [*data.X.columns, target], "column in use", "--unit")] = unit
-    if target not in units:
-        raise ValueError(f"--unit: give the target's too, as in --unit {target}=m.")
-    target_unit = units.pop(target)
-    return Units(units, target_unit, "constants_carry_units" in options)
-
-
-def _constraints(data: Dataset, options: dict[str, Any]) -> Constraints | None:
-    nestings: dict[str, list[str]] = {}
-    for outer, inner in pairs("--forbid", options.get("forbid", ()), ":", "exp:exp"):
-        nestings.setdefault(outer, []).append(inner)
-    columns = {
-        part: [
-            find_name(name, list(data.X), "column in use", f"--{option}")
-            for name in options.get(option, ())
-        ]
-        for option, part in _COLUMN_CONSTRAINTS.items()
-    }
-    if not nestings and not any(columns.values()):
-        return None
-    return Constraints(**columns, forbidden_nestings=nestings)
+        raise ValueError(f"{flag(others[0])} {why}")

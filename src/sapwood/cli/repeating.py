@@ -26,6 +26,8 @@ def python(model: Any, rows: Rows, file: str, reading: dict[str, Any], seed: int
     """`reading` holds the keywords of `load_dataset`."""
     names, y = "allow_for_replicates, assess, replicates", "data.y"
     after = ["allow_for_replicates(model, replicates(X))"]
+    if hasattr(model, "formula") or "by" in reading.get("roles", ()):
+        names, after = "assess", []
     if is_classifier(model):
         names, y, after = "as_labels, assess", "as_labels(data.y)", []
     imports = [

@@ -13,14 +13,20 @@ import pandas as pd
 
 from sapwood.assessment import Assessment
 from sapwood.assessment.summaries import (
+    as_rows,
     constants_table,
     errors_of,
     front_table,
+    named_table,
+    named_tables,
     remarks,
     short_legend,
 )
+from sapwood.fitting.fitted_forms import estimates_in
 from sapwood.fitting.intervals import Intervals
 from sapwood.model import Model, Result
+
+_MOST_LINES = 50  # of a table of experiments
 
 
 class TextOutput:
@@ -28,15 +34,19 @@ class TextOutput:
 
     Parameters
     ----------
-    result : Result
+    model : estimator
+        A fitted one.
     target : str
         The name of its column.
     predicted : str
         The name of what the formula gives, which with an exposure is a rate.
     """
 
-    def __init__(self, result: Result, target: str, predicted: str) -> None:
-        self._result, self._target, self._predicted = result, target, predicted
+    def __init__(self, model: Any, target: str, predicted: str) -> None:
+        self._result: Result = model.result_
+        self._target, self._predicted = target, predicted
+        self._has_front = hasattr(model, "front_")
+        self._constants = model.intervals() if hasattr(model, "constants_") else None
 
     def result(self, assessment: Assessment | str, n_rows: int, notes: list[str]) -> None:
         """Give the formula, its score and the front.
@@ -56,18 +66,24 @@ class TextOutput:
         lines = [
             model.how_to_read(target),
             *(f"{left} = {formula}" for left, formula in model.equations(target)),
-            *short_legend(model),
+            *short_legend(result),
             *remarks(result, result.choice),
             f"Size: {model.size}",
         ]
         _print(*filter(None, lines))
+        for table in named_tables(self._constants) if self._constants else ():
+            more = [f"... and {len(table) - _MOST_LINES:,} more"] * (len(table) > _MOST_LINES)
+            _print("", *_aligned(table[:_MOST_LINES], label=0), *more)
+        if self._constants:
+            _print("")
         if isinstance(assessment, str):
             _print(assessment)
         else:
             _print(assessment.headline, assessment.method, *assessment.verdict)
             _print("", *_aligned(assessment.table(), label=0))
-        if result.has_front:
-            self._front()
+        if not self._has_front:
+            return
+        self._front()
         rows = [["size", "training", "expected", "formula"]]
         for one in result.templates:
             constants = (f"{name} = {value:.12g}" for name, value in one.constants.items())
@@ -100,9 +116,8 @@ class TextOutput:
             Its name in JSON, and in text.
         table : DataFrame
         """
-        cells = table.map(lambda value: f"{value:.4g}" if isinstance(value, float) else str(value))
-        header = [name.replace("_", " ") for name in table]
-        _print("", title, *_aligned([header, *cells.to_numpy().tolist()]))
+        is_text = table.dtypes.iloc[-1].kind not in "if"
+        _print("", title, *_aligned(as_rows(table), label=-1 if is_text else None))
 
     def intervals(self, intervals: Intervals) -> None:
         """Give the constants' intervals.
@@ -111,6 +126,10 @@ class TextOutput:
         ----------
         intervals : Intervals
         """
+        if self._constants:
+            title = "95% intervals for the constants by the bootstrap, if the form is right:"
+            _print("", title, *_aligned(named_table(intervals), label=0))
+            return
         formulas = "; ".join(map(str, intervals.formulas))
         title = f"95% intervals for the constants of {formulas}, if that form is right:"
         _print("", title, *_aligned(constants_table(intervals.constants()), label=None))
@@ -141,14 +160,14 @@ class TextOutput:
 class JsonOutput(TextOutput):
     """Gathers the same parts, and prints them as one object at the end."""
 
-    def __init__(self, result: Result, target: str, predicted: str) -> None:
-        super().__init__(result, target, predicted)
+    def __init__(self, model: Any, target: str, predicted: str) -> None:
+        super().__init__(model, target, predicted)
         self._fields: dict[str, Any] = {"target": target}
 
     def result(self, assessment: Assessment | str, n_rows: int, notes: list[str]) -> None:
         result, model, losses = self._result, self._result.model, ("train_loss", "estimated_loss")
         members = [
-            _describe(one.model) | {name: getattr(one, name) for name in losses * result.has_front}
+            _describe(one.model) | {name: getattr(one, name) for name in losses * self._has_front}
             for one in result.front
         ]
         scored = None if isinstance(assessment, str) else assessment
@@ -174,7 +193,16 @@ class JsonOutput(TextOutput):
                 *(scored.verdict if scored else [assessment]),
             ],
         }
-        for one in result.templates:
+        if self._constants:
+            found = estimates_in(result)[result.choice]
+            self._fields |= {
+                "form": found.form.formula,
+                "constants": _records(self._constants.constants()),
+                "chi_square": found.chi_square,
+                "degrees_of_freedom": found.freedom,
+                "aicc": found.aicc,
+            }
+        for one in result.templates if self._has_front else ():
             names = ("size", *losses, "formula", "template", "constants")
             self._fields.setdefault("templates", []).append({n: getattr(one, n) for n in names})
 
@@ -184,7 +212,7 @@ class JsonOutput(TextOutput):
     def intervals(self, intervals: Intervals) -> None:
         self._fields["intervals"] = {
             "formulas": list(intervals.formulas),
-            "constants": intervals.constants().to_dict("records"),
+            "constants": _records(intervals.constants()),
         }
 
     def finish(self, was_stopped: bool) -> None:
@@ -194,6 +222,13 @@ class JsonOutput(TextOutput):
 def _describe(model: Model) -> dict[str, Any]:
     formulas = {"formulas": list(model.formulas)} if model.labels else {}
     return {"formula": str(model), **formulas, "size": model.size}
+
+
+def _records(constants: pd.DataFrame) -> list[dict[Any, Any]]:
+    """With the names of constants and of experiments, if they have any."""
+    names = ["constant", "experiment"][: constants.index.nlevels]
+    named = constants.rename_axis(names).reset_index() if constants.index.names[0] else constants
+    return named.to_dict("records")
 
 
 def _plain(value: Any) -> Any:

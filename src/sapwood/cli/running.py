@@ -17,6 +17,7 @@ from sapwood.assessment.rows import Rows
 from sapwood.cli import repeating
 from sapwood.cli.checkpoints import Checkpoints, CtrlC
 from sapwood.cli.models import build_model, choose_task, with_implied_loss
+from sapwood.cli.questions import questions
 from sapwood.cli.results import JsonOutput, TextOutput
 from sapwood.kernels.threads import count_threads
 from sapwood.tables import Dataset
@@ -60,10 +61,11 @@ class Run:
         of_fit = {name: column for name, column in self._given.items() if name != "time"}
         self._rows = Rows.of(data.X, as_labels(data.y) if self._has_classes else data.y, **of_fit)
         self._planned = build_model(data, self._has_classes, options)
+        self._questions = list(questions(data, options))
         units = self._planned.units.readings() if "unit" in options else ()
         self._notes = [*data.notes, *of_task, *of_loss, *units, *_unordered_dates(data)]
         self._mishaps, self._written = _Mishaps(), list[str]()
-        self._shown: dict[str, Any] = {}  # in the report
+        self._shown: dict[str, Any] = {"tables": {}}  # in the report
 
     def run(self) -> None:
         """The model is saved as soon as there is one, and each result printed as it comes."""
@@ -82,7 +84,7 @@ class Run:
                 with mishaps.step("The scoring failed"):
                     assessment = self._score(ctrl_c)
             kind = JsonOutput if "json" in options else TextOutput
-            output = kind(model.result_, str(self._rows.y.name), str(self._rows.target.name))
+            output = kind(model, str(self._rows.y.name), str(self._rows.target.name))
             output.result(assessment, len(self._rows), self._notes)
         mishaps.interrupted |= was_stopped or ctrl_c.was_pressed
         was_stopped = mishaps.interrupted and isinstance(assessment, str)
@@ -102,7 +104,7 @@ class Run:
 
     def _checkpoints(self) -> Checkpoints | None:
         model, rows, options = self._planned, self._rows, self._options
-        if not hasattr(model, "resume"):
+        if not hasattr(model, "resume") or "by" in options:
             return None
         checkpoints = Checkpoints(model, rows.X, rows.y, options.get("out"), **rows.given)
         if "resume" in options and not (checkpoints.earlier or rows.given):
@@ -126,7 +128,8 @@ class Run:
         X, y, seed = self._rows.X, self._rows.y, self._options["seed"]
         try:
             ctrl_c.is_searching = True
-            _say("Searching again, without the rows that are to be scored.")
+            work = "Fitting" if "formula" in self._options else "Searching"
+            _say(f"{work} again, without the rows that are to be scored.")
             found = sapwood.assessment.assess(self._planned, X, y, seed=seed, **self._given)
         except ValueError as error:  # the table's doing, so another run would not help
             return f"There is no score. {error}"
@@ -147,12 +150,18 @@ class Run:
                 output.table("units_of_constants", "Units of the constants:", units)
         if wanted("intervals"):
             with step("There are no intervals"):
-                shown["intervals"] = model.intervals(rows.X, rows.y, **rows.amounts)
+                how = {"bootstrap": True} if "formula" in options else {}
+                shown["intervals"] = model.intervals(rows.X, rows.y, **rows.amounts, **how)
                 output.intervals(shown["intervals"])
         if wanted("stability"):
             with step("There are no figures for stability"):
                 shown["stability"] = _stability(model, rows, options["stability"])
                 output.stability(shown["stability"])
+        for question in self._questions:
+            if not self._mishaps.interrupted:
+                with step(f"--{question.method} has no answer"):
+                    shown["tables"][question.title] = table = question.answer(model, rows)
+                    output.table(question.key, question.title, table)
         if wanted("report"):
             with step("The report could not be written"):
                 self._report(model, options["report"])
@@ -161,9 +170,10 @@ class Run:
         from sapwood.report import write_report  # Matplotlib is slow to import
 
         rows, seed = self._rows, self._options["seed"]
+        python = repeating.python(self._planned, rows, self._file, self._reading, seed)
         recipes = {
             "command": repeating.command(click.get_current_context()),
-            "python": repeating.python(self._planned, rows, self._file, self._reading, seed),
+            "python": "\n".join([python, *(one.python(model, rows) for one in self._questions)]),
         }
         more: dict[str, Any] = self._shown | recipes | rows.amounts
         write_report(model, rows.X, rows.y, path, notes=self._notes, **more)

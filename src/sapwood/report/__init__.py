@@ -1,5 +1,6 @@
 """Tables, plots and pages for people to read."""
 
+from sapwood.report.curves import plot_curve
 from sapwood.report.effects import plot_effect
 from sapwood.report.model_plots import (
     plot_calibration,
@@ -19,6 +20,7 @@ __all__ = [
     "TextTable",
     "plot_calibration",
     "plot_confusion",
+    "plot_curve",
     "plot_curves",
     "plot_effect",
     "plot_front",

@@ -9,33 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.lines import Line2D
 
-from sapwood.data import Schema
 from sapwood.data.encodings import find_labels
 from sapwood.data.inputs import Input
-from sapwood.data.schema import as_pandas
 from sapwood.report.figures import scale_for, told_apart
 
 _N_STEPS = 60
 _MOST_DATES = 600  # enough to show the months of some decades
 _MOST_LABELS = 20
-
-
-def raw_columns(schema: Schema, X: Any) -> dict[str, pd.Series]:
-    """Each input's cells, also from a table that has indicators in the place of text."""
-    table = pd.DataFrame(as_pandas(X)).reset_index(drop=True)
-    if not (schema.has_names and isinstance(as_pandas(X), pd.DataFrame)):
-        is_encoded = table.shape[1] != len(schema.columns)
-        table = table.set_axis(list(schema.variables if is_encoded else schema.columns), axis=1)
-    columns = {}
-    for one in (one for one in schema.inputs if one.variables):
-        if one.name in table:
-            columns[one.name] = one.read(table[one.name])
-        elif one.indicators:
-            places = sum(table[name] * one.labels.index(it) for name, it in one.indicators.items())
-            columns[one.name] = pd.Series(np.array(one.labels, object)[np.asarray(places, int)])
-        else:
-            raise ValueError(f"The plots need the column {one.name!r} itself, not its encoding.")
-    return columns
 
 
 @dataclass(frozen=True)
@@ -62,7 +42,10 @@ class ColumnAxis:
     has_gap: bool = False
 
     @classmethod
-    def of(cls, one: Input, column: pd.Series, n_steps: int = _N_STEPS) -> "ColumnAxis":
+    def of(
+        cls, one: Input, column: pd.Series, n_steps: int = _N_STEPS, kind: str = ""
+    ) -> "ColumnAxis":
+        """By default, the `kind` suits the column's values."""
         if one.labels:
             return cls._of_labels(one, column)
         values, is_missing = column.to_numpy(), column.isna().to_numpy()
@@ -73,7 +56,7 @@ class ColumnAxis:
             kind, cells = "dates", cells[:: 1 + len(cells) // _MOST_DATES]
             places, steps = date2num(values), date2num(cells)
         else:
-            kind = scale_for(values[~is_missing]) if len(cells) > 2 else "linear"
+            kind = kind or (scale_for(values[~is_missing]) if len(cells) > 2 else "linear")
             if len(cells) > 2:
                 spaced = np.geomspace if kind == "log" else np.linspace
                 cells = spaced(cells[0], cells[-1], n_steps)

@@ -7,9 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from sapwood.assessment.rows import raw_columns
 from sapwood.formula.evaluation import evaluate
 from sapwood.model.model import Model, class_scores, log_probabilities
-from sapwood.report.column_axis import ColumnAxis, raw_columns
+from sapwood.report.column_axis import ColumnAxis
 from sapwood.report.figures import (
     BLUE,
     GREY,

@@ -2,12 +2,14 @@
 
 import copy
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from markupsafe import Markup
 from sklearn import config_context
 from sklearn.base import is_classifier
@@ -18,11 +20,20 @@ from sapwood._util.files import write_text
 from sapwood.assessment import Assessment, Baselines, Split
 from sapwood.assessment.recipes import python_for
 from sapwood.assessment.rows import Rows
-from sapwood.assessment.summaries import constants_table, errors_of, front_table, remarks
+from sapwood.assessment.summaries import (
+    as_rows,
+    errors_of,
+    front_table,
+    legends,
+    named_table,
+    named_tables,
+    remarks,
+)
 from sapwood.formula.export import export
 from sapwood.kernels.threads import one_blas_thread
-from sapwood.model import Result
+from sapwood.model import Model, Result
 from sapwood.report import model_plots as plots
+from sapwood.report.curves import MOST_PANELS, Curves
 from sapwood.report.effects import Effects, columns_used
 from sapwood.report.figures import MOST_DOTS
 from sapwood.report.mathml import LINES, to_mathml
@@ -49,6 +60,7 @@ def write_report(
     assessment: Assessment | None = None,
     intervals: Any = None,
     stability: Any = None,
+    tables: Mapping[str, pd.DataFrame] | None = None,
     model_file: str | PathLike[str] | None = None,
 ) -> Path:
     """Write the page for a model that was fitted on `X` and `y`.
@@ -80,6 +92,8 @@ def write_report(
         The result of `model.intervals`. It is otherwise worked out here.
     stability : Stability, optional
         The result of `model.stability`.
+    tables : mapping of DataFrame, optional
+        Further results under their headings, such as those of `solve` and `suggest`.
     model_file : str or path, optional
         Where the model is saved, for the commands that keep a member of its front.
 
@@ -96,9 +110,11 @@ def write_report(
         check_consistent_length(X_test, y_test)
     split, target = Split(X, rows.target, X_test, y_test), plots.name_of(rows.target)
     result: Result = model.result_
-    choice, has_front, classes = result.choice, result.has_front, result.model.labels
+    choice, has_front, classes = result.choice, hasattr(model, "front_"), result.model.labels
     baselines, effects = Baselines(model, split._replace(y=y), **rows.given), _effects(model, split)
     templates = [vars(one) | {"errors": errors_of(result, one)} for one in result.templates]
+    has_intervals = hasattr(model, "intervals")
+    intervals, failure = _intervals(model, rows, intervals) if has_intervals else (None, "")
     shown = []
     for row, one in enumerate(candidate.model for candidate in result.front):
         member = copy.copy(model).choose(row) if has_front else model
@@ -108,7 +124,7 @@ def write_report(
             shown.append(
                 {
                     "equations": to_mathml(one.equations(target)),
-                    "legend": one.legend,
+                    "legend": list(chain(*legends(result, row))),
                     "text": str(one),
                     "latex": export(one.formulas, "latex", classes or None, target),
                     "keeping": _keeping(row if has_front else None, model_file, command),
@@ -128,7 +144,9 @@ def write_report(
         how_to_read=result.model.how_to_read(target),
         classes=classes,
         lines=LINES,
-        templates=templates,
+        templates=templates if has_front else [],
+        curves=_curves(result.model, rows, intervals),
+        tables={heading: as_rows(table) for heading, table in (tables or {}).items()},
         is_scored_apart=assessment is not None and assessment.is_held_out,
         has_probabilities=result.model.has_probabilities,
         members=shown,
@@ -136,7 +154,8 @@ def write_report(
         front=front_table(result) if has_front else None,
         front_plot=has_front and inline_svg(plots.plot_front(model), "Error against size"),
         error_name=result.loss.label,
-        intervals=hasattr(model, "intervals") and _intervals(model, rows, intervals),
+        intervals=_constants(model, target, intervals) if intervals else None,
+        failure=failure,
         stability=stability,
         effects=effects.values(),
         most_dots=MOST_DOTS if len(y) > MOST_DOTS else None,
@@ -160,6 +179,7 @@ def _keeping(row: int | None, model_file: Any, command: str | None) -> dict[str,
     commands = [
         *([f"{command} --out {argument}"] if command and model_file is None else []),
         f"sapwood export {argument}{member} --to python --out formula.py",
+        f"sapwood export {argument}{member} --to sql --out formula.sql",
         f"sapwood predict {argument} new_rows.csv{member}",
     ]
     python = [f"model.save({file!r})"]
@@ -207,23 +227,38 @@ def _effects(model: Any, split: Split) -> dict[str, tuple[list[int], Markup]]:
     return drawn
 
 
-def _intervals(model: Any, rows: Rows, found: Any) -> dict[str, Any]:
-    """A regressor refits for each replicate, so its replicates are rationed."""
+def _curves(model: Model, rows: Rows, intervals: Any) -> dict[str, Any] | None:
+    if not (curves := Curves.of(model, rows)):
+        return None
+    labels = list(curves.panels)[:MOST_PANELS]
+    panels = [inline_svg(curves.plot(one, intervals), f"Curve {one}".strip()) for one in labels]
+    return {"panels": panels, "count": len(curves.panels)}
+
+
+def _intervals(model: Any, rows: Rows, given: Any) -> tuple[Any, str]:
+    """Or else why there are none. A search refits for each replicate, so those are rationed."""
+    if given or hasattr(model, "constants_"):
+        return given or model.intervals(), ""
     fitted, options = model.result_.model, {}
     if not fitted.labels:
         work = fitted.size * min(len(rows), 2000)
         options = {"n_replicates": int(np.clip(8e6 / work, 100, 400))}
     try:
         with one_blas_thread():
-            found = found or model.intervals(rows.X, rows.y, **rows.given, **options)
+            return model.intervals(rows.X, rows.y, **rows.given, **options), ""
     except ValueError as error:
-        return {"failure": str(error)}
-    equations = fitted.with_formulas(found.formulas).equations(plots.name_of(rows.target))
-    waiting, table = iter(found.names), constants_table(found.constants())
+        return None, str(error)
+
+
+def _constants(model: Any, target: str, found: Any) -> dict[str, Any]:
+    """The equations show where each constant stands, and which class it belongs to."""
+    if hasattr(model, "form_"):
+        equations = to_mathml([(target, model.form_)])
+        experiments = named_tables(found)[-1] if set(model.covariance_) - {*model.shared_} else None
+        return {"equations": equations, "table": named_table(found), "experiments": experiments}
+    waiting = iter(found.names)
     names = [{position: next(waiting) for position in own} for own in found.positions]
-    return {
-        "failure": None,
-        "equations": to_mathml(equations, names),
-        # The equations show which class each constant belongs to.
-        "table": [[name, *row[-4:]] for name, row in zip(["", *found.names], table, strict=True)],
-    }
+    equations = to_mathml(
+        model.result_.model.with_formulas(found.formulas).equations(target), names
+    )
+    return {"equations": equations, "table": named_table(found), "experiments": None}

@@ -46,6 +46,8 @@ class Dataset:
         is None where it marks that column's missing values.
     roles : dict of Series
         The column for each of the `roles` that were asked for.
+    unused : list of str
+        The file's other columns, but for those that were to be ignored.
     """
 
     X: pd.DataFrame
@@ -53,6 +55,7 @@ class Dataset:
     notes: list[str]
     indicators: dict[str, tuple[str, str | None]]
     roles: dict[str, pd.Series] = field(default_factory=dict)
+    unused: list[str] = field(default_factory=list)
 
 
 def load_dataset(
@@ -141,6 +144,7 @@ def load_dataset(
     y = frame[target] if frame[target].dtype == float else frame[target].astype(object)
     notes += sentinel_warnings(X.assign(**{target: y}))
     groups = group_column(identifiers(X, asked), len(X))  # the fit will say so
+    unused = [name for name in names if name not in unwanted and name not in used]
     used = [name for name in used if name != groups]
     notes.append(f"Using {counted(len(frame), 'row')} to predict {target!r} from {listed(used)}.")
     X.attrs[ORIGIN] = origin
@@ -152,7 +156,7 @@ def load_dataset(
         found["time"] = as_dates(found["time"], options)[0]
     elif "time" in found and found["time"].dtype != float and of_roles["time"] not in (order or ()):
         raise TableError(f"--time: {of_roles['time']!r} holds neither dates nor numbers.")
-    return Dataset(X, y, notes, indicators, found)
+    return Dataset(X, y, notes, indicators, found, unused)
 
 
 def _find_target(target: str | int, table: Table) -> str:
