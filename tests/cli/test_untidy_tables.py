@@ -1,13 +1,10 @@
 """`sapwood fit` on tables with labels, dates, gaps, groups, weights and exposures."""
 
 import io
-import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from bs4 import BeautifulSoup
 from click.testing import CliRunner
 from sklearn.metrics import d2_tweedie_score
 
@@ -16,33 +13,13 @@ from sapwood.cli import main
 from sapwood.report import plot_effect
 
 
-@pytest.fixture
-def fit(tmp_path, monkeypatch):
-    """Runs the command on a table whose target is `y`, and saves model.json."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sapwood.cli.checkpoints.user_cache_path", lambda name: tmp_path / "cache")
-
-    def run(table, *options, status=0):
-        table.to_csv("table.csv", index=False)
-        arguments = ["table.csv", "--target", "y", "--out", "model.json", "--jobs", 1, *options]
-        result = CliRunner().invoke(main, ["fit", *map(str, arguments), "--effort", "0.03"])
-        assert result.exit_code == status, result.output
-        return json.loads(result.stdout) if "--json" in options else result
-
-    return run
-
-
-def page():
-    return BeautifulSoup(Path("page.html").read_text(encoding="utf-8"), "html.parser")
-
-
-def test_labels_dates_and_gaps_from_the_file_to_the_page_and_back(fit, rng):
+def test_labels_dates_and_gaps_from_the_file_to_the_page_and_back(fit_table, page, rng):
     city, day, size = np.arange(600) % 30, rng.integers(300, size=600), rng.uniform(1, 3, 600)
     dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D")
     table = pd.DataFrame({"city": [f"<b>{k}" for k in city], "when": dates.strftime("%d/%m/%Y")})
     table["y"] = 1.5 * city + 0.05 * day + 4 * size + rng.normal(0, 0.1, 600)
     table["size"] = np.where(size > 2.9, np.nan, size)
-    text = fit(table, "--max-size", 12, "--report", "page.html").stdout
+    text = fit_table(table, "--max-size", 12, "--report", "page.html").stdout
     model = sapwood.load("model.json")
     legend = model.result_.model.legend
     assert "fitted to all 600 rows" in text and "a missing size counts as" in text
@@ -57,12 +34,12 @@ def test_labels_dates_and_gaps_from_the_file_to_the_page_and_back(fit, rng):
     assert np.std(pd.read_csv(io.StringIO(output)).prediction - table.y) < 0.3
 
 
-def test_the_reports_python_repeats_a_run_with_an_exposure_weights_and_groups(fit, rng):
+def test_the_reports_python_repeats_a_run_with_an_exposure_weights_and_groups(fit_table, page, rng):
     table = pd.DataFrame({"a": rng.uniform(0, 2, 200), "years": rng.uniform(1, 20, 200)})
     table = table.assign(w=rng.integers(1, 4, 200), site=np.arange(200) % 20)
     table["y"] = rng.poisson(table.years * np.exp(table.a))
     options = "--exposure", "years", "--weight", "w", "--group", "site", "--max-size", 8
-    found = fit(table, *options, "--json", "--report", "page.html")
+    found = fit_table(table, *options, "--json", "--report", "page.html")
     exec(page().select_one("#python").text, names := {})
     assert str(names["model"].formula_) == found["formula"] and list(names["X"]) == ["a"]
     assert names["model"].predict(pd.DataFrame({"a": [1]})) == pytest.approx(np.e, rel=0.05)
@@ -72,32 +49,32 @@ def test_the_reports_python_repeats_a_run_with_an_exposure_weights_and_groups(fi
     assert "same 'site'" in found["score_method"] and "y/years" in page().title.text
 
 
-def test_a_quantile_implies_its_loss(fit, rng):
+def test_a_quantile_implies_its_loss(fit_table, rng):
     table = pd.DataFrame({"a": rng.uniform(1, 3, 300)})
     table["y"] = 5 * table.a + rng.uniform(0, 4, 300)
-    assert fit(table, "--quantile", 0.9, "--json")["measure"] == "d2"
+    assert fit_table(table, "--quantile", 0.9, "--json")["measure"] == "d2"
     below = table.y < sapwood.load("model.json").predict(table[["a"]])
     assert below.mean() == pytest.approx(0.9, abs=0.03)
     assert (
         "only for --loss quantile"
-        in fit(table, "--quantile", 0.9, "--loss", "gamma", status=1).stderr
+        in fit_table(table, "--quantile", 0.9, "--loss", "gamma", status=1).stderr
     )
 
 
-def test_ordered_labels_take_a_trend_for_classes_too(fit, rng):
+def test_ordered_labels_take_a_trend_for_classes_too(fit_table, rng):
     grade = np.arange(400) % 4
     table = pd.DataFrame({"grade": np.take(["<low", "mid, fair", "good", ">=top"], grade)})
     table["y"] = rng.uniform(size=400) < np.take([0.1, 0.6, 0.4, 0.9], grade)
     order = 'grade=<low, "mid, fair", good, >=top'
-    found = fit(table, "--order", order, "--rising", "grade", "--json")
+    found = fit_table(table, "--order", order, "--rising", "grade", "--json")
     chances = sapwood.load("model.json").predict_proba(table[["grade"]][:4])[:, 1]
     assert (np.diff(chances) >= 0).all() and chances[0] < 0.25 and chances[3] > 0.75
     assert found["legend"][0] == "effect[grade] is" and found["scores"]["formula"]["auc"] > 0.7
 
 
-def test_a_total_is_a_likely_leak_and_time_takes_the_latest_rows(fit, rng):
+def test_a_total_is_a_likely_leak_and_time_takes_the_latest_rows(fit_table, rng):
     table = pd.DataFrame(rng.integers(100, size=(80, 3)), columns=list("abc"))
     table = table.assign(y=table.a + table.b, year=rng.permutation(80) // 10 + 2000)
-    found = fit(table, "--time", "year", "--json")
+    found = fit_table(table, "--time", "year", "--json")
     assert "'y' is an exact function of 'a', 'b'." in found["warnings"][0]
     assert found["held_out_rows"] == 20 and "from 2006 on" in found["score_method"]

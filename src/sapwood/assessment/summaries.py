@@ -104,14 +104,17 @@ def named_tables(intervals: Intervals) -> list[list[list[str]]]:
     header = ["constant", "value", "95% from", "to", header[-1]]
     if constants.index.nlevels == 1:
         return [[header, *rows]] * bool(rows)
-    own = constants[_varies(constants)]
     shared = [row for row in rows if row[0] in constants.index.get_level_values(0)]
-    cells = own.apply(lambda row: _with_error(row["value"], row["standard_error"]), axis=1)
+    own = {
+        name: one.droplevel(0).apply(_with_error, axis=1)
+        for name, one in constants[_varies(constants)].groupby(level=0, sort=False)
+    }
     tables = [[["shared", *header[1:]], *shared]] * bool(shared)
-    return tables + ([as_rows(cells.unstack(0, sort=False).reset_index())] if len(own) else [])
+    return tables + ([as_rows(pd.DataFrame(own).reset_index())] if own else [])
 
 
-def _with_error(value: float, error: float) -> str:
+def _with_error(constant: pd.Series) -> str:
+    value, error = constant["value"], constant["standard_error"]
     digits = np.clip(np.nan_to_num(np.log10(abs(value) / max(error, 1e-300) + 1)) + 2, 3, 10)
     return f"{rounded(value, int(digits))} ± {rounded(error, 2)}"
 
@@ -122,6 +125,6 @@ def as_rows(table: pd.DataFrame) -> list[list[str]]:
     def text(cell: object) -> str:
         if pd.isna(cell):
             return "none"
-        return rounded(cell, 4) if isinstance(cell, float) else str(cell).removesuffix(" 00:00:00")
+        return rounded(cell, 6) if isinstance(cell, float) else str(cell).removesuffix(" 00:00:00")
 
     return [list(map(str, table)), *table.astype(object).map(text).to_numpy().tolist()]

@@ -4,6 +4,7 @@ import math
 import threading
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -85,7 +86,8 @@ def assess(
     # Classic GP has no budget to share out among folds, and a given formula needs none.
     has_effort = hasattr(model, "effort") and (model.time_limit or math.inf) >= _SECONDS_FOR_FOLDS
     labels = rows.y if has_classes else X[by] if by else None
-    plan = Plan.of(rows, groups, time, labels, seed, has_effort or hasattr(model, "formula"))
+    varying = replace(rows, X=_within(X, by)) if by else rows
+    plan = Plan.of(varying, groups, time, labels, seed, has_effort or hasattr(model, "formula"))
     classes = np.unique(rows.y) if has_classes else None
     settings = None if has_classes else replicates(X)
 
@@ -114,6 +116,12 @@ def assess(
     leaks = leak_warnings(rows, assessment.predictions, list(used))
     method = " ".join(filter(None, [_method(model, n_rows, plan), assessment.method]))
     return assessment._replace(verdict=[*leaks, *assessment.verdict], method=method)
+
+
+def _within(X: pd.DataFrame, by: str) -> pd.DataFrame:
+    """Beside a column that is fixed in each experiment, its rows would all seem replicates."""
+    counts = X.groupby(by).nunique().max()
+    return X.drop(columns=counts.index[counts < 2])
 
 
 def _run_folds(model: Any, plan: Plan, run: Callable) -> list[Any]:

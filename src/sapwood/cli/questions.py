@@ -25,11 +25,12 @@ class Question(NamedTuple):
         # Named constants have classical intervals, which need no rows.
         given = {} if hasattr(model, "constants_") else {"X": rows.X, "y": rows.y} | rows.amounts
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # the table shows it
-            table = getattr(model, self.method)(*self.arguments, **given, **self.options)
-        if self.method != "solve":
-            return table
+            return getattr(model, self.method)(*self.arguments, **given, **self.options)
+
+    def headings(self, rows: Rows) -> dict[str, str]:
+        """The user's own names, which people read more easily than those in JSON."""
         names = {"target": str(rows.target.name), "value": self.arguments[0]}
-        return table.rename(columns=names)
+        return names if self.method == "solve" else {}
 
     def python(self, model: Any, rows: Rows) -> str:
         given = "" if hasattr(model, "constants_") else keywords(["X", "y", *rows.amounts])

@@ -160,8 +160,13 @@ class Run:
         for question in self._questions:
             if not self._mishaps.interrupted:
                 with step(f"--{question.method} has no answer"):
-                    shown["tables"][question.title] = table = question.answer(model, rows)
-                    output.table(question.key, question.title, table)
+                    table = question.answer(model, rows)
+                    shown["tables"][question.title] = named = table.rename(
+                        columns=question.headings(rows)
+                    )
+                    output.table(
+                        question.key, question.title, table if "json" in options else named
+                    )
         if wanted("report"):
             with step("The report could not be written"):
                 self._report(model, options["report"])

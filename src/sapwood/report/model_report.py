@@ -29,9 +29,10 @@ from sapwood.assessment.summaries import (
     named_tables,
     remarks,
 )
+from sapwood.fitting.intervals import BootstrapIntervals
 from sapwood.formula.export import export
 from sapwood.kernels.threads import one_blas_thread
-from sapwood.model import Model, Result
+from sapwood.model import Result
 from sapwood.report import model_plots as plots
 from sapwood.report.curves import MOST_PANELS, Curves
 from sapwood.report.effects import Effects, columns_used
@@ -40,6 +41,7 @@ from sapwood.report.mathml import LINES, to_mathml
 from sapwood.report.pages import inline_svg, render_page
 
 _MOST_EFFECTS = 18
+_MOST_LABELS = 6  # that get a curve each, unless they are experiments
 
 
 def write_report(
@@ -145,7 +147,7 @@ def write_report(
         classes=classes,
         lines=LINES,
         templates=templates if has_front else [],
-        curves=_curves(result.model, rows, intervals),
+        curves=_curves(model, rows, intervals),
         tables={heading: as_rows(table) for heading, table in (tables or {}).items()},
         is_scored_apart=assessment is not None and assessment.is_held_out,
         has_probabilities=result.model.has_probabilities,
@@ -156,6 +158,7 @@ def write_report(
         error_name=result.loss.label,
         intervals=_constants(model, target, intervals) if intervals else None,
         failure=failure,
+        is_bootstrap=isinstance(intervals, BootstrapIntervals),
         stability=stability,
         effects=effects.values(),
         most_dots=MOST_DOTS if len(y) > MOST_DOTS else None,
@@ -227,8 +230,9 @@ def _effects(model: Any, split: Split) -> dict[str, tuple[list[int], Markup]]:
     return drawn
 
 
-def _curves(model: Model, rows: Rows, intervals: Any) -> dict[str, Any] | None:
-    if not (curves := Curves.of(model, rows)):
+def _curves(model: Any, rows: Rows, intervals: Any) -> dict[str, Any] | None:
+    curves = Curves.of(model.result_.model, rows)
+    if not curves or (len(curves.panels) > _MOST_LABELS and not hasattr(model, "constants_")):
         return None
     labels = list(curves.panels)[:MOST_PANELS]
     panels = [inline_svg(curves.plot(one, intervals), f"Curve {one}".strip()) for one in labels]
