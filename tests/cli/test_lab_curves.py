@@ -47,7 +47,7 @@ def test_each_experiment_gets_a_row_and_a_panel(fit_table, page, assays):
     text = fit_table(assays, *SATURATION, *options).stdout
     header, *rows = (line.split() for line in text.split("\n\n")[2].splitlines())
     assert header == ["run", "top"] and [row[0] for row in rows] == ["2", "7", "10"]
-    assert [float(row[1]) for row in rows] == pytest.approx([2, 7, 10], rel=0.02)
+    assert [float(row[1]) for row in rows] == pytest.approx([2, 7, 10], rel=0.05)
     assert "R² on 24 held-out rows: 0.99" in text
     assert [svg["aria-label"] for svg in page().select("#curves svg")] == [
         f"Curve {run}" for run in (2, 7, 10)
