@@ -109,3 +109,8 @@ def test_an_exact_function_is_pointed_out_whatever_the_search_found(rng, target,
     y = target(X).rename("y")
     found = leak_warnings(Rows.of(X, y), pd.DataFrame({"observed": y, "predicted": 0.0}), [])
     assert f"'y' is an exact function of {columns}." in found[0] if columns else not found
+
+
+def test_one_later_year_is_enough_to_beat_the_mean(rows):
+    found = assess(SymbolicRegressor(**QUICK), *rows, time=2020 + np.arange(120) % 4)
+    assert found.n_rows == 30 and found.verdict == []

@@ -91,11 +91,12 @@ def _name(column: pd.Series, otherwise: str) -> str:
 def _later(time: pd.Series) -> tuple[np.ndarray, np.ndarray, Any]:
     """About a quarter of the rows; periods, since neighbours share their errors; and the start."""
     ranks, times = pd.factorize(_as_times(time), sort=True)
-    earlier = np.cumsum(np.bincount(ranks + 1, minlength=2))[:-1] / len(ranks)
     if len(times) < 2:
         raise ValueError("The table has too few times to hold any out.")
+    earlier = np.cumsum(np.bincount(ranks + 1))[:-1] / len(ranks)  # a row with no time is early
     first = 1 + int(np.abs(earlier[1:] - (1 - HELD_OUT)).argmin())
-    periods = (ranks - first).clip(0) * _PERIODS // (len(times) - first)
+    from_the_end = len(ranks) - pd.Series(ranks).rank(method="first").to_numpy(int)
+    periods = from_the_end * _PERIODS // np.count_nonzero(ranks >= first)
     start = str(times[first]).removesuffix(" 00:00:00").removesuffix(".0")
     return ranks >= first, periods, start
 

@@ -132,7 +132,7 @@ def _column_of_experiments(formula: str) -> str | None:
 def _pop_reading(options: dict[str, Any]) -> dict[str, Any]:
     """The keywords of `load_dataset` that are not at their defaults."""
     from sapwood.tables import ReadOptions
-    from sapwood.tables.dataset import ROLES
+    from sapwood.tables.roles import ROLES
 
     reading = {name: options.pop(name) for name in ("features", "ignore", "categorical")}
     orders = pairs("--order", options.pop("order"), "=", "cut=Fair,Good,Ideal", at_first=True)

@@ -10,6 +10,7 @@ from sapwood.assessment.recipes import call, keywords
 from sapwood.assessment.rows import Rows
 from sapwood.cli.knowledge import assignments, column_in_use, number
 from sapwood.tables import Dataset
+from sapwood.tables.names import listed
 
 
 class Question(NamedTuple):
@@ -22,6 +23,11 @@ class Question(NamedTuple):
     options: dict[str, Any]
 
     def answer(self, model: Any, rows: Rows) -> pd.DataFrame:
+        if self.method == "solve":
+            known = {self.arguments[0], *self.options.get("at", ())}
+            inputs = {one.name for one in model.result_.model.inputs if not one.labels}
+            if self.arguments[0] in inputs and (others := sorted(inputs - known)):
+                raise ValueError(f"The formula also uses {listed(others)}. Give values with --at.")
         # Named constants have classical intervals, which need no rows.
         given = {} if hasattr(model, "constants_") else {"X": rows.X, "y": rows.y} | rows.amounts
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # the table shows it

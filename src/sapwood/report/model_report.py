@@ -120,26 +120,16 @@ def write_report(
     shown = []
     for row, one in enumerate(candidate.model for candidate in result.front):
         member = copy.copy(model).choose(row) if has_front else model
-        given = assessment if row == choice else None
-        indicators = (name for column in one.inputs for name in column.indicators)
+        own: dict[str, Any] = {
+            "keeping": _keeping(row if has_front else None, model_file, command),
+            "templates": [t for t in templates if t["model"] == one],
+            "undrawn": [name for name in columns_used(one) if name not in effects],
+        }
         with config_context(assume_finite=True):  # `Baselines` has checked the scored rows' cells
-            shown.append(
-                {
-                    "equations": to_mathml(one.equations(target)),
-                    "legend": list(chain(*legends(result, row))),
-                    "text": str(one),
-                    "latex": export(one.formulas, "latex", classes or None, target),
-                    "keeping": _keeping(row if has_front else None, model_file, command),
-                    "templates": [t for t in templates if t["model"] == one],
-                    "indicator": next((v for v in indicators if v in one.variables), None),
-                    "size": one.size,
-                    "remarks": remarks(result, row),
-                    "assessment": given or baselines.assess(member),
-                    "plots": _fit_plots(member, split, row, given),
-                    "columns": columns_used(one),
-                    "undrawn": [name for name in columns_used(one) if name not in effects],
-                }
-            )
+            given = assessment if row == choice else None
+            own["assessment"] = given or baselines.assess(member)
+            own["plots"] = _fit_plots(member, split, row, given)
+        shown.append(own | _formula(result, row, target))
     page = render_page(
         "model.html",
         title=title or f"A formula for {target}",
@@ -172,6 +162,22 @@ def write_report(
     )
     write_text(path, page)
     return Path(path)
+
+
+def _formula(result: Result, row: int, target: str) -> dict[str, Any]:
+    """A member of the front, in all the ways that the page writes it."""
+    one = result.front[row].model
+    indicators = (name for column in one.inputs for name in column.indicators)
+    return {
+        "equations": to_mathml(one.equations(target)),
+        "legend": list(chain(*legends(result, row))),
+        "text": str(one),
+        "latex": export(one.formulas, "latex", one.labels or None, target),
+        "indicator": next((name for name in indicators if name in one.variables), None),
+        "size": one.size,
+        "remarks": remarks(result, row),
+        "columns": columns_used(one),
+    }
 
 
 def _keeping(row: int | None, model_file: Any, command: str | None) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from sapwood.data.labels import holds_dates, is_identifier
+from sapwood.data.labels import is_identifier
 from sapwood.data.schema import ORIGIN, group_column, identifiers
 from sapwood.tables.columns import (
     as_categories,
@@ -19,13 +19,11 @@ from sapwood.tables.columns import (
     sentinel_warnings,
     why_unusable,
 )
-from sapwood.tables.encoding import as_numbers, keep_rows, without_missing
+from sapwood.tables.encoding import as_numbers, without_missing
 from sapwood.tables.names import counted, find_columns, find_name, listed
 from sapwood.tables.raw import DEFAULT_OPTIONS, ReadOptions, TableError
+from sapwood.tables.roles import find_roles, role_columns, rows_to_fit
 from sapwood.tables.table import Table, read_table
-
-ROLES = ("group", "time", "weight", "exposure", "sigma", "by")
-_AMOUNTS = ("weight", "exposure", "sigma")
 
 
 @dataclass(frozen=True)
@@ -103,25 +101,17 @@ def load_dataset(
     table = read_table(path, options)
     notes, names = list(table.notes), list(table.frame.columns)
     target = _find_target(target, table)
-    of_roles = _find_roles(roles or {}, names, target)
+    of_roles = find_roles(roles or {}, names, target)
     ignored = find_columns(ignore, names, "--ignore")
     asked = find_columns(features or (), names, "--features")
     if target in asked + ignored:
         raise TableError(f"The target {target!r} cannot be in --features or --ignore too.")
     if ignored:
         notes.append(f"Left out {listed(ignored)}, as asked.")
-    frame = _rows_to_fit(table, target, of_roles, notes)
+    frame = rows_to_fit(table, target, of_roles, notes)
 
     by = [name for role, name in of_roles.items() if role == "by"]
-    declared = {
-        name: as_categories(frame[name], options.missing)
-        for name in [*find_columns(categorical, names, "--categorical"), *by]
-    }
-    for wanted, labels in (order or {}).items():
-        name = find_name(wanted, names, "column", "--order")
-        declared[name] = as_ordered(frame[name], labels, options.missing)
-    if target in declared:
-        raise TableError(f"The target {target!r} cannot be in --categorical or --order.")
+    declared = _declared(frame, target, [*categorical, *by], order or {}, options)
     unwanted = {target, *ignored, *(n for role, n in of_roles.items() if role != "time")} - {*by}
     candidates = [name for name in dict.fromkeys([*(asked or names), *by]) if name not in unwanted]
     used = _usable(frame, candidates, declared, table.problems, notes, bool(asked), encode)
@@ -151,12 +141,7 @@ def load_dataset(
     if target in table.truths:
         y.attrs[ORIGIN] = {"truths": table.truths[target]}
     indicators = {name: (t.name, label) for t in texts for name, label in t.indicators.items()}
-    found = {role: frame[name] for role, name in of_roles.items()}
-    if "time" in found and has_dates(found["time"]):
-        found["time"] = as_dates(found["time"], options)[0]
-    elif "time" in found and found["time"].dtype != float and of_roles["time"] not in (order or ()):
-        raise TableError(f"--time: {of_roles['time']!r} holds neither dates nor numbers.")
-    return Dataset(X, y, notes, indicators, found, unused)
+    return Dataset(X, y, notes, indicators, role_columns(frame, of_roles, options), unused)
 
 
 def _find_target(target: str | int, table: Table) -> str:
@@ -168,40 +153,25 @@ def _find_target(target: str | int, table: Table) -> str:
         raise TableError(f"{error} {doubt or ''}") from None
 
 
-def _find_roles(roles: Mapping[str, str | int], names: list[str], target: str) -> dict[str, str]:
-    if unknown := [role for role in roles if role not in ROLES]:
-        raise TableError(f"{unknown[0]!r} is no role. The roles are {listed(ROLES)}.")
-    found = {role: find_name(name, names, "column", f"--{role}") for role, name in roles.items()}
-    for role, name in found.items():
-        if name == target:
-            raise TableError(f"The target {target!r} cannot be --{role} too.")
+def _declared(
+    frame: pd.DataFrame,
+    target: str,
+    categorical: Sequence[str | int],
+    order: Mapping[str, Sequence[str]],
+    options: ReadOptions,
+) -> dict[str, pd.Series]:
+    """The columns that the user says are labels."""
+    names = list(frame.columns)
+    found = {
+        name: as_categories(frame[name], options.missing)
+        for name in find_columns(categorical, names, "--categorical")
+    }
+    for wanted, labels in order.items():
+        name = find_name(wanted, names, "column", "--order")
+        found[name] = as_ordered(frame[name], labels, options.missing)
+    if target in found:
+        raise TableError(f"The target {target!r} cannot be in --categorical or --order.")
     return found
-
-
-def _rows_to_fit(
-    table: Table, target: str, roles: Mapping[str, str], notes: list[str]
-) -> pd.DataFrame:
-    """Those with a target, and with any weight, exposure, error bar and experiment."""
-    frame, exact = table.frame, [name for role, name in roles.items() if role != "group"]
-    for name in [target, *exact]:
-        if problem := table.problems.get(name):
-            raise TableError(problem.replace(", or --ignore the column", ", or remove it"))
-    for name in [target, *(name for role, name in roles.items() if role in (*_AMOUNTS, "by"))]:
-        frame = keep_rows(frame, frame[name].notna(), f"no value for {name!r}", notes)
-    if frame[target].dtype != float and holds_dates(frame[target]):
-        raise TableError(f"The target {target!r} holds dates or times. Choose another --target.")
-    for role, name in roles.items():
-        if role not in _AMOUNTS:
-            continue
-        if (column := frame[name]).dtype != float:
-            raise TableError(f"--{role} needs numbers, but {name!r} holds text.")
-        if (is_wrong := column <= 0 if role == "sigma" else column < 0).any():
-            row = is_wrong.idxmax()
-            raise TableError(
-                f"--{role}: {name!r} should be above 0, but row {row} has {column[row]:g}."
-            )
-        frame = keep_rows(frame, column > 0, f"0 for {name!r}", notes)
-    return frame
 
 
 def _usable(
