@@ -99,6 +99,16 @@ class Structure:
         named = {name: parts[name] for name in self.constants if name in parts}
         return substitute(substitute(self.outer, bodies), named)
 
+    def formula(self, parts: Parts, columns: Sequence[str]) -> Formula:
+        """Filled in. A minus before a number joins it, as it does when the text is read back."""
+        nodes: list[Node] = []
+        for node in self.filled(parts):
+            if node == OPERATORS["neg"] and isinstance(last := nodes[-1], float):
+                nodes[-1] = 0.0 - last
+            else:
+                nodes.append(node)
+        return Formula(tuple(nodes), tuple(columns))
+
     def arguments(self, data: Data, constants: Mapping[str, Any]) -> dict[Call, np.ndarray]:
         columns = data.columns | dict(constants)
         return {

@@ -9,7 +9,6 @@ import numpy as np
 from sapwood.data import Data
 from sapwood.fitting.joint import Joint
 from sapwood.fitting.structure import Parts
-from sapwood.formula import Formula
 from sapwood.model import Candidate
 from sapwood.priors.criterion import Code, Domain, repeats_of
 from sapwood.search.candidates import Candidates
@@ -50,7 +49,7 @@ class Judge(Candidates):
         for function, domain in self._domains.items():
             length, obscurity = criterion.of_formula(joint.parts[function], domain)
             code += length, max(obscurity - criterion.of_angles(parts[function]), 0)
-        formula = Formula(tuple(self.search.structure.filled(parts)), self.rows.names)
+        formula = self.search.structure.formula(parts, self.rows.names)
         return Solution(
             joint, self._candidate(joint.fit, "structure", formula, Code(*code.tolist()))
         )

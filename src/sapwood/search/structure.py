@@ -170,7 +170,7 @@ class StructureSearch(RegressionSearch):
             self._take(pool_of(running))
 
     def _leader_with(self, parts: Parts, epoch: Generation) -> Leader:
-        formula = Formula(tuple(self.structure.filled(self._parts | parts)), self.rows.names)
+        formula = self.structure.formula(self._parts | parts, self.rows.names)
         losses = (
             self.loss.in_user_units(self.loss.mean(rows, formula(rows.X))) if rows else np.nan
             for rows in (self.unweighted_sample, self.partition.validation)

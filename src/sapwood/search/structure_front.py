@@ -28,7 +28,7 @@ def finalise(search: "StructureSearch", rng: np.random.Generator, interrupted: b
 
     def rounded(joint: Joint, rows: Data) -> tuple[Formula, Parts]:
         parts = finisher.final(joint, rows)
-        known[formula := Formula(tuple(structure.filled(parts)))] = joint, parts
+        known[formula := structure.formula(parts, rows.names)] = joint, parts
         return formula, parts
 
     class Rounded(Judge):
