@@ -23,6 +23,7 @@ LAWLIKE = 0.02  # the share of variance below which the data may follow a law
 STEEP = 5.0  # an exponent
 FLAT = 0.15  # the range of a function's values, over their size
 RADIANS_IN_A_BEND = 8.0
+SLIGHT = 1e-5  # a shift of this share of a value's range only hides a pole at 0
 WIDE_RANGE = 2.5  # times the target's
 
 _ARITHMETIC = {"add": 0.1, "sub": 0.1, "neg": 0.0, "mul": 0.2, "div": 0.6, "pow": 0.4}
@@ -173,6 +174,9 @@ class Criterion:
         )
         divisor = b if operator.name == "div" else a if exponent < 0 else 1
         has_pole = np.min(divisor) < 0 < np.max(divisor) or np.isnan(result).any()
+        if operator.name == "add" and np.ndim(a) != np.ndim(b):
+            shift, near = (b, a[0]) if np.ndim(a) else (a, b[0])
+            has_pole |= 0 < shift < SLIGHT * near.max() and 0 <= near.min() < SLIGHT * near.max()
         is_first = not any(np.isnan(value).any() for value in values)
         obscurity = self.nesting * nesting + self.steep_power * (abs(exponent) > STEEP or is_flat)
         repeats = sum(one.repeats for one in parts)

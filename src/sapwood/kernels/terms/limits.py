@@ -18,6 +18,7 @@ from sapwood.kernels.terms.records import (
     LOOKUP,
     NEAR_BOX,
     PROBE_ROWS,
+    SHIFT,
     TWO_VALUED,
     VARIABLE,
 )
@@ -51,6 +52,9 @@ def _is_bounded(chain: np.record, tree: np.record) -> bool:
             tree.shape_cost += problem.bend_cost * math.log1p(bends**2) / 2
         elif primitive.constant == AS_EXPONENT and abs(node.constant) > problem.steep:
             tree.shape_cost += problem.steep_cost
+        elif node.code == SHIFT and read_float(a + 4 * NEAR_BOX) == 0:
+            if 0 < node.constant < problem.slight * read_float(a + high + 4 * NEAR_BOX):
+                tree.shape_cost += problem.pole_cost
         if not -_LARGEST < bounds[0, FAR_BOX] <= bounds[1, FAR_BOX] < _LARGEST:
             tree.shape_cost += problem.pole_cost
             bounds[0, FAR_BOX], bounds[1, FAR_BOX] = bounds[0, NEAR_BOX], bounds[1, NEAR_BOX]

@@ -20,6 +20,7 @@ from sapwood.priors.criterion import (
     FLAT,
     LAWLIKE,
     RADIANS_IN_A_BEND,
+    SLIGHT,
     STEEP,
     WIDE_RANGE,
     Code,
@@ -229,6 +230,7 @@ class Problem:
             "probe_start": 0 if limits.probes is None else self._probe_start,
             "conditions": 0 if limits.probes is None else limits.probes.conditions.ctypes.data,
             "flat": FLAT,
+            "slight": SLIGHT,
             "n_required": len(limits.required),
         }
         for name, value in settings.items():

@@ -116,6 +116,7 @@ PROBLEM = _record(
     pole_cost="f8",
     steep="f8",
     flat="f8",
+    slight="f8",
     radians_in_a_bend="f8",
 )
 
