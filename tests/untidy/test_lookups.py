@@ -56,7 +56,7 @@ def test_unseen_and_missing_labels_get_the_common_effect(noisy):
     rows = X[:2].assign(city=["nowhere", None], x=2.0)
     np.testing.assert_allclose(model.predict(rows), 6 + effect.mean(), atol=0.15)
     assert model.formula_.legend[0] == "effect[city] is"
-    assert model.formula_.legend[-1].endswith("for any other")
+    assert sum(line.endswith("any other") for line in model.formula_.legend) == 1
 
 
 def test_every_member_takes_the_raw_table_and_is_saved(noisy, tmp_path):

@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from sapwood.data.labels import distinct_texts
+from sapwood.data.labels import MISSING_WORDS, tidy
 
 SECONDS = {"years": 365.2425 * 86400, "days": 86400.0, "hours": 3600.0, "seconds": 1.0}
 CALENDAR = {
@@ -14,7 +14,7 @@ CALENDAR = {
     "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
     "hour": tuple(map(str, range(24))),
 }
-_DAY_AND_MONTH = r"^(\d\d?)[-/.](\d\d?)[-/.](?:\d{4}|\d\d)(?!\d)"
+_DAY_AND_MONTH = r"^(\d\d?)[-/.](\d\d?)[-/.](?:\d{4}|\d\d)(?:\D|$)"
 _DAY_COUNT = r"[2-5]\d{4}(?:\.\d*)?"  # as a spreadsheet shows a date whose format is lost
 _TIME_OF_DAY = r"\d\d?:\d\d"
 
@@ -24,8 +24,11 @@ class AmbiguousDates(ValueError):
 
 
 def _texts(cells: pd.Series, missing: Collection[str]) -> tuple[np.ndarray, pd.Series, int]:
-    codes, distinct, texts = distinct_texts(cells, missing)
-    return codes, pd.Series(texts, dtype="string"), len(distinct)
+    """Each row's code, the text of each code that is not missing, and the number of codes."""
+    codes, distinct = pd.factorize(cells)
+    texts = pd.Series(np.asarray(distinct, object)).astype("string").str.strip()
+    words = MISSING_WORDS.union(tidy(word).casefold() for word in missing)
+    return codes, texts[~texts.str.lower().isin(words)], len(distinct)
 
 
 def day_comes_first(cells: pd.Series, missing: Collection[str] = ()) -> bool | None:
@@ -33,7 +36,7 @@ def day_comes_first(cells: pd.Series, missing: Collection[str] = ()) -> bool | N
     if cells.dtype.kind == "M":
         return None
     texts = _texts(cells, missing)[1]
-    pairs = texts.str.extract(_DAY_AND_MONTH).dropna().astype(int)
+    pairs = texts[texts.str.match(_DAY_AND_MONTH)].str.extract(_DAY_AND_MONTH).dropna().astype(int)
     days_first, days_second = (pairs.index[pairs[place] > 12] for place in (0, 1))
     if len(days_first) and len(days_second):
         both = f"{texts[days_first[0]]!r} and {texts[days_second[0]]!r}"

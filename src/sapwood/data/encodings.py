@@ -12,6 +12,7 @@ from sapwood.data.dates import CALENDAR, SECONDS, calendar_part, read_dates
 from sapwood.data.labels import distinct_texts, label_key
 
 UNSEEN, MISSING = -1, -2
+_MOST_COMMON_LABELS = 8  # that a legend lists, although they have the default
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ class Lookup:
     default: float = math.nan
     part: str = ""
     day_first: bool | None = None
+    is_ordered: bool = False
     charge: float = field(default=0.0, compare=False)
 
     def positions(self, cells: Any) -> np.ndarray:
@@ -108,9 +110,11 @@ class Lookup:
         rows: dict[float, list[str]] = {}
         for label, value in zip(self.labels, self.values, strict=True):
             rows.setdefault(value, []).append("(missing)" if label is None else label)
+        if not (self.part or self.is_ordered or math.isnan(self.default)):
+            rows = dict(sorted(rows.items(), reverse=True))
         if not (self.part or math.isnan(self.default)):
-            rows.pop(self.default, None)
-            rows[self.default] = ["any other"]
+            common = rows.get(self.default, [])
+            rows[self.default] = [*common * (len(common) <= _MOST_COMMON_LABELS), "any other"]
         width = max(len(short(value)) for value in rows)
         return [f"{name} is"] + [
             f"  {short(value):>{width}}  for {', '.join(labels)}" for value, labels in rows.items()

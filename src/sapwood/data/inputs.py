@@ -240,7 +240,7 @@ def with_variables(
     one: Input, cells: pd.Series, indicators: Collection[str] | None, tails: Sequence[str]
 ) -> Input:
     """Labels with a lookup for each of the `tails`, and with these `indicators`, or all of them."""
-    blank = Lookup(one.name, one.labels, (0.0,) * len(one.labels), 0.0)
+    blank = Lookup(one.name, one.labels, (0.0,) * len(one.labels), 0.0, is_ordered=one.is_ordered)
     given: dict[str, Encoding] = {f"effect[{one.name}{tail}]": blank for tail in tails}
     if indicators is None or any(name.startswith(f"{one.name}=") for name in indicators):
         shares = np.bincount(find_labels(cells, one.labels), minlength=len(one.labels)) / len(cells)

@@ -13,6 +13,7 @@ MISSING_WORDS = {"", "?", "na", "n/a", "nan", "null", "#n/a", "<na>"}
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|\d\d?:\d\d|\d\d?[ -]{_MONTH}[ -]\d\d|{_MONTH} \d\d?,? \d\d"
+    rf"|[a-z]{{3,9}},? (\d\d? {_MONTH}|{_MONTH} \d\d?,?) \d{{4}}|[01]\d/[12]\d{{3}}$"
     rf"|[12]\d{{3}}-[01]\d$|{_MONTH}[ -]\d{{4}}$",
     re.IGNORECASE,
 )

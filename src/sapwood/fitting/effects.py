@@ -17,6 +17,7 @@ _MOST_COLUMNS = 60
 _ROUNDS = 6
 _ROWS_FOR_A_KNOT = 12  # for each column
 _MOST_KNOTS = 3
+_COST_OF_FACTORS = 0.03  # nats for each row. Where terms fit about as well, they are easier to read
 
 
 def first_encodings(data: Data, loss: Loss, trends: Mapping[str, int] = {}) -> dict[str, Encoding]:
@@ -120,7 +121,7 @@ def _additive_model(
         tables = [
             t._replace(values=p.values) for t, p in zip(used, posteriors, strict=True)
         ] or tables
-    return np.log(noise) + are_factors * y.mean(), posteriors, are_factors
+    return np.log(noise) + are_factors * (y.mean() + _COST_OF_FACTORS), posteriors, are_factors
 
 
 def _working(y: np.ndarray, output: np.ndarray, link: str) -> tuple[np.ndarray, np.ndarray]:

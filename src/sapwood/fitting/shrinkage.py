@@ -49,7 +49,7 @@ class Posterior(NamedTuple):
     @property
     def errors(self) -> np.ndarray:
         """Those of the values."""
-        return np.sqrt(1 / (self.precisions + 1 / max(self.variance, 1e-300)))
+        return np.sqrt(1 / (self.precisions + 1 / max(self.variance, self.values.var(), 1e-300)))
 
 
 def table_of(rows: Data, name: str, slopes: np.ndarray) -> Table:
@@ -64,7 +64,7 @@ def table_of(rows: Data, name: str, slopes: np.ndarray) -> Table:
         n_groups = pd.Series(rows.groups).groupby(codes).transform("nunique").to_numpy()
         codes = np.where(n_groups > 1, codes, -1)
     ranks = None
-    if any(column.is_ordered and column.name == one.column for column in rows.schema.inputs):
+    if one.is_ordered:
         count = len(one.labels) - (one.labels[-1] is None)
         ranks = np.pad(np.arange(count) - (count - 1) / 2, (0, len(one.labels) - count))
     return Table(np.tile(codes, n_copies), slopes, np.array(one.values), ranks)

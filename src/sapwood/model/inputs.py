@@ -70,6 +70,7 @@ def _encoding(one: Input, data: dict[str, Any]) -> Encoding:
     if issubclass(kind, Lookup):
         own["labels"] = CALENDAR[own["part"]] if own["part"] else one.labels
         own["values"] = tuple(map(float, own["values"]))
+        own["is_ordered"] = one.is_ordered and kind is Lookup
         if not 0 < len(own["values"]) == len(own["labels"]) or not np.isfinite(own["values"]).all():
             raise ValueError(f"{data['name']!r} should have a number for each label")
     if kind is Elapsed and (own["unit"] not in SECONDS or np.isnat(np.datetime64(own["origin"]))):

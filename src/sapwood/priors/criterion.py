@@ -31,6 +31,7 @@ _POWERS = {"pow", "square", "sqrt"}
 _WAVES = {"sin", "cos", "tan"}
 _CORNERS = {"min", "max", "abs"}
 _FEWEST_LEVELS = 12
+_EXPLOSION = 1e9  # times the target's range, within one range of the data: as bad as a pole
 
 FUNCTION, WAVE, POWER, ROOT = 1, 2, 4, 8  # a root is any power that need not be whole
 
@@ -151,6 +152,8 @@ class Criterion:
             outputs = fold(nodes, leaf, branch).values
             near = outputs[0][np.isfinite(outputs[0])] if variables else []
             output_range = _log1p(np.ptp(near) / (WIDE_RANGE * domain.span)) if len(near) else 0
+            explodes = len(near) and np.nanmax(np.abs(outputs)) > _EXPLOSION * domain.span
+        parts.append(Code(0, self.pole * explodes))
         parts = parts[:1] if is_standard else [*parts, *map(self.of_node, nodes)]
         return Code(*map(float, np.sum([*parts, Code(self.output_range * output_range)], axis=0)))
 

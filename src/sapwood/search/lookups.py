@@ -177,13 +177,11 @@ def _plain(one: Candidate, fit: LookupFit, before: Data, options: Options) -> Ow
     """With each table rounded, and in the units in which the formula uses it."""
     fitted: dict[str, Any] = {name: fit.rows.schema.encodings[name] for name in fit.errors}
     counts = Counter(node for nodes in fit.formulas for node in nodes)
-    defaults = {n: e.default for n, e in fitted.items() if isinstance(e, Lookup) and counts[n] == 1}
+    once = {n: e for n, e in fitted.items() if isinstance(e, Lookup) and counts[n] == 1}
     positive = {name for name, column in before.columns.items() if column.min() >= 0} - {*fitted}
     write = Writer(before.names, {operator.name for operator in options.operators})
     lines: dict[str, Line] = {}
-    formulas = [
-        write(absorbed(Simplifier(positive)(nodes), defaults, lines)) for nodes in fit.formulas
-    ]
+    formulas = [write(absorbed(Simplifier(positive)(nodes), once, lines)) for nodes in fit.formulas]
     encodings, in_new, in_old = dict[str, Encoding](), {}, {}
     for name, encoding in fitted.items():
         if not isinstance(encoding, Lookup):

@@ -53,8 +53,8 @@ def _is_bounded(chain: np.record, tree: np.record) -> bool:
         elif primitive.constant == AS_EXPONENT and abs(node.constant) > problem.steep:
             tree.shape_cost += problem.steep_cost
         elif node.code == SHIFT and read_float(a + 4 * NEAR_BOX) == 0:
-            if 0 < node.constant < problem.slight * read_float(a + high + 4 * NEAR_BOX):
-                tree.shape_cost += problem.pole_cost
+            slight = problem.slight * read_float(a + high + 4 * NEAR_BOX)
+            tree.shape_cost += problem.pole_cost * (0 < node.constant < slight)
         if not -_LARGEST < bounds[0, FAR_BOX] <= bounds[1, FAR_BOX] < _LARGEST:
             tree.shape_cost += problem.pole_cost
             bounds[0, FAR_BOX], bounds[1, FAR_BOX] = bounds[0, NEAR_BOX], bounds[1, NEAR_BOX]
