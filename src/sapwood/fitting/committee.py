@@ -20,7 +20,7 @@ _STEP = 0.35  # a new row is an old one, plus this share of the difference of tw
 _TREES = 16
 _SHARE_OF_TREES = 0.8
 _MOST_FOR_A_ROW = 3.0  # times the target's variance
-_WEIGHT = 1.0
+_WEIGHT = 0.7
 _ROWS_THAT_HALVE_IT = 600
 _SLACK = 2.5  # a committee with more than this times the best formula's loss is hardly heard
 

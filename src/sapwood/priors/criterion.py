@@ -110,6 +110,8 @@ class Criterion:
     # Evidence grows with the rows, and a reader's patience does not.
     rows_for_a_node: float = 650.0
     rows_for_obscurity: float = 250.0
+    long_formula: float = 57.0  # nodes
+    usually_explained: float = 1.4
 
     def of_variable(self, n_columns: int) -> float:
         return self.variable * (1 + math.log(n_columns))
@@ -167,9 +169,9 @@ class Criterion:
         is_whole = operator.name == "pow" and exponent % 1 == 0 and not np.ndim(b)
         kind &= ~ROOT if is_whole else kind
         has_function, n_bends = any(p.has_function for p in parts), sum(p.n_bends for p in parts)
-        # A function in a function is nested. So, by half, is a root or an indicator in any bend.
+        # A function in a function is the worst. A root or an indicator in any bend is less bad.
         nesting = (n_bends * bool(kind) + bool(kind & parts[0].kind & POWER)) / 2
-        nesting += 0.5 * (has_function and bool(kind & FUNCTION))
+        nesting += 1.5 * (has_function and bool(kind & FUNCTION))
         is_flat = (
             may_be_flat(operator)
             and not is_whole
@@ -224,9 +226,17 @@ class Criterion:
         length = (
             self.total(code, rows_to_read) * (1 + self.few_rows / n)
             + self.constant * n_fitted
-            + size * n / self.rows_for_a_node
+            + self._for_reading(size, 2 * for_a_row) * n / self.rows_for_a_node
         )
         return 2 * (length - gain) / n
+
+    def _for_reading(self, size: float, explained: float) -> float:
+        """In nodes. Patience falls as a formula grows, and each node is judged beside the whole.
+
+        `explained` is the logarithm of the factor by which the formula lowers the variance.
+        """
+        worth = min((max(explained, 0) / self.usually_explained) ** 0.6, 1.5)
+        return worth * size * (0.5 + size / self.long_formula)
 
     def of_nodes(self, count: int, n_rows: float) -> float:
         """About what this many ordinary nodes add to a score."""
@@ -278,7 +288,7 @@ class Criterion:
 
         `entropy` is the loss that telling the rarest class from each other one could save.
         """
-        for_size = 0.025 * min(entropy, math.log(2)) * math.log(size + 10)
+        for_size = 0.08 * min(entropy, math.log(2)) * math.log(size + 60)
         return left_out + self.total(code, n_rows) / n_rows + for_size
 
     def smallest_as_good(

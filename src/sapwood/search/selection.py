@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 
 from sapwood.data import Data
 from sapwood.data.outliers import outlyingness
@@ -26,6 +27,7 @@ from sapwood.search.loop import NoFormula, nothing_found
 from sapwood.search.regression import RegressionSearch
 
 _WORK_PER_ROW_AND_CANDIDATE = 110
+_MOST_CORRELATION = 0.6
 _LEAST_ODDS = 0.02
 
 Refitted = Callable[[Candidate, Data], Candidate]
@@ -64,7 +66,8 @@ def finalise(
     candidates = _without_doubtful_poles(search, candidates)
     if search.loss.is_quadratic and not (validation or interrupted):
         candidates = _with_committee(search, candidates, found.judged, rng)
-    candidates = _by_worth(search, candidates, found.of_constant)
+    if not validation:
+        candidates = _in_time_order(candidates, found.judged)
     chosen = _choose(search, candidates, found.validation, rng)
     templates = [one for one in every if one.template]
     notes = list(_notes(search, chosen, templates, found.judged))
@@ -126,10 +129,26 @@ def _refitted_front(
     return front, list(of_templates.values())
 
 
-def _by_worth(
-    search: RegressionSearch, candidates: Sequence[Candidate], of_constant: float
-) -> list[Candidate]:
-    return list(candidates)
+def _in_time_order(candidates: Sequence[Candidate], rows: Data) -> list[Candidate]:
+    """Errors that follow each other in time are less evidence, so a search gains more by chance."""
+    times = [one.variables[0] for one in rows.schema.inputs if one.elapsed]
+    if not times or len(rows.y) <= FEW_ROWS:
+        return list(candidates)
+    best = min(candidates, key=lambda one: one.score)
+    errors = rankdata(rows.y - best.formula(rows.X)) - (len(rows.y) + 1) / 2
+    errors = errors[np.argsort(rows.columns[times[0]], kind="stable")]
+    correlation = np.clip(
+        errors[1:] @ errors[:-1] / (errors @ errors + 1e-300), 0, _MOST_CORRELATION
+    )
+    more = 2 * correlation / (1 - correlation)  # times the optimism, for errors of the first order
+
+    def allowed_for(one: Candidate) -> Candidate:
+        optimism = min((one.estimated_loss + 1e-300) / (one.train_loss + 1e-300), 1e9) ** more
+        return replace(
+            one, score=one.score + math.log(optimism), estimated_loss=one.estimated_loss * optimism
+        )
+
+    return list(map(allowed_for, candidates))
 
 
 def _with_committee(

@@ -138,7 +138,7 @@ def measure(problem: np.record, tree: Any, is_model: bool) -> int:
         in_link = problem.undoes_link >= 0 and not (is_term and node.code == problem.undoes_link)
         is_two_valued = node.code == VARIABLE and trait(problem, node.column, records.KIND) > 0
         if primitive.kind & records.FUNCTION and (index > before_function or in_link):
-            tree.cost += problem.nesting_cost
+            tree.cost += 2 * problem.nesting_cost
         elif index > before_bend and (
             primitive.kind & (records.FUNCTION | records.ROOT) or is_two_valued
         ):
