@@ -79,6 +79,7 @@ def main():
     warnings.simplefilter("ignore")
     SymbolicRegressor(effort=0.01).fit([[1], [2], [3]], [1, 2, 4])  # loads the kernels
     laws = pd.read_csv(options.laws)
+    laws["formula"] = laws.formula.str.replace("Abs(", "abs(")  # as SymPy spells it
     runs = [
         (
             {"law": law.name, "noise": options.noise, "effort": options.effort},
