@@ -9,21 +9,34 @@ from scipy.special import gammaln
 
 from sapwood.data import Data
 from sapwood.fitting.constants import Fit, fit_constants, identifiable_constants, linearise
+from sapwood.fitting.phases import with_plain_waves
 from sapwood.fitting.templates import FittedTemplate, fit_template
 from sapwood.formula import Formula, Node
 from sapwood.kernels.terms.records import VARIABLE
 from sapwood.losses import IDENTITY
 from sapwood.model import Candidate, Model
-from sapwood.priors.criterion import LAWLIKE, Code, Domain, Evidence, charges_of, repeats_of
+from sapwood.priors.criterion import (
+    EXACT,
+    LAWLIKE,
+    WAVE,
+    Code,
+    Domain,
+    Evidence,
+    charges_of,
+    kind_of,
+    repeats_of,
+)
 from sapwood.search import archives
 from sapwood.search.enumeration import best_forms, shows_its_shape, small_forms, standard_curves
 from sapwood.search.pi_groups import PiGroups
 from sapwood.search.regression import RegressionSearch
 from sapwood.search.scaling import probes_of
+from sapwood.search.series import as_series, seasonal_forms, with_persistent_errors
 from sapwood.search.subproblem import Subproblem
 
 _LINEAR_CANDIDATES = 3
 _ENUMERATED = 5
+_NO_WORSE = 1.03  # times the loss, for a wave with a round period
 _WORK_TO_ENUMERATE = 3e8
 FEW_ROWS = 30  # a small table. With more, enumerated near-copies of the right form only distract
 
@@ -51,6 +64,7 @@ class Candidates:
             probes_of(rows.names, *search.ranges), repeats, span, charges, indicators
         )
         self.of_constant = loss.mean(judged, np.array(loss.best_constant(judged))) or 1.0
+        self.series = as_series(judged) if loss.is_quadratic else None
         counts = np.unique(search.sample.y, return_counts=True)[1]
         self._evidence = Evidence(len(rows.y))
         if len(counts) < len(search.sample.y) == len(rows.y):
@@ -59,16 +73,32 @@ class Candidates:
 
     def all(self) -> list[Candidate]:
         search = self.search
-        found = [*self._given(), *self._constants(), *map(self._candidate, search.exact[-1:])]
+        found = [*self._given(), *self._constants(), *self._exact()]
         if search.islands and search.islands.n_rows:
             searched = self._searched(search.islands.subproblems, search.islands.best)
-            found += (one for one in searched if one.model.variables)
+            found += (
+                one
+                for one in searched
+                if one.model.variables and not search.is_mere_approximation(one.train_loss)
+            )
         if search.islands and not search.exact and search.loss.link is IDENTITY:
             # On larger tables, shrinkage adds nothing.
             found += self._shrunk_linear() if search.finisher.is_whole else ()
             leader = min(found, key=lambda one: one.score, default=None)
             found += self._enumerated(leader.formula.variables if leader else ())
+            if found and self.series:
+                plain = list(self._seasonal(self.series))
+                if self.validation:
+                    return plain + found
+                return with_persistent_errors(found, plain, self.series)
         return found
+
+    def _seasonal(self, series: Data) -> Iterator[Candidate]:
+        search = self.search
+        if search.budget.planned > _WORK_TO_ENUMERATE and search.space.has_users_columns:
+            for nodes in filter(search.options.can_write, seasonal_forms(series)):
+                if (fit := search.finisher.polish(nodes)) and search.finisher.allows(fit.nodes):
+                    yield self._candidate(self._refined(fit))
 
     def _candidate(
         self,
@@ -147,6 +177,10 @@ class Candidates:
         free = identifiable_constants(formula.nodes, data, loss)
         return linearise(formula.nodes, free, data, loss)
 
+    def _exact(self) -> Iterator[Candidate]:
+        for fit in self.search.exact[-1:]:
+            yield self._candidate(self._refined(fit) if _has_waves(fit) else fit)
+
     def _given(self) -> Iterator[Candidate]:
         """The user's own forms were not searched for, so only their constants need describing."""
         search, options, free = self.search, self.search.options, Code()
@@ -196,7 +230,18 @@ class Candidates:
         for name, models in found.items():
             for nodes in self._on_all_rows(subproblems[name], models):
                 if (fit := search.finisher.polish(search.space.pi.restore(nodes))) is not None:
-                    yield self._candidate(search.finisher.refine(fit))
+                    yield self._candidate(self._refined(fit))
+
+    def _refined(self, fit: Fit) -> Fit:
+        """With plain waves. But a law keeps its phase, which may be round, unless it needs none."""
+        finisher, forms = self.search.finisher, [fit]
+        for times in ({}, finisher.box) if _has_waves(fit) else ():
+            plain = finisher.polish(with_plain_waves(fit.nodes, finisher.writer.operators, times))
+            if plain and plain.loss < _NO_WORSE * fit.loss + EXACT and finisher.allows(plain.nodes):
+                forms.append(plain)
+        if fit.loss > EXACT:
+            return finisher.refine(forms[-1])
+        return min(map(finisher.refine, forms[:2]), key=lambda one: len(one.nodes))
 
     def _on_all_rows(
         self, subproblem: Subproblem, originals: np.ndarray
@@ -232,6 +277,10 @@ class Candidates:
             nodes = space.pi.restore(space.linear_formula(model.weights, model.intercept))
             if (tidy := finisher.tidy(nodes)) is not None:
                 yield self._candidate(finisher.fit(tidy), "linear", code=code)
+
+
+def _has_waves(fit: Fit) -> bool:
+    return any(kind_of(node) & WAVE for node in fit.nodes)
 
 
 def as_template(one: Candidate, fitted: FittedTemplate) -> Candidate:

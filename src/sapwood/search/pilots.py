@@ -24,7 +24,7 @@ class Pilot(NamedTuple):
     n_constants: int = 1
 
 
-def _power_law(data: Data) -> tuple[float, dict[str, float]] | None:
+def power_law_of(data: Data) -> tuple[float, dict[str, float]] | None:
     """The weight and exponents that fit the sizes of the target and the columns, if any can."""
     some = data.take(np.flatnonzero(data.y)[:WORKING_ROWS], normalise=False)
     used = np.flatnonzero(data.X.all(axis=0))
@@ -40,7 +40,7 @@ def first_pilots(data: Data) -> list[Pilot]:
     """The median, and a power law, which has the size of a target that spans many decades."""
     median = float(np.median(data.y))
     pilots = [Pilot(Formula((median or float(data.y.mean()),), data.names))]
-    if law := _power_law(data):
+    if law := power_law_of(data):
         nodes: list[Node] = [math.copysign(law[0], median)]
         for name, exponent in law[1].items():
             nodes += [name, _ABS, exponent, _POW, _MUL]
@@ -64,7 +64,7 @@ def separable_factor(data: Data, allowed: Collection[str], signs_only: bool) -> 
     exponents = {
         data.names[at]: 1 for at in signed[subsets[agreement.argmax()] > 0] if sets_the_sign
     }
-    law = None if signs_only else _power_law(data)
+    law = None if signs_only else power_law_of(data)
     for name, fitted in law[1].items() if law else ():
         keeps_sign = (
             not sets_the_sign

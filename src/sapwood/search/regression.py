@@ -20,6 +20,7 @@ from sapwood.search import archives
 from sapwood.search.budget import Budget
 from sapwood.search.islands import State, Workers
 from sapwood.search.loop import EpochSearch, Leader
+from sapwood.search.moves.schedule import Schedule, has_all_digits
 from sapwood.search.options import Options
 from sapwood.search.pi_groups import PiGroups, pi_groups
 from sapwood.search.pilots import Pilot, first_pilots, likeliest
@@ -27,6 +28,11 @@ from sapwood.search.scaling import column_ranges, promised_box
 from sapwood.search.space import SearchSpace
 from sapwood.search.subproblem import Subproblem
 from sapwood.search.transforms import TransformIslands
+
+Weighted = tuple[Data, Data, np.ndarray]
+_ROUNDING = 1e-25  # a loss that is left by float64 alone
+_FAR_CLOSER = 1e5  # a ratio of losses
+_NODES_OF_A_TERM, _SHORT = 8, 16
 
 
 class RegressionSearch(EpochSearch[TransformIslands]):
@@ -69,6 +75,7 @@ class RegressionSearch(EpochSearch[TransformIslands]):
         if options.infers_noise:
             given = [Pilot(one.formula, 0, len(one.constants)) for one in self.templates]
             self.pilot, self.noise = likeliest(first_pilots(sample) + given, sample)
+        self._schedule = Schedule(options, budget, has_all_digits(sample.y))
         subproblems = self._weigh()
         self.islands = (
             TransformIslands(subproblems, options.n_islands, rng) if subproblems else None
@@ -82,26 +89,20 @@ class RegressionSearch(EpochSearch[TransformIslands]):
             return self.rows
         return whole.take(~has_a_stray_cell(whole)) if len(self.strays.y) else whole
 
-    def weighted(self, data: Data) -> tuple[Data, Data, np.ndarray]:
+    def weighted(self, data: Data) -> Weighted:
         """The rows for fitting constants, the same for judging forms, and which are outliers."""
         if not self.options.infers_noise:
             data = down_weighted(data) if self.options.loss.is_robust else data
             return data, data, np.zeros(len(data.y), bool)
         precisions, tails, is_outlier = self.noise.weigh(data, self.pilot.formula(data.X))
         weights = data.weights * precisions
-        fitting, judging = (
-            data._replace(weights=w / w.mean())
-            for w in (
-                weights * ~is_outlier * (tails if self.noise.power == 1 else 1),
-                weights * tails,
-            )
-        )
-        return fitting, judging, is_outlier
+        fitting = weights * ~is_outlier * (tails if self.noise.power == 1 else 1)
+        return _with_weights(data, fitting), _with_weights(data, weights * tails), is_outlier
 
-    def _weigh(self) -> dict[str, Subproblem]:
+    def _weigh(self, weighted: Weighted | None = None) -> dict[str, Subproblem]:
         """Set all that depends on the weights. There are no subproblems if nothing varies."""
         options, n_rows = self.options, len(self.rows.y)
-        self.sample, searched, _ = self.weighted(self.unweighted_sample)
+        self.sample, searched, _ = weighted or self.weighted(self.unweighted_sample)
         self._weights = searched.weights
         self.loss = options.loss.scaled_to(self.sample)
         self.typical_target = self.loss.centre or float(np.median(self.sample.y))
@@ -120,35 +121,27 @@ class RegressionSearch(EpochSearch[TransformIslands]):
         )
         if self.loss.is_quadratic and not options.infers_noise:
             searched = without_outliers(searched)
-        self.space = space = SearchSpace(options, self._pi, searched, self.ranges, self._conditions)
+        self.space = space = self._space_of(searched)
         varies = np.ptp(space.sample.y) > 1e-14 * np.abs(space.sample.y).max()
-        if not (varies and space.scaling.names):
-            return {}
-        relative = None
-        if self.noise.power:  # a law is near the target itself, however rough the pilot is
-            scales = self.noise.scale(searched.y)
-            weights = self.unweighted_sample.weights * (scales.min() / scales) ** 2
-            relative = searched._replace(weights=weights / weights.mean())
-        subproblems = space.subproblems(relative)
-        if (
-            options.infers_noise
-        ):  # one island keeps to even errors, in case the first guess is wrong
-            weights = (
-                searched.weights
-                * self.noise.scale(np.nan_to_num(self.pilot.formula(searched.X))) ** 2
+        return self._subproblems(searched) if varies and space.scaling.names else {}
+
+    def _space_of(self, rows: Data) -> SearchSpace:
+        return SearchSpace(self.options, self._pi, rows, self.ranges, self._conditions)
+
+    def _subproblems(self, searched: Data) -> dict[str, Subproblem]:
+        """One island keeps to even errors, in case the first guess at the noise is wrong."""
+        if not self.noise.power:
+            subproblems = self.space.subproblems(None)
+            return subproblems | (
+                {"even": subproblems["safe"]} if self.options.infers_noise else {}
             )
-            subproblems["even"] = (
-                SearchSpace(
-                    options,
-                    self._pi,
-                    searched._replace(weights=weights / weights.mean()),
-                    self.ranges,
-                    self._conditions,
-                ).subproblem()
-                if self.noise.power
-                else subproblems["safe"]
-            )
-        return subproblems
+        # A law is near the target itself, however rough the pilot is.
+        scales = self.noise.scale(searched.y)
+        relative = self.unweighted_sample.weights * (scales.min() / scales) ** 2
+        means = np.nan_to_num(self.pilot.formula(searched.X))
+        even = searched.weights * self.noise.scale(means) ** 2
+        subproblems = self.space.subproblems(_with_weights(searched, relative))
+        return subproblems | {"even": self._space_of(_with_weights(searched, even)).subproblem()}
 
     def _infer_noise(self, islands: TransformIslands) -> None:
         """Weighting the rows anew takes time, so small changes are let be."""
@@ -165,10 +158,10 @@ class RegressionSearch(EpochSearch[TransformIslands]):
             )
         before = self.pilot, self.noise
         self.pilot, self.noise = likeliest(pilots, self.unweighted_sample)
-        weights = self.weighted(self.unweighted_sample)[1].weights
-        changes = np.abs(np.log((weights + 1e-300) / (self._weights + 1e-300)))
+        weighted = self.weighted(self.unweighted_sample)
+        changes = np.abs(np.log((weighted[1].weights + 1e-300) / (self._weights + 1e-300)))
         if changes.max() > 2 or changes.mean() > 0.2:
-            islands.move_to(self._weigh())
+            islands.move_to(self._weigh(weighted))
         else:
             self.pilot, self.noise = before
 
@@ -200,11 +193,26 @@ class RegressionSearch(EpochSearch[TransformIslands]):
         ):
             self._infer_noise(islands)
         self._end_if_exact(islands)
+        self._take_proposals(islands)
         # Errors in proportion may be those of a rough fit to a law that spans decades.
         is_lawlike = islands.least_loss < LAWLIKE or self.noise.power == 1
         if self.budget.progress > TUNING.trial_of_laws and not is_lawlike:
             islands.keep_only_safe()
         return self._find_leader(islands)
+
+    def _take_proposals(self, islands: TransformIslands) -> None:
+        """An exact fit may still be only a series for the law, if it is rough or long."""
+        is_rough = bool(self.exact) and self.exact[-1].loss > _ROUNDING
+        proposals = self._schedule(self.space, islands, is_ending=is_rough)
+        while not any(f.loss < _ROUNDING and len(f.nodes) < _SHORT for f in self.exact[-1:]):
+            if (nodes := next(proposals, None)) is None:
+                return
+            self._keep_if_exact(self._pi.restore(nodes), islands)
+            islands.offer_to_all(nodes)
+
+    def is_mere_approximation(self, loss: float) -> bool:
+        """Whether the exact fit is far closer, although both would count as exact."""
+        return bool(self.exact) and _is_far_closer(self.exact[-1].loss, loss) and loss < 10 * EXACT
 
     def _starts(self) -> Iterator[Sequence[Node]]:
         yield from self.space.starts()
@@ -229,7 +237,7 @@ class RegressionSearch(EpochSearch[TransformIslands]):
             return
         fit = self.finisher.refine(fit)
         is_telling = len(self.sample.y) >= 2 * len(fit.free) + 2
-        is_new = all(len(fit.nodes) < len(other.nodes) for other in self.exact)
+        is_new = not self.exact or _is_better(fit, self.exact[-1])
         if (
             is_telling
             and is_new
@@ -274,6 +282,7 @@ class RegressionSearch(EpochSearch[TransformIslands]):
         return super().state() | {
             "pilot": list(self.pilot),
             "noise": [self.noise.power, self.noise.floor],
+            "moves": self._schedule.state(),
             "checked": sorted(self._checked),
             "exact": [Formula(tuple(fit.nodes)) for fit in self.exact],
         }
@@ -281,8 +290,24 @@ class RegressionSearch(EpochSearch[TransformIslands]):
     def restore(self, state: State) -> None:
         self.pilot, self.noise = Pilot(*state["pilot"]), Noise(*state["noise"])
         subproblems = self._weigh()
+        self._schedule.restore(state["moves"])
         if self.islands:
             self.islands.subproblems |= subproblems
         super().restore(state)
         self._checked = set(state["checked"])
         self.exact = [self.finisher.fit(formula.nodes) for formula in state["exact"]]
+
+
+def _with_weights(data: Data, weights: np.ndarray) -> Data:
+    return data._replace(weights=weights / weights.mean())
+
+
+def _is_far_closer(loss: float, other: float) -> bool:
+    return other > _FAR_CLOSER * loss + _ROUNDING
+
+
+def _is_better(fit: Fit, other: Fit) -> bool:
+    """Of two exact fits, the smaller, unless the rows have the digits to tell them apart."""
+    is_smaller = len(fit.nodes) < len(other.nodes) and not _is_far_closer(other.loss, fit.loss)
+    is_no_series = fit.loss < _ROUNDING or len(fit.nodes) <= len(other.nodes) + _NODES_OF_A_TERM
+    return is_smaller or (is_no_series and _is_far_closer(fit.loss, other.loss))
