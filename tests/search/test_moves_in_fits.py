@@ -39,7 +39,7 @@ def test_twenty_years_of_weeks_give_a_trend_and_yearly_harmonics():
     years = np.arange(1040) * 7 / 365.2425
     drift = np.convolve(rng.normal(size=1139), np.ones(100), "valid") / 25
     seasons = 3 * np.sin(2 * np.pi * years + 0.4) + np.cos(4 * np.pi * years + 2.2)
-    y = 300 + 2.5 * years + seasons + drift + rng.normal(0, 0.3, 1040)
+    y = 300 + 1.5 * years + seasons + drift + rng.normal(0, 0.3, 1040)
     formula = fitted(pd.DataFrame({"date": dates}), y, effort=0.2).formula_
     assert "2*pi*" in str(formula)
     assert "4*pi*" in str(formula)
@@ -68,9 +68,8 @@ def test_a_short_search_of_measurements_makes_no_move(monkeypatch):
     assert made == []
 
 
-@pytest.mark.filterwarnings("ignore:The formula is undefined")
 def test_a_resumed_search_makes_the_same_moves(tmp_path):
-    X, y = table("(r + 1)/(r**2 + 2 + r*sin(t))", 0.5, 6, 200)
+    X, y = table("(r - 2*t)/sqrt(r**2 + r*t + 40)", 0.5, 6, 200)
     unbroken = fitted(X, y, 0.2)
     fitted(X, y, 0.2, callback=lambda epoch: epoch.generation == 3).save(tmp_path / "m.json")
     resumed = load(tmp_path / "m.json").set_params(callback=None).resume(X, y)

@@ -64,7 +64,8 @@ def finalise(
     if not (candidates := [one for one in every if _keeps_limits(search, one)]):
         raise NoFormula("No formula within max_size meets the constraints and the units.")
     candidates = _without_doubtful_poles(search, candidates)
-    if search.loss.is_quadratic and not (validation or interrupted):
+    # The committee's trees cannot see the seasons of a series.
+    if search.loss.is_quadratic and not (validation or interrupted or found.series):
         candidates = _with_committee(search, candidates, found.judged, rng)
     if not validation:
         candidates = _in_time_order(candidates, found.judged)

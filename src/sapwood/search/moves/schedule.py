@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from sapwood.data import Data
+from sapwood.formula.evaluation import evaluate
 from sapwood.formula.postfix import substitute
 from sapwood.losses import IDENTITY
 from sapwood.priors.criterion import LAWLIKE
@@ -71,7 +72,7 @@ class Schedule:
             if self._spent + move.work > allowed or not self._budget.seconds_left:
                 return
             self._n_made += 1
-            yield from self._made(move)
+            yield from (nodes for nodes in self._made(move) if _is_lawlike(nodes, some))
         self._is_through = True
 
     def _for_any_table(
@@ -119,6 +120,13 @@ class Schedule:
         self._spent, self._last_look = float(state["spent"]), float(state["last_look"])
         self._n_made, self._is_through = int(state["made"]), bool(state["is_through"])
         self._names = list(state["names"])
+
+
+@np.errstate(all="ignore")
+def _is_lawlike(nodes: Tree, data: Data) -> bool:
+    """The closest of many forms fits noise, too."""
+    errors = data.y - evaluate(nodes, data.columns, len(data.y))
+    return bool(np.abs(errors).mean() ** 2 < LAWLIKE * np.abs(data.y - data.y.mean()).mean() ** 2)
 
 
 def _also_without_calendar(bases: list[Tree], data: Data) -> Iterator[Tree]:
