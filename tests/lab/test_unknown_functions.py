@@ -87,6 +87,13 @@ def test_a_constant_that_either_function_could_carry_is_written_once(template, l
     assert sum(isinstance(n, float) and n != 2 for n in model.formula_.nodes) == n_constants
 
 
+def test_a_phase_is_within_one_turn():
+    X, y = table("3*x**2 + 0.4*sin(9*x + 1)", 0.001)
+    constants = regressor("f(x) + A*sin(9*x + p)").fit(X, y).result_.chosen.constants
+    assert abs(constants["p"]) <= np.pi
+    assert constants["A"] * np.sin(constants["p"]) == pytest.approx(0.4 * np.sin(1), abs=0.02)
+
+
 @pytest.mark.parametrize("loss", ["auto", "absolute"])
 def test_functions_that_enter_nonlinearly_are_found_through_noise(loss):
     model = regressor(SATURATION, loss=loss).fit(*table(ITS_LAW, 0.02))
@@ -229,6 +236,7 @@ def test_a_misspelt_function_is_no_unknown_one(name):
     [
         ("x*f(2)", {}, "argument 2 of f uses none of the columns"),
         ("x*f(T, k)", {}, "argument k of f uses none of the columns"),
+        ("f(x) + b*`sex=male`", {}, "'sex=male' is none of the columns"),
         ("x*f()", {}, "Cannot read the formula"),
         ("f(x) + f(x, T)", {}, "expected 1 argument"),
         ("f(g(x))", {}, "cannot take another unknown function"),

@@ -4,6 +4,7 @@ The parts stay apart, so that the formula shows the structure, and so that a fun
 called twice has one set of constants. A `Fit` here has the parts' nodes one after another.
 """
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -166,6 +167,13 @@ class JointFinisher:
                 joint = min(found[::-1], key=lambda one: len(one.fit.nodes))
         return joint
 
+    def _unwound(self, joint: Joint) -> Joint:
+        """With any named constant that is a phase between -pi and pi."""
+        for name, value in zip(self.structure.constants, joint.fit.values, strict=False):
+            new = self.fit(joint.parts | {name: [math.remainder(value, math.tau)]})
+            joint = new if self._is_sound(new, joint, 1e-3) else joint
+        return joint
+
     def _snapped(self, joint: Joint) -> Joint:
         """The user's named constants stay as they are measured."""
         named = set(range(len(self.structure.constants)))
@@ -205,7 +213,8 @@ class JointFinisher:
 
     def finished(self, joint: Joint) -> Joint:
         """With no constant that the data does not need, and exact ones where it allows."""
-        joint = self._snapped(self.constrained(self._identified(self.fit(joint.parts, 40))))
+        joint = self._identified(self._unwound(self.fit(joint.parts, 40)))
+        joint = self._snapped(self.constrained(joint))
         for function in self.structure.parameters:
             finisher = self._for_function(joint.parts, function)
             nodes = finisher.refine(finisher.fit(joint.parts[function])).nodes

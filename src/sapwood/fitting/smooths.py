@@ -26,7 +26,7 @@ from sapwood.losses import Loss
 from sapwood.operators import OPERATORS
 
 _ADD, _MUL = OPERATORS["add"], OPERATORS["mul"]
-_DEGREES = (0, 1, 2, 3, 4, 6, 8, 11, 15, 20)
+_DEGREES = (0, 1, 2, 3, 4, 6, 8, 11, 15, 20, 26)
 _MOST_TERMS = 130
 _ROWS_TO_START = 250
 _RANDOM_STARTS = 24
@@ -164,11 +164,12 @@ class Smooths:
         return replace(self, functions=functions)
 
     def _changes(self, here: Linearisation, name: str) -> Iterator[Smooth]:
-        """The next degrees, and the other scales for the function and for each argument."""
+        """Higher degrees, and the other scales for the function and for each argument."""
         smooth, X = self.functions[name], self._stacked(here.arguments, name)
-        for degree in [degree for degree in _DEGREES if degree > smooth.degree][:3]:
-            if math.comb(degree + X.shape[1], degree) <= min(_MOST_TERMS, len(self.data.y) / 2):
-                yield smooth._replace(degree=degree)
+        most = min(_MOST_TERMS, len(self.data.y) / 2)
+        higher = [d for d in _DEGREES if d > smooth.degree and math.comb(d + X.shape[1], d) <= most]
+        # No low degree comes any nearer to a wave.
+        yield from (smooth._replace(degree=d) for d in dict.fromkeys(higher[:3] + higher[-1:]))
         values = self._stacked(here.values, name)
         if smooth.degree and abs(np.sign(values).mean()) > 0.5:
             yield smooth._replace(sign=0.0 if smooth.sign else float(np.sign(np.median(values))))
@@ -247,7 +248,7 @@ def fit_smooths(
     some = data.take(slice(_ROWS_TO_START))
     starts: dict[float, Smooths] = {}
     for one in _starts(structure, some, loss, rng):
-        starts[round(one.score, 2)] = one
+        starts.setdefault(round(one.score, 2), one)
         if time.monotonic() > until and min(starts) < math.inf:
             break
     grown = [starts[score].grown(2, until) for score in sorted(starts)[:3] if score < math.inf]

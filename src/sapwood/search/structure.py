@@ -230,6 +230,8 @@ def _checked(structure: Structure, schema: Schema, options: Options) -> Structur
                 f"template: the argument {Formula(nodes)} of {function} uses none of the columns "
                 f"{list(names)[:8]}. For an unknown number, write a name without brackets."
             )
+    if odd := [n for n in structure.variables if n not in names and not n.isidentifier()]:
+        raise ValueError(f"template: {odd[0]!r} is none of the columns {list(names)[:8]}.")
     read_template(Formula(tuple(structure.skeleton)), names)
     if missing := [name for name in rules.required if name not in structure.variables]:
         raise ValueError(f"constraints: {missing} are required, but are not in the template.")
