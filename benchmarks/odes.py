@@ -8,8 +8,8 @@ with each value multiplied by 1 + noise*N(0, 1), and one thread. Its system is i
 true second start, and holds if the variance-weighted R² is over 0.9.
 
 PySINDy gets slopes from smoothing splines. Of 24 settings, it keeps the one whose simulation
-retraces the given trajectory best. Sapwood has its defaults, which were tuned on the odd-numbered
-systems only.
+retraces the given trajectory best. Those settings, and Sapwood's defaults, were tuned on the
+odd-numbered systems only.
 """
 
 import argparse
@@ -25,13 +25,15 @@ import pysindy
 import sympy
 from measuring import resumable, show
 from scipy.integrate import solve_ivp
-from scipy.interpolate import make_smoothing_spline
+from scipy.interpolate import make_interp_spline, make_smoothing_spline
 from sklearn.metrics import r2_score
 from threadpoolctl import threadpool_limits
 
 from sapwood import SymbolicODE
 
 MOST_EVALUATIONS = 100_000
+THRESHOLDS = (0.001, 0.01, 0.03, 0.1)
+COST_OF_A_TERM = 1e-4  # in R², so that of near ties PySINDy keeps the sparsest
 
 
 def integrated(rates, start, times, tolerance=1e-10, most=MOST_EVALUATIONS):
@@ -67,20 +69,27 @@ def by_sapwood(times, values):
     return [formula.sympy() for formula in model.formulas_]
 
 
+def slopes_by_spline(times, column):
+    """Smoothed by cross-validation, unless the values are so exact that it could only do harm."""
+    is_exact = np.median(np.abs(np.diff(column, 6))) < 1e-3 * np.median(np.abs(column))
+    spline = (
+        make_interp_spline(times, column, 5) if is_exact else make_smoothing_spline(times, column)
+    )
+    return spline(times), spline(times, 1)
+
+
 def by_pysindy(times, values):
-    splines = [make_smoothing_spline(times, column) for column in values.T]
-    smooth, slopes = (np.column_stack([one(times, nu) for one in splines]) for nu in (0, 1))
+    smooth, slopes = np.transpose([slopes_by_spline(times, one) for one in values.T], (1, 2, 0))
     fits = []
-    for degree, has_waves, threshold in itertools.product(
-        (1, 2, 3), (0, 1), (0.001, 0.01, 0.05, 0.2)
-    ):
+    for degree, has_waves, threshold in itertools.product((1, 2, 3), (0, 1), THRESHOLDS):
         library = pysindy.PolynomialLibrary(degree)
         library = library + pysindy.FourierLibrary() if has_waves else library
         model = pysindy.SINDy(pysindy.STLSQ(threshold), library).fit(smooth, times, x_dot=slopes)
         terms = [sympy.sympify(name.replace(" ", "*")) for name in model.get_feature_names()]
         rates = [sympy.Add(*(row * terms)) for row in model.coefficients()]
         retraced = integrated(as_function(rates), smooth[0], times, 1e-6, MOST_EVALUATIONS // 10)
-        fits.append((r2(values, retraced), rates))
+        cost = COST_OF_A_TERM * np.count_nonzero(model.coefficients())
+        fits.append((r2(values, retraced) - cost, rates))
     return max(fits, key=lambda fit: fit[0])[1]
 
 

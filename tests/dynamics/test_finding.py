@@ -78,6 +78,12 @@ def test_a_long_record_is_thinned_for_the_choice_but_not_for_the_constants():
     np.testing.assert_allclose(errors[1] / errors[0], 4, rtol=0.3)
 
 
+def test_a_constant_acceleration_is_a_finding():
+    times = np.arange(20.0)
+    model = fit({"t": times, "x": 100 - 4.9 * (times - 5) ** 2}, {"order": 2})
+    assert (str(model.formulas_["x_dot"]), model.notes_) == ("-9.8", [])
+
+
 def test_noise_has_no_equations():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 2)), columns=["a", "b"])
     with pytest.warns(UserWarning, match="Nothing was found"):

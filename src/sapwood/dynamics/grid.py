@@ -13,6 +13,7 @@ from sapwood.dynamics.trajectories import FEWEST_IN_A_TRAJECTORY, Trajectories, 
 
 _FEWEST_NODES = 160
 _FEWEST_STEPS_IN_A_TRAJECTORY = 12
+_WIDEST_SWING = 1.5  # of a spline, as a multiple of its points' range
 _TRUNCATION = 10 / 720  # Simpson's rule's error, with room for its adding up over the steps
 
 
@@ -156,7 +157,9 @@ def _curves(
         steps = np.diff(t)  # a high degree would swing wide in a gap
         is_dense = len(t) > 30 and steps.max() < 4 * np.median(steps)
         spline = make_interp_spline(t, y, 5 if is_dense else min(3, len(t) - 1))
-        curves[:, nodes] = [spline(times[nodes].clip(t[0], t[-1]), nu) for nu in (0, 1)]
+        if np.ptp(spline(within := times[nodes].clip(t[0], t[-1]))) > _WIDEST_SWING * np.ptp(y):
+            spline = make_interp_spline(t, y, 1)
+        curves[:, nodes] = spline(within), spline(within, 1)
     return curves
 
 

@@ -11,12 +11,15 @@ from sapwood.dynamics.terms import ONE, Term, terms_of
 from sapwood.formula import Formula, Node
 from sapwood.formula.algebra import Simplifier
 from sapwood.formula.domain import singularities
+from sapwood.formula.evaluation import apply
 from sapwood.formula.writing import Writer
 from sapwood.priors.criterion import LAWLIKE, Code, Domain
 from sapwood.search.options import Options
 from sapwood.search.scaling import probes_of, promised_box
 
+_CHOOSING_A_TERM = 1.0  # from so many that one may fit by chance
 _NAMING_A_TERM = 1.0
+_GOING_NEGATIVE = 3.0  # a rate that would take an amount below 0
 _BEYOND_MASS_ACTION = 1.0  # there are many more such terms, so they fit by chance more often
 _MOST_ROWS = 500  # more do not make a term harder to read
 
@@ -40,6 +43,7 @@ class Prior:
             for state, one in options.items()
         }
         self._constant = self._criterion.worth_of_a_constant(LAWLIKE / 4, self._n_rows) ** 2 / 2
+        self._emptied = {at: _emptied(grid, at) for at in options if _is_an_amount(grid, at)}
         self._structure = cache(self._length_of_structure)
 
     def terms(self, rate: Rate) -> dict[Term, float]:
@@ -94,15 +98,32 @@ class Prior:
         structure = self._structure(term)
         if term in elsewhere:
             structure = min(structure, _NAMING_A_TERM)
-        return structure + self._constant * (1 + len(term.free))
+        return _CHOOSING_A_TERM + structure + self._constant * (1 + len(term.free))
 
     def of_system(self, system: System) -> float:
         total, seen = 0.0, list[Term]()
         for terms in (self.terms(system.rates[state]) for state in self.options):
             total += sum(self.of_term(term, seen) for term in terms)
             seen += terms
+        with np.errstate(all="ignore"):
+            for state, (columns, least) in self._emptied.items():
+                total += _GOING_NEGATIVE * bool(np.any(apply(system.rates[state], columns) < least))
         return total
 
     def form(self, system: System) -> tuple:
         """The same for systems that differ only in their constants."""
         return tuple(frozenset(term.form for term in self.terms(rate)) for rate in system.rates)
+
+
+def _is_an_amount(grid: Grid, state: int) -> bool:
+    """Such as a population or a concentration: it comes near to 0, and never goes below."""
+    values = grid.measured[grid.is_measured[:, state], state]
+    return bool(len(values)) and 0 <= values.min() < 0.2 * values.max()
+
+
+def _emptied(grid: Grid, state: int) -> tuple[dict[str, np.ndarray], float]:
+    """The variables with this state at 0, and the least rate there that counts as not negative."""
+    points = np.hstack([grid.smooth, grid.drives])
+    points[:, state] = 1e-9 * grid.spans[state]
+    least = -1e-3 * np.abs(grid.slopes[:, state]).max()
+    return dict(zip(grid.names, points.T, strict=True)), least

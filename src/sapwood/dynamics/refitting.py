@@ -13,7 +13,8 @@ from sapwood.formula.evaluation import apply
 
 _LONGEST_MOVE = 0.3  # of a state's range
 _MOST_NOISE = 2.0  # times the first estimate, which is an upper bound but for chance
-_GAIN_FOR_PROCESS_NOISE = 2.0  # nats
+_WORTH_A_SEARCH = 10.0  # nats behind
+_GAIN_FOR_PROCESS_NOISE = 1.0  # nats
 
 
 class Fitted(NamedTuple):
@@ -38,6 +39,13 @@ class Fitted(NamedTuple):
 def no_process_noise(grid: Grid) -> np.ndarray:
     """So little that over a whole trajectory it adds up to less than the mean's standard error."""
     return np.full(len(grid.states), 0.3 * len(grid.trajectories) / len(grid.times))
+
+
+def some_process_noise(grid: Grid) -> Noise:
+    """About as much as the measurements' own, over the time from one row to the next."""
+    is_unknown = np.arange(len(grid.states)) >= grid.n_velocities
+    some = math.sqrt(grid.n_rows / len(grid.times)) * 0.7 * is_unknown
+    return Noise(np.full(len(some), 0.7), some + 0.7 * no_process_noise(grid))
 
 
 def has_process_noise(fitted: Fitted) -> np.ndarray:
@@ -100,7 +108,7 @@ class _NoiseSearch:
         self._finest = np.minimum(FINEST * np.divide(grid.spans, grid.noise.max(axis=0)), 1)
         beyond = (noise.process - noise.measurement * self._none) * _are_driven(grid, noise)
         self.levels = np.array([noise.measurement, beyond])
-        self._cost, self.best = self._attempt(self.levels)
+        self.cost, self.best = self._attempt(self.levels)
 
     def _attempt(self, levels: np.ndarray) -> tuple[float, Whitened | None]:
         try:
@@ -120,8 +128,8 @@ class _NoiseSearch:
         if (levels == self.levels).all():
             return False
         cost, white = self._attempt(levels)
-        if is_better := cost < self._cost - 0.05:
-            self.levels, self._cost, self.best = levels, cost, white
+        if is_better := cost < self.cost - 0.05:
+            self.levels, self.cost, self.best = levels, cost, white
         return is_better
 
 
@@ -131,9 +139,19 @@ def likeliest_noise(linear: Linearised, noise: Noise) -> Whitened:
 
     Either kind of noise can stand in for the other, so small moves alone could get stuck.
     """
-    search, grid = _NoiseSearch(linear, noise), linear.grid
+    grid = linear.grid
+    searches = [_NoiseSearch(linear, one) for one in (noise, some_process_noise(grid))]
+    for search in searches:
+        if search.cost < searches[0].cost + _WORTH_A_SEARCH or search is searches[0]:
+            _refine(search, grid)
+    if (best := min(searches, key=lambda search: search.cost).best) is None:
+        raise Undefined
+    return best
+
+
+def _refine(search: _NoiseSearch, grid: Grid) -> None:
     for state in range(len(grid.states)):
-        factors = []
+        factors: list[tuple[float, float]] = []
         if state in grid.unknown:
             own = search.levels[0, state]
             for levels in ((own, 0), (1, 0), (own, 0.03 * own), (1, 0.3)):
@@ -145,9 +163,6 @@ def likeliest_noise(linear: Linearised, noise: Noise) -> Whitened:
             for _ in range(8):
                 if not search.move(state, search.levels[:, state] * factor):
                     break
-    if search.best is None:
-        raise Undefined
-    return search.best
 
 
 def with_own_noise(fitted: Fitted) -> Fitted:

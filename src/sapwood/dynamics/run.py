@@ -31,7 +31,7 @@ from sapwood.search.loop import NoFormula
 from sapwood.search.options import Options
 from sapwood.search.run import Follow, search
 
-_EFFORT_OF_ALL_SEARCHES = 1.7
+_EFFORT_OF_ALL_SEARCHES = 1.5
 _LEAST_EFFORT_OF_A_SEARCH = 0.5
 # The shares of a time limit by which the searches, the two selections and the front are done.
 _DEADLINES = (0.4, 0.55, 0.75, 0.9)
@@ -57,7 +57,7 @@ def discover(
     started, limit = time.monotonic(), first.time_limit or math.inf
     deadlines = [started + share * limit for share in _DEADLINES]
     effort = first.effort or (math.inf if first.time_limit else 1.0)
-    with one_blas_thread():
+    with one_blas_thread(), np.errstate(all="ignore"):
         grid = working_grid(data, whole)
         split, prior = Split.of(grid, rng), Prior(grid, options)
         train = grid.take(split.train)
@@ -139,7 +139,8 @@ def _notes(
     n_measured, candidate = len(data.states), chosen.candidate
     if count := int(np.isfinite(data.values).sum() - whole.is_measured.sum()):
         yield f"Left out {count} of the values, which are far from their neighbours in time."
-    if not any(one.variables for one in candidate.model.formulas[whole.n_velocities :]):
+    are_constant = not any(one.variables for one in candidate.model.formulas[whole.n_velocities :])
+    if are_constant and candidate.train_loss > _STRAYING:
         yield "Nothing was found: no system follows the measurements better than constant rates."
         return
     if poor := _names(data.states, np.array(score["r2"][:n_measured]) < _POOR_FORECAST):

@@ -7,7 +7,7 @@ import numpy as np
 
 from sapwood.data import Data, Schema
 from sapwood.dynamics.grid import Grid
-from sapwood.dynamics.trajectories import Trajectories
+from sapwood.dynamics.trajectories import FEWEST_POINTS, Trajectories
 
 MOST_NODES = 1500
 _NODES_FOR_A_RANGE = 30  # enough to follow the states while they cross their range once
@@ -58,5 +58,8 @@ def slopes_of(grid: Grid, state: int, schema: Schema) -> Data:
     progress = grid.way / (grid.way[-1] or 1) + np.linspace(0, 1, len(grid.times))
     count = min(_MOST_SLOPES, max(2 * grid.n_rows, 40))
     nodes = np.unique(progress.searchsorted((np.arange(count) + 0.5) / count * progress[-1]))
+    before, after = (np.cumsum(grid.is_measured[::way], axis=0)[::way] > 0 for way in (1, -1))
+    is_known = (before & after)[nodes, : len(grid.states) - grid.n_velocities].all(axis=1)
+    nodes = nodes[is_known] if is_known.sum() >= FEWEST_POINTS else nodes
     points = np.hstack([grid.smooth, grid.drives])[nodes]
     return Data(points, grid.slopes[nodes, state], np.ones(len(nodes)), schema)

@@ -16,17 +16,19 @@ from sapwood.dynamics.refitting import (
     has_process_noise,
     no_process_noise,
     refit,
+    some_process_noise,
     typical_steps,
     with_own_noise,
 )
 from sapwood.dynamics.screening import Proposal, proposals
 from sapwood.dynamics.terms import small_terms, sum_of
 
-_REFITS = 330  # at the default effort
-_USUAL_CELLS = 1500  # nodes times states, beyond which a refit counts for more
+_REFITS = 270  # at the default effort
+_USUAL_CELLS = 1500  # nodes times states, for which a refit counts as one
 _FEWEST_REFITS = 20  # for each rate
 _REFITS_IN_A_SCREENING = 8
 _MOST_SWEEPS = 8
+_FINALISTS = 5
 # In nats, against the leader.
 _LEAST_GAIN = 0.2
 _NEAR = 5.0
@@ -55,15 +57,21 @@ class Selection:
         self._seen: dict[tuple, Scored] = {}  # the best fit of each form
         self._tried: dict[tuple, Noise] = {}
         self._refits_left = max(
-            effort * _REFITS / max(grid.smooth.size / _USUAL_CELLS, 1), _FEWEST_REFITS * len(found)
+            effort * _REFITS / max(grid.smooth.size / _USUAL_CELLS, 0.4),
+            _FEWEST_REFITS * len(found),
         )
 
     def run(self, given: Sequence[System]) -> None:
         """Improve on these systems and on the first guesses, the best first."""
-        starts = filter(None, map(self.begin, [*given, *self._first_guesses()]))
-        by_form = {self.prior.form(one.fitted.system): one for one in starts}
+        screened, searched = self._first_guesses()
+        # Refitting may break constraints that the search's own constants keep.
+        starts = [self.begin(searched) or self.begin(System.fixed(searched.rates))]
+        starts += map(self.begin, [screened, *given])
+        by_form = {self.prior.form(one.fitted.system): one for one in starts if one}
         for one in sorted(by_form.values(), key=_score):
             self._improve(one)
+        for one in self.ranked()[:_FINALISTS]:  # most were fitted under another system's noise
+            self.scored(with_own_noise(one.fitted))
 
     def ranked(self) -> list[Scored]:
         return sorted(self._seen.values(), key=_score)
@@ -95,16 +103,21 @@ class Selection:
         return one
 
     def _improve(self, leader: Scored) -> None:
-        """Process noise hides small faults, so a leader that needs some is also tried with less."""
+        """Process noise hides small faults, and without it needless terms make up for chance.
+
+        So a leader is also improved under much less of it, or else under some.
+        """
         leader = self._descend(leader)
-        while has_process_noise(leader.fitted).any() and not self._is_over():
+        while not self._is_over() and leader.score < self.ranked()[0].score + _NEAR:
             fitted, noise = leader.fitted, leader.fitted.noise
             least = noise.measurement * no_process_noise(self.grid)
-            less = noise._replace(process=np.maximum(noise.process / 10, least))
-            if not (tight := self.scored(refit(self.grid, fitted.system, fitted.states, less))):
+            other = noise._replace(process=np.maximum(noise.process / 10, least))
+            if not has_process_noise(fitted).any():
+                other = some_process_noise(self.grid)
+            if not (start := self.scored(refit(self.grid, fitted.system, fitted.states, other))):
                 break
-            other = self._descend(tight, keeps_noise=True).fitted
-            if other is tight.fitted or not (own := self.scored(with_own_noise(other))):
+            end = self._descend(start, keeps_noise=True).fitted
+            if end is start.fitted or not (own := self.scored(with_own_noise(end))):
                 break
             if not (own := self._descend(own)).score < leader.score - _LEAST_GAIN:
                 break

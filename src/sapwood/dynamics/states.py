@@ -33,7 +33,7 @@ def grid_for(data: Trajectories, order: int | str) -> tuple[Grid, list[str]]:
 def _turns_back(grid: Grid) -> bool:
     """Whether any trajectory both rises and falls by more than its noise could."""
     for nodes in grid.trajectories:
-        course, noise = grid.smooth[nodes, 0], grid.noise[nodes, 0]
+        course, noise = (one[nodes][grid.is_measured[nodes]] for one in (grid.smooth, grid.noise))
         rise = np.max(course - np.minimum.accumulate(course))
         fall = np.max(np.maximum.accumulate(course) - course)
         # Sparse samples make the noise seem larger than it is.

@@ -181,7 +181,8 @@ class SymbolicODE(ShownAsFormulas, SearchEstimator):
         self
         """
         self.check_parameters()
-        data = Trajectories.of(frame, time, by, [inputs] if isinstance(inputs, str) else [*inputs])
+        drives = [inputs] if isinstance(inputs, str) else list(map(str, inputs))
+        data = Trajectories.of(frame, str(time), None if by is None else str(by), drives)
         grid, notes = grid_for(data, self.order)
         schema, names = schema_of(grid), [grid.states[at] for at in grid.unknown]
         if isinstance(self.constraints, Mapping) and (others := set(self.constraints) - {*names}):
