@@ -4,6 +4,11 @@ import pytest
 from dynamics.systems import assert_rates, fit, measured, predation
 
 from sapwood import Constraints, Formula, SymbolicODE, Units
+from sapwood.dynamics.collocation import System
+from sapwood.dynamics.grid import Grid
+from sapwood.dynamics.prior import Prior
+from sapwood.dynamics.states import schema_of
+from sapwood.dynamics.trajectories import Trajectories
 
 PREDATION = "1.13*a - 0.41*a*b", "0.11*a*b - 0.43*b"
 
@@ -78,6 +83,16 @@ def test_a_long_record_is_thinned_for_the_choice_but_not_for_the_constants():
     np.testing.assert_allclose(errors[1] / errors[0], 4, rtol=0.3)
 
 
+def test_a_rate_that_would_take_an_amount_below_zero_is_less_likely():
+    grid = Grid.of(Trajectories.of(measured(predation, [13, 3], np.linspace(0, 20, 60), "ab"), "t"))
+    prior = Prior(grid, {0: SymbolicODE()._options_for(schema_of(grid), "a")})
+    inflow, outflow = (
+        prior.of_system(System.fixed([Formula.parse(text).nodes, (0.0,)]))
+        for text in ("0.3*b - 0.7*a", "0.7*a - 0.3*b")
+    )
+    assert outflow > inflow
+
+
 def test_a_constant_acceleration_is_a_finding():
     times = np.arange(20.0)
     model = fit({"t": times, "x": 100 - 4.9 * (times - 5) ** 2}, {"order": 2})
@@ -103,12 +118,12 @@ def test_the_score_is_of_rows_that_the_system_never_saw():
 
 
 def test_a_system_pushed_by_chance_still_retraces_its_data_from_the_first_row():
-    rng, rows = np.random.default_rng(3), [np.array([8.0, 3.0])]
+    rng, rows = np.random.default_rng(3), [np.array([13.0, 3.0])]
     for _ in range(40):
         step = measured(predation, rows[-1], np.array([0, 0.5]), "ab").to_numpy()[1, :2]
         rows.append(step * np.exp(0.03 * rng.normal(size=2)))
     frame = pd.DataFrame(rows, columns=["a", "b"]).assign(t=np.arange(41) / 2)
-    model = fit(frame)
+    model = fit(frame, {"effort": 0.3})
     assert_rates(model, *PREDATION, within=0.2)
     truth = measured(predation, rows[0], frame.t.to_numpy(), "ab")
     ours, laws = (
@@ -116,6 +131,9 @@ def test_a_system_pushed_by_chance_still_retraces_its_data_from_the_first_row():
         for one in (model.simulate(frame.iloc[0], frame.t), truth)
     )
     assert ours < 1.25 * laws
+    constants = model.intervals().constants(level=0.99)
+    misses = constants.value.abs() - [1.13, 0.41, 0.11, 0.43]
+    assert (misses.abs() < constants.high - constants.value).all()
 
 
 def spring():

@@ -38,14 +38,19 @@ def finished(fitted: Fitted, prior: Prior) -> tuple[Rate, ...]:
 
 
 def uncertainty(fitted: Fitted, rates: Sequence[Rate]) -> dict[str, Any]:
-    """As plain data: the positions of each rate's constants, and their covariance."""
+    """As plain data: the positions of each rate's constants, and their covariance.
+
+    That includes how far they are from the likeliest, if they were snapped or fitted to retrace.
+    """
     linear = fitted.white.linear
     rows = Data.of(linear.at_nodes, linear.rates[:, 0], linear.grid.names)
     free = [identifiable_constants(rate, rows, Squared()) if rate != (0,) else [] for rate in rates]
-    fit = _as_fit(_around(fitted, System(tuple(rates), tuple(map(tuple, free)))))
+    white = _around(fitted, System(tuple(rates), tuple(map(tuple, free))))
+    fit, covariance = _as_fit(white), np.outer(white.step, white.step)
     freedom = max(linear.grid.freedom - len(fit.free), 1)
-    covariance = fit.inverse_curvature() * (fit.errors @ fit.errors) / freedom if fit.free else []
-    return {"positions": free, "covariance": np.asarray(covariance).tolist(), "freedom": freedom}
+    if fit.free:
+        covariance += fit.inverse_curvature() * (fit.errors @ fit.errors) / freedom
+    return {"positions": free, "covariance": covariance.tolist(), "freedom": freedom}
 
 
 def _around(fitted: Fitted, system: System) -> Whitened:
