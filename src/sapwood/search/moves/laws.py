@@ -57,16 +57,16 @@ def _plain_moves(data: Data, can_write: CanWrite) -> list[Move]:
     ]
 
 
+@np.errstate(all="ignore")
 def moves_for_laws(data: Data, can_write: CanWrite) -> list[Move]:
     """The likeliest and cheapest come first."""
     moves, later = [], []
     data = data._replace(weights=np.ones(len(data.y)))
     for rest, factor in _with_factors_out(data):
         own, d = _plain_moves(rest, can_write), len(rest.names)
-        own += [
-            Move(waves.WORK * 1.5 * d * (d + 5), partial(waves.waves_of_products, rest)),
-            Move(waves.WORK * d, partial(waves.products_of_waves, rest)),
-        ] * can_write(filled("sin(u)"))
+        if can_write(filled("sin(u)")):
+            own.insert(1, Move(waves.WORK * d, partial(waves.products_of_waves, rest)))
+            own += [Move(waves.WORK * 1.5 * d * (d + 5), partial(waves.waves_of_products, rest))]
         own += [Move(4e6 * d, partial(separable.separated, rest, can_write))] * (d > 1)
         moves += [_within("a*u", factor, move) for move in own]
         later += [

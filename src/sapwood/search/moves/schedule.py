@@ -22,9 +22,10 @@ from sapwood.search.transforms import TransformIslands
 
 _ROWS, _ROWS_FOR_WAVES, _FEWEST_ROWS = 1000, 4000, 12
 _MOST_COLUMNS = 8
-_SHARE_FOR_LAWS, _SHARE_OF_A_LOOK = 0.25, 0.02  # of the work
+_SHARE_FOR_LAWS, _SHARE_IN_DOUBT, _SHARE_OF_A_LOOK = 0.25, 0.08, 0.02  # of the work
 _WORK_OF_A_BASE, _WORK_OF_A_CURVE, _WORK_OF_A_FORMULA = 1e6, 6e6, 6e6
 _NEARLY_EXACT = 1e-6  # a loss
+_LONG = 30  # nodes
 
 
 def has_all_digits(values: np.ndarray) -> bool:
@@ -45,6 +46,7 @@ class Schedule:
         self._spent = self._last_look = 0.0
         self._n_made, self._is_through = 0, False
         self._names: list[str] = []  # those that the moves for laws use
+        self._for_rows: tuple[Data, list[Move]] | None = None  # they ignore the rows' weights
 
     def __call__(
         self, space: SearchSpace, islands: TransformIslands, is_ending: bool
@@ -57,17 +59,24 @@ class Schedule:
             if not 0 < len(self._names) <= _MOST_COLUMNS:  # a wide table has its best formula's
                 used = names if len(names) <= _MOST_COLUMNS else self._bases(islands)[0]
                 self._names = [name for name in names if name in used]
-            yield from self._for_laws(space.sample, is_ending)
+            yield from self._for_laws(space.sample, self._allowance(islands, is_ending))
         if space.loss.link is IDENTITY and not is_ending:
             yield from self._for_any_table(space.sample, names, islands)
 
-    def _for_laws(self, data: Data, is_ending: bool) -> Iterator[Tree]:
-        if not 0 < len(self._names) <= _MOST_COLUMNS:
+    def _allowance(self, islands: TransformIslands, is_ending: bool) -> float:
+        """Without noise, an imitation of the law keeps growing. With it, the leader stays short."""
+        leader = self._options.criterion.leader(archives.front(islands.best["safe"]))
+        may_be_noisy = leader["size"] < _LONG and islands.least_loss > _NEARLY_EXACT
+        share = _SHARE_IN_DOUBT if may_be_noisy else _SHARE_FOR_LAWS
+        return share * (self._budget.planned if is_ending else self._budget.done)
+
+    def _for_laws(self, data: Data, allowed: float) -> Iterator[Tree]:
+        if not 0 < len(self._names) <= _MOST_COLUMNS or self._spent > allowed:
             return
-        with np.errstate(all="ignore"):
-            some = data.take(slice(_ROWS)).only(self._names)
-            moves = moves_for_laws(some, self._options.can_write)
-        allowed = _SHARE_FOR_LAWS * (self._budget.planned if is_ending else self._budget.done)
+        if self._for_rows is None:
+            some = data.take(slice(_ROWS), normalise=False).only(self._names)
+            self._for_rows = some, moves_for_laws(some, self._options.can_write)
+        some, moves = self._for_rows
         for move in moves[self._n_made :]:
             if self._spent + move.work > allowed or not self._budget.seconds_left:
                 return
