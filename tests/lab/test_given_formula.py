@@ -215,3 +215,23 @@ def test_mistakes_get_a_clear_error(settings, message, rows):
 def test_bad_error_bars_are_refused(sigma, rows):
     with pytest.raises(ValueError, match="sigma must be"):
         FormulaRegressor(SATURATION).fit(*rows, sigma=sigma)
+
+
+def test_a_pole_is_not_put_beside_an_outlier(rng):
+    x = np.linspace(1, 10, 24)
+    y = saturation(x, 5, 2) + rng.normal(0, 0.05, 24)
+    y[11] = 80
+    assert FormulaRegressor(SATURATION).fit(x[:, None], y).constants_.value["b"] > -1
+    search = sapwood.SymbolicRegressor(template="a*x0/(b + x0)", effort=0.01, random_state=0)
+    with pytest.warns(UserWarning, match="Row 11 has a target far from the rest"):
+        constants = search.fit(x[:, None], y).templates_.constants[0]
+    assert constants == pytest.approx({"a": 5, "b": 2}, rel=0.05)
+
+
+def test_a_found_lookup_keeps_its_values_and_a_note_says_so(rng):
+    X = pd.DataFrame({"x": rng.uniform(1, 3, 90), "city": list("abcdefghijklmnopqr") * 5})
+    y = 2.3 * X.x + X.city.map(ord) % 7 + rng.normal(0, 0.05, 90)
+    found = sapwood.SymbolicRegressor(effort=0.05, random_state=0).fit(X, y).formula_
+    with pytest.warns(UserWarning, match="keeps the values"):
+        again = FormulaRegressor(found).fit(X[9:], y[9:] + X.x[9:])
+    np.testing.assert_allclose(again.predict(X), y + X.x, atol=0.2)

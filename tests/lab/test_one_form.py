@@ -5,8 +5,12 @@ import pandas as pd
 import pytest
 
 import sapwood
-from sapwood import Constraints, FormulaRegressor, SymbolicRegressor
+from sapwood import Constraints, Formula, FormulaRegressor, SymbolicRegressor
+from sapwood.data import Data
+from sapwood.fitting.forms import Form
 from sapwood.model import Model
+from sapwood.priors.criterion import Criterion
+from sapwood.search.sharing import Proposal, Sharing
 
 RNG = np.random.default_rng(0)
 HEIGHTS = RNG.lognormal(2, 0.4, 7)
@@ -73,3 +77,23 @@ def test_experiments_with_fewer_rows_than_constants_lean_on_the_shared_ones():
 def test_what_cannot_be_done_is_refused(settings, message):
     with pytest.raises(ValueError, match=message):
         quick(**settings).fit(X, Y)
+
+
+def test_a_constant_is_not_shared_on_too_little_evidence():
+    """The rates differ, but a test at 5% would not see that."""
+    rng, X = np.random.default_rng(3), ROWS[["run", "x"]]
+    noise = rng.normal(0, 0.6, 70)
+    rows = Data.of(X[["x"]].to_numpy(), noise, ["x"])._replace(groups=X.run.to_numpy())
+    proposal, found = Proposal(Form.of(Formula.parse("A*x/(K + x)"), ["x"]), {}, "template"), set()
+    for spread in np.linspace(0, 1.5, 16):
+        halves = 2 * np.exp(spread * np.linspace(-1, 1, 7))
+        y = HEIGHTS[X.run] * X.x / (halves[X.run] + X.x) + noise
+        sharing = Sharing(rows._replace(y=y.to_numpy()), Criterion(), rng)
+        best = sharing.best_from(sharing.loosest(proposal))
+        found.add(
+            tuple(
+                "K" in one.blocks.form.varying
+                for one in (best, sharing.without_doubtful_sharing(best))
+            )
+        )
+    assert found == {(False, False), (False, True), (True, True)}

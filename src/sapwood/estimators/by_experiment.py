@@ -12,27 +12,15 @@ from sapwood.data.encodings import Lookup, Missing, Number
 from sapwood.data.inputs import Input
 from sapwood.data.schema import as_pandas
 from sapwood.estimators.named_constants import NamedConstants, experiments_in, weights_of
-from sapwood.estimators.searching import SearchEstimator
+from sapwood.estimators.regression_settings import RegressionSettings
 from sapwood.fitting.estimates import Experiments
-from sapwood.losses import Loss
 from sapwood.priors.constraints import Constraints
 from sapwood.search.experiments import search_experiments
-from sapwood.search.options import Options
 
 _MOST_MISSING = 0.25
 
 
-class ByExperiment(NamedConstants, SearchEstimator):
-    by: str | None
-    units: Any
-    warm_start: bool
-
-    def _options_for(self, schema: Schema) -> Options:
-        raise NotImplementedError
-
-    def _loss(self) -> Loss:
-        raise NotImplementedError
-
+class ByExperiment(NamedConstants, RegressionSettings):
     def check_parameters(self) -> None:
         super().check_parameters()
         if self.by is None:

@@ -68,6 +68,7 @@ class Inference(FormulaEstimator):
         check_is_fitted(self)
         check_number("level", level, 0, 1, exclusive=True)
         model, schema = self.result_.model, self.result_.model.schema
+        column = 0 if column == "x" and schema.columns == ("x0",) else column
         variable = next(iter(schema.variables_of(column, "solve")), "")
         if variable not in model.variables or not isinstance(schema.encodings[variable], Number):
             raise ValueError(f"The formula does not use {column!r} as a number.")

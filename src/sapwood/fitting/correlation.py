@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, stats
+from scipy import fft, linalg, stats
 
 from sapwood.data import Data
 from sapwood.data.encodings import Elapsed
@@ -20,6 +20,7 @@ _TIME = re.compile(r"(?i:t|time|date|year|month|week|day|hour|minute|second)s?([
 _LEAST_CORRELATION = 0.2
 _LEAST_Z = 3.1  # independent errors pass it once in a thousand fits
 _CUTS = np.linspace(0.5, 0.95, 10)
+_LEAST_SEEN = 0.01  # a part of the curve that the early rows show less of keeps its constants
 _LEAST_FREEDOM = 3  # about how many independent forecasts those cuts give
 _MOST_ROWS = 50_000
 
@@ -77,7 +78,7 @@ def correlation_of(
 
     Drift is sought along the `used` variables. `slopes` gives the curve's, by (row, constant).
     """
-    found, roots = [Correlation()], np.sqrt(data.weights)
+    found, roots = [Correlation()], np.sqrt(data.weights).clip(1e-150)
     for words, order in _orders(data):
         rows = order[-_MOST_ROWS:]
         series = errors[rows] * roots[rows] / (np.abs(errors).max() or 1)
@@ -144,10 +145,12 @@ def _drift(
     times: np.ndarray, errors: np.ndarray, jacobian: np.ndarray, roots: np.ndarray
 ) -> list[float]:
     """A fit absorbs slow drift. That shows when a fit of the early rows misses the later ones."""
-    rates, jacobian = [], jacobian / column_lengths(jacobian)
+    weighted = jacobian * roots[:, None]
+    basis, rates = linalg.orth(weighted / column_lengths(weighted), 1e-9), []
     for cut in (int(share * len(times)) for share in _CUTS):
-        shift = np.linalg.lstsq((jacobian.T * roots).T[:cut], (errors * roots)[:cut], 1e-9)[0]
-        squares, ahead = np.square(errors - jacobian @ shift), times[cut:] - times[cut - 1]
+        shift = np.linalg.lstsq(basis[:cut], (errors * roots)[:cut], _LEAST_SEEN)[0]
+        squares = np.square(errors - basis @ shift / roots)
+        ahead = times[cut:] - times[cut - 1]
         excess = np.sum(squares[cut:] - squares[:cut].mean())
         rates += [excess / np.array([np.abs(ahead).sum(), ahead @ ahead])] if ahead.any() else []
     return np.mean(rates or [np.zeros(2)], axis=0).clip(0).tolist()

@@ -12,6 +12,7 @@ from sapwood.fitting.correlation import Correlation
 from sapwood.fitting.estimates import Estimates
 from sapwood.fitting.intervals import BootstrapIntervals, CurveIntervals, new_errors
 from sapwood.formula import Formula
+from sapwood.formula.columns import names_of
 from sapwood.formula.evaluation import select
 
 
@@ -20,7 +21,9 @@ def _rows(estimates: Estimates, formula: Formula, X: Any) -> tuple[dict[str, Any
     columns, n_rows = select(X, estimates.form.inputs, formula.columns, formula.encodings)
     if not estimates.form.varying:
         return columns, np.zeros(n_rows, int)
-    return columns, estimates.experiments.find(X[estimates.experiments.by])
+    if (by := estimates.experiments.by) not in (names_of(X) or ()):
+        raise ValueError(f"The table lacks the column {by!r}, which tells the experiments apart.")
+    return columns, estimates.experiments.find(X[by])
 
 
 def _within_bounds(estimates: Estimates, low: Any, high: Any) -> tuple[Any, Any]:

@@ -91,6 +91,17 @@ class Form:
         slopes[~np.isfinite(slopes)] = 0
         return curve, slopes
 
+    def has_a_pole(self, values: np.ndarray, columns: Mapping[str, Any]) -> bool:
+        """Whether a divisor changes its sign among these rows."""
+        leaves, found = {**columns, **dict(zip(self.names, values, strict=True))}, []
+
+        def branch(operator: Operator, parts: list[Any]) -> Any:
+            found.append(operator.name == "div" and np.min(parts[1]) < 0 < np.max(parts[1]))
+            return operator(*parts)
+
+        fold(self.formula.nodes, lambda leaf: apply([leaf], leaves), branch)
+        return any(found)
+
     def is_held(self, values: np.ndarray, pull: np.ndarray) -> np.ndarray:
         """By (..., constant): those at a bound that the fit would pull them across."""
         return ((values <= self.limits[0]) & (pull <= 0)) | (values >= self.limits[1]) & (pull >= 0)

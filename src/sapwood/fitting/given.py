@@ -153,3 +153,11 @@ def check_names(form: Form, **settings: Collection[str]) -> None:
             raise ValueError(
                 f"{setting} names {name!r}, but the constants are {', '.join(form.names)}."
             )
+
+
+def notes_on_lookups(form: Form, schema: Schema) -> list[str]:
+    return [
+        f"{name} keeps the values that it came with. To fit one for each label, give by."
+        for name in form.inputs
+        if name in schema.lookups
+    ]

@@ -13,6 +13,7 @@ from sapwood.fitting.forms import Form
 from sapwood.fitting.starts import Starts
 from sapwood.formula import Formula
 from sapwood.losses import Loss
+from sapwood.losses.regression import Absolute
 from sapwood.operators import Operators
 
 MOST_CONSTANTS = 20
@@ -72,6 +73,11 @@ def fit_form(
                 f"{str(form.formula)!r} is undefined on some rows, for all constants tried."
             )
         curve = blocks.curve(best.values)
+    if loss.is_quadratic and not form.varying and form.has_a_pole(best.values[0], data.columns):
+        # Least squares can put a pole beside an outlier. A real pole is in a robust fit too.
+        robust = fit_form(replace(blocks, loss=Absolute().scaled_to(data)), rng, guess, share)
+        if not form.has_a_pole((other := blocks.fit(robust.values)).values[0], data.columns):
+            return other
     return best
 
 

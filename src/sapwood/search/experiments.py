@@ -90,7 +90,8 @@ def _guess(one: Scored) -> dict[str, float]:
 def _finished(sharing: Sharing, one: Scored) -> Scored:
     proposal: Proposal = one.proposal._replace(guess=_guess(one))
     try:
-        return sharing.best_from(sharing.fitted(proposal, one.blocks.form.varies, share=0.5))
+        best = sharing.best_from(sharing.fitted(proposal, one.blocks.form.varies, share=0.5))
+        return sharing.without_doubtful_sharing(best)
     except ValueError:  # it is undefined on the further rows
         return one._replace(score=math.inf)
 

@@ -64,7 +64,7 @@ class Proposals:
         for template in options.templates:
             yield Proposal(Form.of(template, self._data.names), {}, "template")
         for one in self._found():
-            nodes = one.form.nodes_with([_ANY] * len(one.form.names))
+            nodes = one.form.nodes_with([_ANY * 1.1**at for at in range(len(one.form.names))])
             is_allowed = len(nodes) <= options.max_size and options.can_write(nodes)
             if is_allowed and Simplifier()(nodes).terms and tuple(nodes) not in seen:
                 seen.add(tuple(nodes))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from sapwood.data import Data
 from sapwood.fitting.blocks import Blocks, FormFit
@@ -17,7 +18,9 @@ from sapwood.search.enumeration import Curve
 from sapwood.search.scaling import probes_of
 
 _MOST_TO_CHECK = 12  # experiments, for poles
-_LENGTH_OF_A_SPREAD = 2.0  # nats
+_LENGTH_OF_A_SPREAD, _LENGTH_OF_A_CORRELATION = 2.0, 1.0  # nats
+_POOLING_LEVEL = 0.25  # the usual one for a test of whether batches may be pooled
+_MARGIN = 0.1  # the relative spread within which constants are as good as equal
 _ROUGH = 0.25  # of a fit's usual work
 
 
@@ -89,6 +92,25 @@ class Sharing:
                 return best
             best = found
 
+    def without_doubtful_sharing(self, best: Scored) -> Scored:
+        """Too little evidence of a difference is no evidence of equality.
+
+        A constant stays shared if its separate values are close, or if an F test sees no hint of a
+        difference. The form keeps its score.
+        """
+        score, own = best.score, np.eye(len(best.blocks.form.names), dtype=bool)
+        for at in np.flatnonzero(~best.blocks.form.varies):
+            varies = best.blocks.form.varies | own[at]
+            if (freedom := self._freedom(varies)) < self._count or best.fit.loss < EXACT:
+                break
+            loose = self._with(best, varies)
+            ratio = (best.fit.loss / (loose.fit.loss + EXACT) - 1) * freedom / (self._count - 1)
+            values, chance = loose.fit.values[:, at], stats.f.sf(ratio, self._count - 1, freedom)
+            is_close = values.std(ddof=1) < _MARGIN * abs(values.mean())
+            if not is_close and chance < _POOLING_LEVEL and loose.score < math.inf:
+                best = loose
+        return best._replace(score=score)
+
     @np.errstate(all="ignore")
     def _scored(self, proposal: Proposal, blocks: Blocks, fit: FormFit) -> Scored:
         form, n_rows, freedom = blocks.form, len(fit.errors), self._freedom(blocks.form.varies)
@@ -132,4 +154,7 @@ def _length_of_differences(blocks: Blocks, fit: FormFit, variance: float) -> flo
     information = blocks.sums(slopes[:, :, None] * slopes[:, None]) / variance
     ratios = np.linalg.eigvalsh(np.nan_to_num(information).clip(-1e200, 1e200))
     length = np.log(ratios.clip(1)).sum() / 2 * (1 - 1 / len(own))
-    return float(length + _LENGTH_OF_A_SPREAD * varies.sum())
+    count = int(varies.sum())
+    return float(
+        length + _LENGTH_OF_A_SPREAD * count + _LENGTH_OF_A_CORRELATION * math.comb(count, 2)
+    )
