@@ -73,3 +73,12 @@ def test_a_target_that_stops_at_zero_gets_no_negative_prediction(loss):
 def test_mistakes_are_named(options, y, exposure, message):
     with pytest.raises(ValueError, match=message):
         SymbolicRegressor(**options).fit(X, y, exposure=exposure)
+
+
+def test_heavy_tails_do_not_hide_a_weak_trend():
+    rng = np.random.default_rng(0)
+    wide = pd.DataFrame(rng.uniform(0, 2, (3000, 3)), columns=[*"abc"])
+    y = (0.5 + wide.a) * rng.lognormal(0, 1.6, 3000)
+    model = SymbolicRegressor(**QUICK).fit(wide, y)
+    assert "a" in model.formula_.variables and model.formula_.size < 10
+    assert model.predict(wide).mean() == pytest.approx(y.mean(), rel=0.15)

@@ -1,6 +1,6 @@
 """`Data`: the rows that a model is fitted on, with their weights and groups."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -112,16 +112,13 @@ class Data(NamedTuple):
                 column[codes == 0] = encoding(np.array([np.nan]))
         return self._replace(X=X, schema=self.schema.with_encodings(changed))
 
-    @property
-    def _settings(self) -> np.ndarray:
-        """The rows' inputs, the same whatever has been fitted of the encodings."""
-        if not self.schema.fitted:
-            return self.X
-        X = self.X.copy("K")
-        for name in self.schema.fitted:
-            column, codes = X[:, self.names.index(name)], self.codes_of(name)
-            column[:] = codes if name in self.schema.factors else np.where(codes, column, 0)
-        return X
+    def _settings(self) -> Iterator[np.ndarray]:
+        """Each column, the same whatever has been fitted of its encoding."""
+        for name, column in self.columns.items():
+            if name in self.schema.fitted:
+                codes = self.codes_of(name)
+                column = codes if name in self.schema.factors else np.where(codes, column, 0)
+            yield column
 
     def weighted(self, weights: np.ndarray, for_loss: bool = False) -> "Data":
         """With a user's weights. Rows that have none go, and copies of a row become weight."""
@@ -150,8 +147,8 @@ class Data(NamedTuple):
         The second is None where equal rows are real replicates: if equal inputs also come with
         different targets, or if the columns have so few values that rows must repeat.
         """
-        data = self.take(np.lexsort((self.y, *self._settings.T)), normalise=False)
-        X = data._settings
+        data = self.take(np.lexsort((self.y, *self._settings())), normalise=False)
+        X = np.column_stack(list(data._settings()))
         is_new = np.append(True, (X[1:] != X[:-1]).any(axis=1))
         if (np.diff(data.y)[~is_new[1:]] != 0).any():
             return data, None
@@ -165,7 +162,9 @@ class Data(NamedTuple):
         """A few weighted moments, which tell these rows from others whatever their order."""
         sizes = np.abs(self.schema.ranges).max(axis=0).clip(1e-300)
         sizes[[name in self.schema.factors for name in self.names]] = 1
-        mixture = self._settings @ (np.random.default_rng(0).uniform(1, 2, len(sizes)) / sizes)
+        factors = np.random.default_rng(0).uniform(1, 2, len(sizes)) / sizes
+        parts = map(np.multiply, factors, self._settings())
+        mixture = sum(parts) if self.schema.fitted else self.X @ factors
         largest, weights = np.abs(self.y).max() or 1.0, self.weights * self.weights_for_loss
         values = np.array([mixture, self.y / largest])
         covariance = np.cov(values, aweights=weights, bias=True)

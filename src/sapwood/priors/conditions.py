@@ -90,7 +90,10 @@ class Shape:
             yield sampler.steps(name, 3, (-1.7, -0.3)), [sign, -2 * sign, sign], 0.0
         for name in self.levels_off:
             near = sampler.points()
-            far, farthest = (sampler.beyond(near, name, times) for times in (_FAR, _FARTHEST))
+            spread = sampler.rng.uniform(1, 2, len(near))  # or a wave could be tuned to pass
+            far, farthest = (
+                sampler.beyond(near, name, times * spread) for times in (_FAR, _FARTHEST)
+            )
             between = sampler.beyond(near, name, _FAR ** sampler.rng.uniform(-0.25, 1, len(near)))
             for sign in (1, -1):
                 yield [far[::4], farthest[::4]], [sign, -sign], -_LEVEL * span

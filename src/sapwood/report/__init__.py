@@ -1,6 +1,7 @@
 """Tables, plots and pages for people to read."""
 
 from sapwood.report.curves import plot_curve
+from sapwood.report.dynamics_report import write_dynamics_report
 from sapwood.report.effects import plot_effect
 from sapwood.report.model_plots import (
     plot_calibration,
@@ -30,6 +31,7 @@ __all__ = [
     "plot_test_errors",
     "print_study",
     "study_tables",
+    "write_dynamics_report",
     "write_report",
     "write_study_report",
 ]

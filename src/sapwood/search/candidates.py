@@ -55,6 +55,7 @@ class Candidates:
         validation, sample = search.partition.validation, search.sample
         self.validation = validation and search.weighted(validation)[1]
         self.search, self.rows, self.judged, self._count = search, rows, judged, count
+        self._has_tails = not np.allclose(rows.weights, judged.weights, 0.1)
         self._criterion, loss = search.options.criterion, search.loss
         repeats = dict(zip(rows.names, repeats_of(sample.X[:4000]), strict=True))
         span = float(np.ptp(sample.y[sample.weights > 0])) or 1.0
@@ -63,7 +64,7 @@ class Candidates:
         self._domain = Domain(
             probes_of(rows.names, *search.ranges), repeats, span, charges, indicators
         )
-        self.of_constant = loss.mean(judged, np.array(loss.best_constant(judged))) or 1.0
+        self._of_constant = loss.mean(judged, np.array(loss.best_constant(judged))) or 1.0
         self.series = as_series(judged) if loss.is_quadratic else None
         counts = np.unique(search.sample.y, return_counts=True)[1]
         self._evidence = Evidence(len(rows.y))
@@ -124,7 +125,9 @@ class Candidates:
             loss.mean(self.judged, formula(self.rows.X)),
             finisher.effective_size(fit),
         )
-        share = min(train_loss / self.of_constant, 1e100) ** (2 / loss.order)
+        share = min(self._judged_loss(formula, train_loss) / self._of_constant, 1e100) ** (
+            2 / loss.order
+        )
         evidence = self._evidence._replace(n_rows=n_rows)
         score = criterion.score(share, n_fitted, code, size, evidence)
         estimate = train_loss * criterion.optimism(n_fitted, code, n_rows) ** (loss.order / 2)
@@ -132,13 +135,22 @@ class Candidates:
             estimate, judged = (
                 loss.mean(some, formula(given.X)) for some in (given, self.validation)
             )
-            share = min(judged / self.of_constant, 1e100) ** (2 / loss.order)
+            share = min(judged / self._of_constant, 1e100) ** (2 / loss.order)
             score = criterion.score(share, 0, code._replace(length=0), size, Evidence(1e9))
         model, conditions = (
             Model(self.rows.schema, (formula,)),
             finisher.singularities(formula.nodes),
         )
         return Candidate(model, train_loss, estimate, conditions, origin, score=score)
+
+    def _judged_loss(self, formula: Formula, plain: float) -> float:
+        """A formula gives the mean, tails and all. That is no fault on rows without their tails."""
+        if not (self._has_tails and 0 < plain < math.inf):
+            return plain
+        values, y = map(self.search.loss.standardise, (formula(self.rows.X), self.rows.y))
+        # What a line would gain on all rows is a fault of the formula's own.
+        gains = [_gain_of_a_line(values, y, rows.weights) for rows in (self.judged, self.rows)]
+        return plain - np.clip(gains[0] - gains[1], 0, plain / 2)
 
     def _enumerated(self, used: Sequence[str]) -> Iterator[Candidate]:
         """In the table's columns if there are one or two, or else in those of the best formula."""
@@ -281,6 +293,14 @@ class Candidates:
 
 def _has_waves(fit: Fit) -> bool:
     return any(kind_of(node) & WAVE for node in fit.nodes)
+
+
+def _gain_of_a_line(values: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+    """The fall in mean squared error if the values may shift, and shrink by up to a half."""
+    before = np.mean(weights * (y - values) ** 2)
+    values, y = values - np.mean(weights * values), y - np.mean(weights * y)
+    slope = np.clip((weights * values) @ y / (weights @ values**2 + 1e-300), 0.5, 1)
+    return float(np.nan_to_num(before - np.mean(weights * (y - slope * values) ** 2)))
 
 
 def as_template(one: Candidate, fitted: FittedTemplate) -> Candidate:

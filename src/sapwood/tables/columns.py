@@ -68,15 +68,9 @@ def has_dates(column: pd.Series) -> bool:
 
 def as_dates(column: pd.Series, options: ReadOptions) -> tuple[pd.Series, bool | None]:
     """The dates, and whether the column spells the day before the month."""
-    # Time stamps all differ, so those in the standard spelling must not be read one by one.
     column = as_categories(column, ()) if column.dtype == float else column
-    texts = column.astype("string").mask(column.isin(options.missing))
-    texts = texts.where(texts.str.len() >= len("2024-01-31"))
-    dates = pd.to_datetime(texts, errors="coerce", utc=True, format="ISO8601")
-    dates = dates.dt.tz_convert(None).dt.as_unit("us")
-    rest = column[dates.isna()]
-    day_first = _day_first(rest, options)
-    dates[dates.isna()] = read_dates(rest, bool(day_first), options.missing)
+    day_first = _day_first(column, options)
+    dates = pd.Series(read_dates(column, bool(day_first), options.missing), column.index)
     unread = column[dates.isna()]
     codes, _, words = distinct_texts(unread, options.missing)
     if len(strays := unread[np.isin(codes, list(words))]):
