@@ -150,7 +150,7 @@ class Candidates:
         values, y = map(self.search.loss.standardise, (formula(self.rows.X), self.rows.y))
         # What a line would gain on all rows is a fault of the formula's own.
         gains = [_gain_of_a_line(values, y, rows.weights) for rows in (self.judged, self.rows)]
-        return plain - np.clip(gains[0] - gains[1], 0, plain / 2)
+        return plain - np.clip(gains[0] - gains[1], 0, 0.9 * plain)
 
     def _enumerated(self, used: Sequence[str]) -> Iterator[Candidate]:
         """In the table's columns if there are one or two, or else in those of the best formula."""
@@ -296,10 +296,10 @@ def _has_waves(fit: Fit) -> bool:
 
 
 def _gain_of_a_line(values: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
-    """The fall in mean squared error if the values may shift, and shrink by up to a half."""
+    """The fall in mean squared error if the values may shift, and shrink to a fifth."""
     before = np.mean(weights * (y - values) ** 2)
     values, y = values - np.mean(weights * values), y - np.mean(weights * y)
-    slope = np.clip((weights * values) @ y / (weights @ values**2 + 1e-300), 0.5, 1)
+    slope = np.clip((weights * values) @ y / (weights @ values**2 + 1e-300), 0.2, 1)
     return float(np.nan_to_num(before - np.mean(weights * (y - slope * values) ** 2)))
 
 
