@@ -235,3 +235,9 @@ def test_a_found_lookup_keeps_its_values_and_a_note_says_so(rng):
     with pytest.warns(UserWarning, match="keeps the values"):
         again = FormulaRegressor(found).fit(X[9:], y[9:] + X.x[9:])
     np.testing.assert_allclose(again.predict(X), y + X.x, atol=0.2)
+
+
+@pytest.mark.parametrize("name", ["`note=c`", "effect[town]"])
+def test_a_label_that_is_not_there_is_no_constant_of_a_template(name, rows):
+    with pytest.raises(ValueError, match="not a variable"):
+        sapwood.SymbolicRegressor(template=f"a*x + {name}").fit(*rows)

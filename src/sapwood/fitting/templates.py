@@ -36,6 +36,8 @@ def read_template(
         raise ValueError(f"{what} {str(template)!r} uses none of the columns {list(columns)[:8]}.")
     unused = {name.casefold(): name for name in columns if name not in template.variables}
     for name in constants:
+        if "=" in name or "[" in name:
+            raise ValueError(f"{what}: {name!r} is not a variable, nor a name for a constant.")
         # Short names, such as km beside a column kg, are alike by chance.
         likeness = 0.85 if len(name) > 4 else 1.0
         if len(name) > 1 and (near := get_close_matches(name.casefold(), unused, 1, likeness)):
