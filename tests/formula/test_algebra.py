@@ -86,3 +86,9 @@ def test_bounds_hold_every_value_in_the_box(formula, low, width):
 def test_gaps_are_named():
     nodes = Formula.parse("sqrt(1 - x) + 1/(x - y) + log(y)").nodes
     assert singularities(nodes, {"x": (0, 2), "y": (1, 3)}) == ["1 - x < 0", "x - y = 0"]
+
+
+def test_a_repeated_variable_makes_no_false_pole():
+    box = {"x": (-2.0, 2.0)}
+    assert singularities(Formula.parse("1/(x**2 - x + 1)").nodes, box) == []
+    assert singularities(Formula.parse("1/(x**2 - x - 1)").nodes, box) == ["x**2 - x - 1 = 0"]

@@ -304,7 +304,7 @@ def _with_variables(
 
 
 def as_pandas(data: Any) -> Any:
-    """Convert another library's frame or series, such as Polars' or Arrow's, to pandas.
+    """Convert another library's frame or series, such as Polars' or Arrow's, or a dict, to pandas.
 
     Parameters
     ----------
@@ -318,6 +318,8 @@ def as_pandas(data: Any) -> Any:
     """
     if isinstance(data, np.ndarray | pd.DataFrame | pd.Series):
         return data
+    if isinstance(data, dict):
+        return pd.DataFrame(data)
     found = nw.from_native(data, pass_through=True, allow_series=True)
     if found is data and hasattr(data, "__arrow_c_stream__"):  # such as a batch of records
         found = nw.from_arrow(data, backend="pyarrow")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from sapwood.operators.intervals import Interval
 
 Box = Mapping[str, tuple[float, float]]
 
+_MOST_BOXES = 1024
 _UNDEFINED_WHEN = {
     "div": "{1} = 0",
     "sqrt": "{0} < 0",
@@ -40,6 +42,20 @@ def _interval(box: Box, leaf: str | float) -> Interval:
 
 def singularities(nodes: Sequence[Node], box: Box) -> list[str]:
     """Conditions, such as "1 - x < 0", that may hold in the box and leave the formula undefined."""
+    if not (found := _singularities(nodes, box)):
+        return found
+    # Intervals widen where a variable repeats, as in x**2 - x + 1, but less so on small boxes.
+    names = list(dict.fromkeys(node for node in nodes if isinstance(node, str)))
+    if not 0 < len(names) < min(sum(isinstance(node, str) for node in nodes), 6):
+        return found
+    count = int(_MOST_BOXES ** (1 / len(names)))
+    places = np.indices((count,) * len(names)).reshape(len(names), -1)
+    edges = (np.linspace(*box[name], count + 1) for name in names)
+    parts = {name: (e[at], e[at + 1]) for name, e, at in zip(names, edges, places, strict=True)}
+    return _singularities(nodes, parts)
+
+
+def _singularities(nodes: Sequence[Node], box: Mapping[str, Any]) -> list[str]:
     found = []
 
     def leaf(node: str | float) -> tuple[Interval, list[Node]]:
@@ -61,4 +77,8 @@ def singularities(nodes: Sequence[Node], box: Box) -> list[str]:
 
 
 def _is_finite(interval: Interval) -> bool:
-    return bool(-np.inf < interval.low <= interval.high < np.inf)
+    return bool(
+        np.all(
+            (-np.inf < interval.low) & (interval.low <= interval.high) & (interval.high < np.inf)
+        )
+    )
