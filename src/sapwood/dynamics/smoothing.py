@@ -34,7 +34,7 @@ def differences(times: np.ndarray, pieces: np.ndarray, order: int) -> sparse.csr
 
 
 def _highest_order(pieces: np.ndarray, wanted: int) -> int:
-    return int(np.clip(np.median(np.bincount(pieces)[pieces]) // 2, 1, wanted))
+    return int(np.clip(np.median(np.bincount(pieces)[pieces]) // 2, 2, wanted))
 
 
 def _neighbours(values: np.ndarray, pieces: np.ndarray) -> np.ndarray:
