@@ -157,3 +157,17 @@ def test_known_error_bars_steer_the_search(rng, tmp_path):
         quick().fit(x, y, sigma=bars / 5)
     with pytest.raises(ValueError, match="least squares"):
         quick(loss="absolute").fit(x, y, sigma=bars)
+
+
+def test_an_experiment_keeps_its_own_dose(rng, tmp_path):
+    rows = pd.DataFrame({"run": np.repeat([1, 2, 3], 6), "t": np.tile(np.arange(6.0), 3)})
+    rows["dose"] = rows.run.map(doses := {1: 4.0, 2: 9.0, 3: 6.0})
+    y = rows.dose * np.exp(-0.2 * rows.run * rows.t) + rng.normal(0, 0.01, 18)
+    FormulaRegressor("dose*exp(-k*t)", by="run").fit(rows[:12], y[:12]).save(tmp_path / "m.json")
+    model = sapwood.load(tmp_path / "m.json").add_experiments(rows[12:], y[12:])
+    solved = model.solve("t", 3)
+    np.testing.assert_allclose(solved.value, np.log(solved.dose / 3) / (0.2 * solved.run), 0.02)
+    for found in (solved, model.suggest(6), model.solve("t", 3, at={"run": 2})):
+        assert found.dose.tolist() == found.run.map(doses).tolist()
+    assert model.solve("t", 3, at={"dose": 5}).dose.tolist() == [5] * 3
+    assert len(model.solve("dose", 3, at={"t": 1})) == 3

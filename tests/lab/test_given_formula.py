@@ -187,6 +187,7 @@ def test_intervals_cover_as_often_as_they_say(rng):
         ({"formula": 3}, "formula must be text"),
         ({"formula": "a*hill(x)"}, "unknown function"),
         ({"formula": "a*t + b"}, "none of the columns"),
+        ({"formula": "a*x + Note"}, "mean the column"),
         ({"formula": "a*x + b*rate"}, "is the target"),
         ({"formula": "a*x + b*note"}, "no numbers. Use note=b"),
         ({"formula": "a*x + `dose (mg)`"}, "is not a column"),

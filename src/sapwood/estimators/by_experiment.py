@@ -65,7 +65,7 @@ class ByExperiment(NamedConstants, RegressionSettings):
             rows, usable, experiments, options, self._generator(), sigma is not None, self._follow
         )
         notes = [*data.schema.notes, *found.notes]
-        return self._keep(replace(found, notes=notes), usable[1:], rows, weights)
+        return self._keep(replace(found, notes=notes), X, usable[1:], rows, weights)
 
 
 def _refuse(names: list[str]) -> None:

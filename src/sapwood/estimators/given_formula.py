@@ -164,7 +164,7 @@ class FormulaRegressor(ShownAsFormulas, RegressorMixin, NamedConstants):
             fits = [FittedForm(blocks, fit_form(blocks, self._generator(), guess).values)]
             result = result_of(fits, 0, experiments, rows.weights.mean(), sigma is not None)
         notes = [*result.notes, *given.notes_on_lookups(form, schema)]
-        return self._keep(replace(result, notes=notes), form.inputs, rows, weights)
+        return self._keep(replace(result, notes=notes), X, form.inputs, rows, weights)
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict with `formula_`.

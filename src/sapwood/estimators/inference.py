@@ -50,7 +50,8 @@ class Inference(FormulaEstimator):
             The rows of the fit, if `intervals` needs them.
         at : dict or DataFrame, optional
             The other inputs. Each row is solved for each target. The default for a column of
-            labels or of experiments is each of them.
+            labels or of experiments is each of them, and an input that has one value in each
+            experiment keeps that value.
         observed : bool, default=False
             Whether the target is one noisy reading, as in a calibration. Otherwise it is a level
             of the true curve, as for an EC50.
@@ -89,17 +90,24 @@ class Inference(FormulaEstimator):
         )
 
     def _other_inputs(self, at: Any, variable: str) -> pd.DataFrame:
-        model, given = self.result_.model, {} if at is None else as_pandas(at)
+        model, given = self.result_.model, {} if at is None else at
         if isinstance(given, Mapping | pd.Series):
             given = pd.DataFrame(
                 dict(given), None if any(map(np.ndim, dict(given).values())) else [0]
             )
-        if not isinstance(given, pd.DataFrame):
+        if not isinstance(given := as_pandas(given), pd.DataFrame):
             raise ValueError(f"at must be a dict or a DataFrame of the other inputs, not {at!r}.")
         for name in given:
             model.schema.variables_of(name, "at")
         others = [one for one in model.inputs if variable not in one.variables]
         rows = given[[one.name for one in others if one.name in given]].reset_index(drop=True)
+        known = self._known_conditions().drop(columns=variable, errors="ignore")
+        if len(lacking := known.columns[1:].difference(rows.columns)):
+            by = known.columns[0]
+            own = known[[by, *lacking]]
+            rows = (
+                rows.merge(own, how="left", on=by) if by in rows else rows.merge(own, how="cross")
+            )
         for one in (one for one in others if one.name not in rows):
             if not one.labels:
                 raise ValueError(
@@ -107,6 +115,10 @@ class Inference(FormulaEstimator):
                 )
             rows = rows.merge(pd.DataFrame({one.name: self._labels_of(one.name)}), how="cross")
         return rows
+
+    def _known_conditions(self) -> pd.DataFrame:
+        """Each experiment, and then the inputs that have one value within it."""
+        return pd.DataFrame()
 
     def _labels_of(self, column: str) -> list[Any]:
         return next(list(i.labels) for i in self.result_.model.schema.inputs if i.name == column)
@@ -149,8 +161,12 @@ class Inference(FormulaEstimator):
         models = [self.result_.model, *(one.model for one, _ in rivals)]
         if not (inputs := {one.name: one for model in models for one in model.inputs}):
             raise ValueError("The formula uses no column, so all places tell the same.")
-        settings = settings_within(list(inputs.values()), np.random.default_rng(0))
-        for one in (one for one in inputs.values() if one.labels):
+        known = self._known_conditions()
+        free = [one for one in inputs.values() if one.name not in known]
+        settings = settings_within(free, np.random.default_rng(0), max(len(known), 1))
+        for one in (one for one in free if one.labels):
             own = dict(zip(one.labels, self._labels_of(one.name), strict=True))
             settings[one.name] = settings[one.name].map(own)
+        if len(known):
+            settings = settings.merge(known, how="cross")
         return most_telling(intervals, rivals, settings, n).reset_index(drop=True)

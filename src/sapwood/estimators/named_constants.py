@@ -1,7 +1,7 @@
 """What both regressors share when a model's constants have names, and may differ by experiment."""
 
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -49,6 +49,18 @@ def experiments_in(X: Any, by: str | None) -> Experiments:
     return Experiments.of(X[by])
 
 
+def _conditions(X: Any, experiments: Experiments, columns: Iterable[str]) -> dict[str, list[Any]]:
+    """For columns that have one value in each experiment, such as its dose, those values."""
+    if experiments.by is None:
+        return {}
+    groups = X.groupby(experiments.find(X[experiments.by]))
+    return {
+        name: groups[name].first().tolist()
+        for name in columns
+        if name in X and (groups[name].nunique() == 1).all()
+    }
+
+
 class NamedConstants(Inference):
     _estimates: Estimates | None = None
     _sample_weight = np.empty(0)  # the last fit's, with its sigma
@@ -79,6 +91,12 @@ class NamedConstants(Inference):
             return list(self._estimates.experiments.labels)
         return super()._labels_of(column)
 
+    def _known_conditions(self) -> pd.DataFrame:
+        if not (self._estimates and (known := self.result_.details["conditions"])):
+            return super()._known_conditions()
+        experiments = self._estimates.experiments
+        return pd.DataFrame({experiments.by: experiments.labels, **known})
+
     def _measured(
         self, X: Any, data: Data, weights: np.ndarray, inputs: Sequence[str], of: Experiments
     ) -> Data:
@@ -93,11 +111,18 @@ class NamedConstants(Inference):
         groups = of.find(table[of.by]) if of.by else data.groups
         return data._replace(weights=weights, groups=groups).take(is_kept, normalise=False)
 
-    def _keep(self, result: Result, needed: Sequence[str], rows: Data, weights: np.ndarray) -> Self:
+    def _keep(
+        self, result: Result, X: Any, needed: Sequence[str], rows: Data, weights: np.ndarray
+    ) -> Self:
         """End a fit on these of the weighted rows, which have all the `needed` inputs."""
         n_lacking = np.count_nonzero(weights) - len(rows.y)
         notes = [f"Rows that lack an input are left out: {n_lacking:,} of them."] * bool(n_lacking)
-        details = {**result.details, "needed": list(needed)}
+        experiments = estimates_in(result)[0].experiments
+        columns = [
+            i.name for i in result.model.inputs if not i.elapsed and i.name != experiments.by
+        ]
+        conditions = _conditions(X, experiments, columns)
+        details = {**result.details, "needed": list(needed), "conditions": conditions}
         self._expose(replace(result, notes=[*notes, *result.notes], details=details))
         self._sample_weight = weights if (weights != 1).any() else np.empty(0)
         for note in self.result_.notes:
@@ -173,5 +198,8 @@ class NamedConstants(Inference):
         rows = self._measured(X, data, weights, result.details["needed"], new)
         rng = self._generator()
         more = [with_experiments(one, new.labels, rows, rng) for one in estimates_in(result)]
+        known = result.details["conditions"]
+        conditions = {name: known[name] + own for name, own in _conditions(X, new, known).items()}
+        result = replace(result, details={**result.details, "conditions": conditions})
         self._expose(with_estimates(result, more))
         return self

@@ -25,9 +25,14 @@ def rivals_of(result: Result, n_rows: float) -> list[tuple[Candidate, float]]:
     return found
 
 
-def settings_within(inputs: Sequence[Input], rng: np.random.Generator) -> pd.DataFrame:
-    """Rows within the training ranges, ends included: a grid, or a sample of one if it is large."""
-    n_labelled = np.prod([len(one.labels) for one in inputs if one.labels], dtype=float)
+def settings_within(
+    inputs: Sequence[Input], rng: np.random.Generator, n_copies: int
+) -> pd.DataFrame:
+    """Rows within the training ranges, ends included: a grid, or a sample of one if it is large.
+
+    There are fewer if each is to be tried in `n_copies` experiments.
+    """
+    n_labelled = n_copies * np.prod([len(one.labels) for one in inputs if one.labels], dtype=float)
     n_numbers = sum(not one.labels for one in inputs)
     count = int(np.clip((_N_SETTINGS / n_labelled) ** (1 / max(n_numbers, 1)) / 2, 5, 100))
     levels: dict[str, Any] = {}
@@ -46,9 +51,12 @@ def settings_within(inputs: Sequence[Input], rng: np.random.Generator) -> pd.Dat
         levels[one.name] = np.unique([float(f"{v:.{digits}g}") for v in values]).clip(
             one.low, one.high
         )
-    if np.prod(list(map(len, levels.values())), dtype=float) <= 2 * _N_SETTINGS:
+    if (
+        np.prod(list(map(len, levels.values())), dtype=float)
+        <= (most := 8 + _N_SETTINGS // n_copies) * 2
+    ):
         return pd.DataFrame(itertools.product(*levels.values()), columns=list(levels))
-    return pd.DataFrame({name: rng.choice(own, _N_SETTINGS) for name, own in levels.items()})
+    return pd.DataFrame({name: rng.choice(own, most) for name, own in levels.items()})
 
 
 @np.errstate(all="ignore")

@@ -118,11 +118,14 @@ def _check_name(
 ) -> None:
     match, inputs = _SUBSCRIPT.fullmatch(name), {one.name: one for one in schema.inputs}
     is_position = POSITION.fullmatch(name) and not schema.has_names
+    alike = [one for one in inputs if one.casefold() == name.casefold() and len(name) > 1]
     if name == by:
         fault = "tells the experiments apart. To use its numbers too, copy the column"
     elif is_constant and name in inputs:
         usable = ", ".join(v for v in inputs[name].variables if v not in schema.lookups)
         fault = "is a column with no numbers" + f". Use {usable}" * bool(usable)
+    elif is_constant and alike:
+        fault = f"is not a column. Did you mean the column {alike[0]!r}? If not, rename it"
     elif is_constant and name == schema.target:
         fault = "is the target. Give only the right-hand side, in the other columns"
     elif is_constant and (formula.encodings or not name.isidentifier() or is_position):
