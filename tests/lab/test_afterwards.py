@@ -171,3 +171,26 @@ def test_an_experiment_keeps_its_own_dose(rng, tmp_path):
         assert found.dose.tolist() == found.run.map(doses).tolist()
     assert model.solve("t", 3, at={"dose": 5}).dose.tolist() == [5] * 3
     assert len(model.solve("dose", 3, at={"t": 1})) == 3
+
+
+def test_solutions_and_their_ends_may_be_negative_or_far_out_but_not_past_a_pole():
+    x, y = np.arange(5.0)[:, None], [2.02, 2.97, 4.05, 4.96, 6.01]
+    found = FormulaRegressor("a + b*x").fit(x, y).solve("x", [0, 2.05, 12], observed=True)
+    np.testing.assert_allclose(found.value, [-2, 0.05, 10], atol=0.05)
+    assert found.low[1] < 0 and found.high[2] < 11
+    with pytest.warns(UserWarning, match="does not reach 9"):
+        FormulaRegressor("a*x/(b + x)").fit(x, 5 * x[:, 0] / (2 + x[:, 0])).solve("x", 9)
+
+
+@pytest.mark.parametrize("kind", [FormulaRegressor("a*x"), quick(max_size=3)])
+def test_the_bootstrap_follows_known_error_bars(kind, rng):
+    x, options = rng.uniform(1, 3, (80, 1)), {"bootstrap": True} if hasattr(kind, "guess") else {}
+    y = 2.37 * x[:, 0] + rng.normal(0, 0.1, 80)
+    found = kind.fit(x, y, sigma=0.3).intervals(x, y, **options).constants()
+    assert found.standard_error.iloc[0] == pytest.approx(0.3 / np.linalg.norm(x), rel=0.2)
+
+
+def test_the_column_of_error_bars_is_no_constant():
+    rows = X.assign(sigma=np.linspace(1, 2, 20))
+    with pytest.raises(ValueError, match="column of error bars"):
+        FormulaRegressor("a*exp(-dose/sigma)").fit(rows, Y, sigma=rows.sigma)

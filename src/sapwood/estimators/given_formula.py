@@ -156,6 +156,10 @@ class FormulaRegressor(ShownAsFormulas, RegressorMixin, NamedConstants):
         schema = given.with_encodings_of(self._given(), data.schema, table, experiments.by)
         data = data if schema == data.schema else self._data(X, y, schema)
         (form, guess), weights = self._form(data), weights_of(sample_weight, sigma, len(data.y))
+        for name in (name for name in form.inputs if np.array_equal(data.columns[name], sigma)):
+            raise ValueError(
+                f"The formula's {name} is the column of error bars. Rename one of them."
+            )
         rows = self._measured(X, data, weights, form.inputs, experiments)
         _check_rows(form, rows, experiments)
         even = rows.take(slice(None))

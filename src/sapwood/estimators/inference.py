@@ -63,7 +63,7 @@ class Inference(FormulaEstimator):
         -------
         DataFrame
             A row for each solution: the other inputs, `target`, `value`, `low` and `high`. They are
-            sought in the training range, or failing that as far again on either side. `value` is
+            sought in the training range, or failing that up to 1,000 ranges out. `value` is
             NaN if there is none, and an end is infinite if the data sets no limit.
         """
         check_is_fitted(self)

@@ -22,7 +22,12 @@ from sapwood.estimators.searching import (
     check_exposure,
 )
 from sapwood.fitting.intervals import CurveIntervals, bootstrap
-from sapwood.fitting.residuals import as_the_noise_weighs, correlation_in_rows, reviewed
+from sapwood.fitting.residuals import (
+    as_sigma_says,
+    as_the_noise_weighs,
+    correlation_in_rows,
+    reviewed,
+)
 from sapwood.formula import Formula
 from sapwood.kernels.threads import one_blas_thread
 from sapwood.model import Generation, Result
@@ -341,12 +346,15 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, ByExperiment):
         given = sample_weight if sigma is None else weights_of(sample_weight, sigma, len(y))
         rows, weights = self._training_rows(X, y, given, exposure)
         data = as_the_noise_weighs(result, self._as_fitted(rows, weights))
+        weights = check_weights(weights, len(rows.y))
+        data = as_sigma_says(result, data, rows, weights)
         loss, rng = result.loss.scaled_to(data), self._generator()
         named = result.chosen.constants
         with one_blas_thread():
-            correlation = correlation_in_rows(result, rows, check_weights(weights, len(rows.y)))
+            correlation = correlation_in_rows(result, rows, weights)
             found = bootstrap(formula, data, loss, n_replicates, rng, named)
-        return replace(found, correlation=correlation)
+        never_negative = found.never_negative or rows.y.min() >= 0
+        return replace(found, correlation=correlation, never_negative=never_negative)
 
     def units_of_constants(self) -> pd.DataFrame:
         """Give the units of each constant of `formula_` that has any, made of the columns' own.

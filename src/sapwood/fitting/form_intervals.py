@@ -102,6 +102,8 @@ class ClassicalIntervals(CurveIntervals):
         leverages = np.square(sway).sum(axis=1)
         leverages *= estimates.rank / (leverages.sum() or 1)
         errors = (data.y - curve) / np.sqrt(1 - np.minimum(leverages, 0.99))
+        if estimates.has_sigma and estimates.chi_square:  # the error bars give their size
+            errors *= np.sqrt(estimates.freedom / estimates.chi_square)
         # Experiments that were added later have no rows here, so they keep their own errors.
         causes = rng.standard_normal((count, *estimates.values.shape, 1))
         replicates = estimates.values + (estimates.roots @ causes)[..., 0]

@@ -38,12 +38,12 @@ def solve_for(
 ) -> pd.DataFrame:
     """Each solution's `value`, `low` and `high`, indexed by the position of its row.
 
-    They are sought in the `known` range, or failing that as far again on either side. An end of an
-    interval that is not reached there is infinite, or 0 for an input that is never negative.
+    They are sought in the `known` range. Failing that, they are the first beyond it on either
+    side, unless a pole comes before. An end of an interval that is never reached is infinite.
     """
-    span = known[1] - known[0] or abs(known[1]) or 1.0
-    floor = 0.0 if known[0] >= 0 else -np.inf
-    grid = np.union1d(_grid(*known), _grid(max(known[0] - span, floor), known[1] + span))
+    beyond = (known[1] - known[0] or abs(known[1]) or 1.0) * np.geomspace(1e-3, 1e3, _N_POINTS)
+    grid = np.concatenate([_grid(*known), known[0] - beyond, known[1] + beyond])
+    grid = np.union1d(grid, _grid(0, known[0]) if known[0] > 0 else [])
     grid = grid[np.append(True, np.diff(grid) > 1e-13 * np.abs(grid[1:]))]
 
     def table(cases: np.ndarray, x: np.ndarray) -> pd.DataFrame:
@@ -67,13 +67,16 @@ def solve_for(
     is_root = np.abs(miss(cases, roots)) <= 1e-3 * np.abs(misses[cases, at + 1])
     is_root |= np.abs(miss(cases, roots)) <= 1e-9 * np.abs(targets[cases])
     is_known = is_root & (known[0] <= roots) & (roots <= known[1])
-    is_kept = is_known | (is_root & ~np.isin(cases, cases[is_known]))
+    is_above, is_below, is_new = roots > known[1], roots < known[0], np.diff(cases) != 0
+    is_first = is_above & np.append(True, is_new | ~is_above[:-1])[: len(cases)]
+    is_first |= is_below & np.append(is_new | ~is_below[1:], True)[: len(cases)]
+    is_kept = is_known | (is_root & is_first & ~np.isin(cases, cases[is_known]))
     cases, roots = cases[is_kept], roots[is_kept]
 
     is_outside, found = ~is_in_band(*every).reshape(misses.shape)[cases], {"value": roots}
-    for name, side, far in (("low", -1, floor), ("high", 1, np.inf)):
+    for name, side in (("low", -1), ("high", 1)):
         distances = np.where(is_outside, side * (grid - roots[:, None]), -1)
         nearest = np.where(distances > 0, distances, np.inf).argmin(axis=1)
         ends = _edge(lambda x: is_in_band(cases, x), roots, grid[nearest])
-        found[name] = np.where((distances > 0).any(axis=1), ends, far)
+        found[name] = np.where((distances > 0).any(axis=1), ends, side * np.inf)
     return pd.DataFrame(found, cases)

@@ -33,13 +33,26 @@ def correlation_in_rows(result: Result, data: Data, weights: np.ndarray) -> Corr
     return found._replace(inflation=found.inflation * step) if found.order else found
 
 
+def _chi_square(result: Result, data: Data, weights: np.ndarray) -> tuple[float, int]:
+    """Also its degrees of freedom."""
+    formula, n_rows = result.chosen.formula, int(np.count_nonzero(weights))
+    chi_square = float(np.nansum(weights * (data.y - formula(data.X)) ** 2))
+    return chi_square, max(n_rows - len(inexact_constants(formula.nodes)), 1)
+
+
+def as_sigma_says(result: Result, data: Data, rows: Data, weights: np.ndarray) -> Data:
+    """`data` with errors as large as known error bars say. The `weights` of `rows` give those."""
+    if "has_sigma" not in result.details:
+        return data
+    (chi_square, freedom), curve = _chi_square(result, rows, weights), result.chosen.formula(data.X)
+    return data._replace(y=curve + (data.y - curve) * np.sqrt(freedom / (chi_square or freedom)))
+
+
 def reviewed(result: Result, data: Data, weights: np.ndarray, has_sigma: bool) -> Result:
     notes = [*result.notes, *correlation_in_rows(result, data, weights).notes()]
     if not has_sigma:
         return replace(result, notes=notes)
-    formula, n_rows = result.chosen.formula, int(np.count_nonzero(weights))
-    chi_square = float(np.nansum(weights * (data.y - formula(data.X)) ** 2))
-    freedom = max(n_rows - len(inexact_constants(formula.nodes)), 1)
+    chi_square, freedom = _chi_square(result, data, weights)
     return replace(
         result,
         notes=[*notes, *notes_on_sigma(chi_square, freedom)],
