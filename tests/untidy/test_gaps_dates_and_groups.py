@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import log_loss
 
+import sapwood
 from sapwood import Constraints, GeneticRegressor, SymbolicClassifier, SymbolicRegressor
 from sapwood.data.dates import read_dates
 
@@ -114,3 +115,15 @@ def test_the_classifier_takes_validation_rows_required_columns_and_trends(rng):
         assert "c" in formula.variables and np.diff(formula(grid)).min() >= -1e-9
     own = log_loss(y[600:], model.predict_proba(X[600:]))
     assert model.front_.estimated_loss[model.choice_] == pytest.approx(own) and own < 0.55
+
+
+def test_arrow_dates_are_read():
+    cells = pd.Series(pd.date_range("2020-03-04", periods=2)).dt.date.astype("date32[pyarrow]")
+    assert read_dates(cells)[0] == np.datetime64("2020-03-04")
+
+
+def test_a_loaded_model_knows_what_was_saved_as_missing(table, tmp_path):
+    X = pd.DataFrame(table[0], columns=[*"abc"])
+    SymbolicRegressor(**QUICK).fit(X, table[1]).save(tmp_path / "model.json", missing=[-999])
+    model = sapwood.load(tmp_path / "model.json")
+    assert model.predict(X.assign(a=-999)).tolist() == model.predict(X.assign(a=np.nan)).tolist()

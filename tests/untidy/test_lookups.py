@@ -122,9 +122,33 @@ def test_the_solver_matches_a_plain_ridge_regression(rng):
 
 
 @given(st.lists(st.tuples(st.floats(-9, 9), st.floats(0.01, 2)), min_size=1, max_size=20))
-def test_merging_labels_never_swaps_two(pairs):
+def test_merging_labels_never_swaps_two_in_order(pairs):
     values, errors = np.array(pairs).T
-    lookup = Lookup("a", tuple(map(str, range(len(values)))), tuple(values), 0.0)
+    lookup = Lookup("a", tuple(map(str, range(len(values)))), tuple(values), 0.0, is_ordered=True)
     assert np.all(
         np.diff(np.array(merged(lookup, errors).values)[np.argsort(values, kind="stable")]) >= 0
     )
+
+
+@pytest.mark.filterwarnings("ignore:Row")
+@pytest.mark.parametrize("unit", [1, 1e160, 1e-200])
+def test_outliers_and_the_targets_scale_do_not_cost_the_lookup(unit):
+    X, effect, noise = cities(300, 15)
+    y = X.x + 2 * effect + 0.2 * noise
+    model = SymbolicRegressor(**QUICK).fit(X, unit * y.mask(y.index < 3, -9999))
+    assert np.std(model.predict(X) / unit - y) < 0.25
+
+
+def test_a_few_labels_are_counted_once_and_one_with_no_weight_gets_the_common_effect():
+    X, effect, noise = cities(400, 4)
+    model = SymbolicRegressor(**QUICK).fit(X, X.x + 3 * effect + 0.1 * noise, X.city != "c0")
+    assert not {"effect[city]", "x"} < set(model.formula_.variables)
+    X, effect, noise = cities(400, 30)
+    model.fit(X, X.x + effect + 0.3 * noise, X.city != "c0")
+    assert np.ptp(model.predict(X[:2].assign(city=["c0", "nowhere"], x=2))) == 0
+
+
+def test_numbers_with_one_frequent_word_are_labels(rng):
+    X = pd.DataFrame({"children": rng.choice(["0", "1", "2", "3+"], 200)})
+    y = X.children.map({"0": 1, "1": 5, "2": 2, "3+": 9})
+    np.testing.assert_allclose(SymbolicRegressor(**QUICK).fit(X, y).predict(X), y)

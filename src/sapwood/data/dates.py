@@ -83,7 +83,11 @@ def read_dates(
 
 
 def _in_utc(dates: pd.Series) -> np.ndarray:
-    return (dates.dt.tz_convert(None) if dates.dt.tz else dates).to_numpy("datetime64[us]")
+    return (
+        pd.DatetimeIndex(pd.to_datetime(dates, utc=True))
+        .tz_convert(None)
+        .to_numpy("datetime64[us]")
+    )
 
 
 def calendar_part(dates: np.ndarray, part: str) -> np.ndarray:

@@ -174,7 +174,10 @@ def _dates(cells: pd.Series, day_first: bool | None) -> pd.Series:
         advice = "Convert it with pandas.to_datetime(..., dayfirst=True), or dayfirst=False."
         raise AmbiguousDates(f"{error} {advice}") from None
     if unread := list(distinct_texts(cells[np.isnat(dates)].astype("string"))[2].values()):
-        raise ValueError(f"Column {cells.name!r} holds dates, but also {unread[0]!r}.")
+        raise ValueError(
+            f"Column {cells.name!r} holds dates, but also {unread[0]!r}. If these are labels, "
+            "give it the dtype 'category'."
+        )
     return pd.Series(dates, name=cells.name)
 
 
@@ -192,12 +195,13 @@ def _date_input(name: str, cells: pd.Series, day_first: bool | None, tails: Sequ
     given: dict[str, Encoding] = {
         f"{unit}[{name}]": replace(time, fill=medians(elapsed[:, None])[0])
     }
+    zone = "UTC " * isinstance(cells.dtype, pd.DatetimeTZDtype)
     for part, labels in CALENDAR.items():
         if seconds >= _SHORTEST_SPANS[part] * SECONDS["days"] and np.ptp(
             calendar_part(present, part)
         ):
             blank = Lookup(name, labels, (0.0,) * len(labels), 0.0, part, day_first)
-            given |= {f"effect[{part} of {name}{tail}]": blank for tail in tails}
+            given |= {f"effect[{zone}{part} of {name}{tail}]": blank for tail in tails}
     return Input(name, (), float(elapsed.min()), float(elapsed.max()), given=given)
 
 

@@ -51,8 +51,9 @@ def distinct_texts(
 
 def are_labels(words: Collection[int], filled: Collection[int], counts: np.ndarray) -> bool:
     """Whether the words, among the codes of all filled cells, are too many to be strays."""
-    in_most_rows = counts[list(words)].sum() > counts[list(filled)].sum() / 2
-    return bool(in_most_rows) and len(words) >= len(filled) / 2
+    n_words, n_cells = counts[list(words)].sum(), counts[list(filled)].sum()
+    is_a_level = len(filled) <= MOST_CATEGORIES and n_words >= max(n_cells / 20, 10)  # as 3+ may be
+    return bool(is_a_level or (n_words > n_cells / 2 and len(words) >= len(filled) / 2))
 
 
 def label_key(label: str) -> str:

@@ -18,6 +18,7 @@ from sapwood.data.labels import MOST_CATEGORIES, error_bars, is_identifier, name
 _MOST_FRACTIONAL_CLASSES = 12  # such as doses; more of them are a quantity
 _MOST_INDICATORS = 16  # beside lookups, so that a label can also act alone
 _MOST_CLASSES_WITH_LOOKUPS = 8
+_UNIQUE = 0.9  # the share of different values from which an identifier is that of rows
 _FEWEST_GROUPS = 8  # fewer are better fitted as labels
 # The key in pandas' `attrs` under which `load_dataset` says how it read the file.
 ORIGIN = "sapwood"
@@ -123,17 +124,18 @@ class Schema:
         named, tails = {*named, *origin.get("asked", ())}, [""]
         if classes is not None and len(classes) > 2:
             tails = [f": {label}" for label in classes.tolist()[:_MOST_CLASSES_WITH_LOOKUPS]]
-        target, counts = None if target is None else str(target), identifiers(table, named)
-        groups = group_column(counts, len(table))
-        reasons = {
-            name: "it identifies rows" for name in counts if counts[name] >= 0.9 * len(table)
-        }
+        target, counts = None if target is None else str(target), identifiers(table)
+        of_rows = {name for name in counts if counts[name] >= _UNIQUE * table[name].count()}
+        groups = group_column(
+            {n: counts[n] for n in counts if n not in {*named, *of_rows}}, len(table)
+        )
+        reasons = dict.fromkeys(of_rows - named, "it identifies rows")
         reasons |= (
             {groups: "it identifies groups of rows, which are kept together"} if groups else {}
         )
         for name in error_bars(table, target, spread) - named:
             reasons[name] = "it seems to hold the target's error bars, which `sigma` takes"
-        inputs = list(_read_inputs(table, counts, reasons, tails))
+        inputs = list(_read_inputs(table, counts.keys() - of_rows, reasons, tails))
         inputs = list(_with_variables(inputs, table, named, tails, prefers_indicators))
         notes = [
             f"{one.name!r} is not used in the formula: {reasons.get(one.name, 'it is empty')}."
@@ -193,6 +195,9 @@ class Schema:
 
         `table` has the columns in order, or else the variables themselves.
         """
+        if self.missing:
+            numbers = pd.to_numeric(pd.Series(self.missing), "coerce").dropna().tolist()
+            table = table.mask(table.isin([*self.missing, *numbers]))
         codes = np.full((len(table), len(self.fitted)), -1, np.int32, order="F")
         if tuple(table) == self.variables and not self.fitted and (table.dtypes == "float64").all():
             values = table.to_numpy()  # with no copy
@@ -247,7 +252,9 @@ def identifiers(table: pd.DataFrame, named: Collection[str] = ()) -> dict[str, i
 
 def group_column(counts: Mapping[str, int], n_rows: int) -> str | None:
     """Of `identifiers`, the one that repeats and has the most values."""
-    repeated = [name for name, count in counts.items() if _FEWEST_GROUPS <= count < 0.9 * n_rows]
+    repeated = [
+        name for name, count in counts.items() if _FEWEST_GROUPS <= count < _UNIQUE * n_rows
+    ]
     return max(repeated, key=counts.__getitem__, default=None)
 
 

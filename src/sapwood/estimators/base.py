@@ -265,7 +265,8 @@ def _as_variables(X: Any, schema: Schema) -> pd.DataFrame:
 def group_numbers(groups: Any, n_rows: int) -> np.ndarray:
     if np.shape(groups) != (n_rows,):
         raise ValueError(f"groups must have one value for each of the {n_rows} rows.")
-    return pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
+    codes = pd.factorize(np.asarray(groups))[0]
+    return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)  # each on its own
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:

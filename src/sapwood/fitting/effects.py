@@ -9,6 +9,7 @@ import numpy as np
 from sapwood.data import Data
 from sapwood.data.encodings import Encoding, Lookup
 from sapwood.data.inputs import medians
+from sapwood.data.outliers import outlyingness
 from sapwood.fitting.shrinkage import Posterior, Table, merged, rising, solve, table_of
 from sapwood.losses import LOG, Loss
 
@@ -31,6 +32,8 @@ def first_encodings(data: Data, loss: Loss, trends: Mapping[str, int] = {}) -> d
     if not data.schema.lookups:
         return fills
     rows = data.take(np.random.default_rng(0).permutation(len(data.y))[:_MOST_ROWS])
+    if data.schema.classes is None and loss.link is not LOG:  # an outlier would swamp all effects
+        rows = rows.take(outlyingness(rows) == 1)
     return fills | _first_lookups(rows.with_encodings(fills), loss, trends, len(data.y))
 
 
@@ -69,6 +72,7 @@ def _targets(rows: Data, names: Sequence[str], loss: Loss) -> Iterator[tuple[lis
         yield list(names), [(y / y.mean(), "log")]
     else:
         y = y.clip(*np.quantile(y, [0.002, 0.998], method="nearest"))
+        y = y / (np.abs(y).max() or 1)
         yield list(names), [(y, "identity"), *[(y, "log of target")] * bool(y.min() > 0)]
 
 

@@ -171,9 +171,12 @@ def merged(lookup: Lookup, errors: np.ndarray) -> Lookup:
     values = np.array([*lookup.values, lookup.default])
     errors = np.maximum(errors, 1e-10 * np.abs(values).max() + 1e-300)
     default = shortest(lookup.default, _ROUNDING * errors.min())
+    values[:-1][np.abs(values[:-1] - default) < math.sqrt(_ALIKE) * errors] = default
+    order = np.argsort(np.append(lookup.values, default), kind="stable")
     values[-1], precisions = default, np.append(errors.min() / errors, 1e6) ** 2
     runs: list[tuple[float, float, list[int]]] = []  # each one's mean, precision and members
-    for at in np.argsort(values, kind="stable").tolist():
+    # The default comes before its equals, or they could join the run below it.
+    for at in np.lexsort((-precisions, values)).tolist():
         mean, precision, members = runs[-1] if runs else (0.0, 0.0, [])
         share = precisions[at] / (precision + precisions[at])
         if runs and ((values[at] - mean) / errors.min()) ** 2 * precision * share < _ALIKE:
@@ -181,9 +184,9 @@ def merged(lookup: Lookup, errors: np.ndarray) -> Lookup:
             runs[-1] = mean + share * (values[at] - mean), precision + precisions[at], members
         else:
             runs.append((values[at], precisions[at], [at]))
-    order = np.argsort(values, kind="stable")
     for mean, precision, members in runs:
         slack = _ROUNDING * errors.min() / math.sqrt(precision)
         values[members] = default if len(errors) in members else shortest(mean, slack)
-    values[order] = np.maximum.accumulate(values[order])  # rounding must not swap two labels
+    if lookup.is_ordered:  # it may have a trend, so no two labels may swap
+        values[order] = np.maximum.accumulate(values[order])
     return replace(lookup, values=tuple(values[:-1].tolist()), default=default)

@@ -59,8 +59,8 @@ class Noise:
         errors /= scales * _spreads(data, means)
         errors /= errors.max() or 1.0
         if (is_outlier := beyond_a_jump(errors)).any():  # beside many zeros, any value would be
-            distinct = errors[np.unique(data.y, return_index=True)[1]]
-            is_outlier &= errors >= distinct[beyond_a_jump(distinct)].min(initial=np.inf)
+            _, firsts, places = np.unique(data.y, return_index=True, return_inverse=True)
+            is_outlier &= beyond_a_jump(errors[firsts])[places]
         others, cap = errors[~is_outlier], math.inf
         if is_outlier.any() and belong_together(data.X, is_outlier):  # a regime, and no mistake
             errors, is_outlier = errors * ~is_outlier, np.zeros_like(is_outlier)

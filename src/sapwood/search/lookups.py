@@ -140,7 +140,7 @@ def _best(result: Result, last: LastFit, options: Options) -> OwnLookups | None:
         predictions = Formula(one.formula.nodes, some.names)(some.X)
         return math.log(last.loss.mean(some, predictions) + EXACT) * 2 / last.loss.order
 
-    if is_open and (plainer := _without_missing_marks(first)):
+    if is_open and (plainer := _without_marks(first)):
         saved = options.criterion.of_nodes(first.size - plainer.size, len(some.y))
         smaller.append(
             replace(plainer, score=first.score + log_loss(plainer) - log_loss(first) - saved)
@@ -163,14 +163,14 @@ def _best(result: Result, last: LastFit, options: Options) -> OwnLookups | None:
     return None
 
 
-def _without_missing_marks(one: Candidate) -> Candidate | None:
-    """What stands for a missing number may do the work of the variable that marks it."""
-    encodings, used = one.model.schema.encodings, one.model.variables
-    marks = [
-        name for name in one.model.schema.missing_marks if {name, encodings[name].column} <= used
-    ]
-    nodes = Writer()(Simplifier()(substitute(one.formula.nodes, {name: [0.0] for name in marks})))
-    return replace(one, model=one.model.with_formulas([Formula(tuple(nodes))])) if marks else None
+def _without_marks(one: Candidate) -> Candidate | None:
+    """A column's lookup, or what stands for its missing numbers, may do its 0/1 variables' work."""
+    schema, used = one.model.schema, one.model.variables
+    columns = {schema.encodings[name].column for name in used.intersection(schema.fitted)}
+    marks = (schema.factors & used).difference(schema.lookups)
+    zeros = {name: [0.0] for name in marks if schema.encodings[name].column in columns}
+    nodes = Writer()(Simplifier()(substitute(one.formula.nodes, zeros)))
+    return replace(one, model=one.model.with_formulas([Formula(tuple(nodes))])) if zeros else None
 
 
 def _plain(one: Candidate, fit: LookupFit, before: Data, options: Options) -> OwnLookups:

@@ -9,6 +9,7 @@ _MARKS = "('-', '/', '.')"
 _DIGITS = "'0123456789'"
 # DuckDB reads a file's column of these words as truth values.
 _TRUTHS = {"yes": "true", "no": "false", "t": "true", "f": "false"}
+_TRUTHS |= {"true": "1", "false": "0"}  # and SQLite keeps truth values as numbers
 # From seconds since 1970. Counted from 1 March of the year 0, no date is negative.
 _DAYS = "(FLOOR({0}/86400) + 719468)"
 _DAY_OF_YEAR = f"FLOOR(MOD(4*FLOOR(MOD(4*{_DAYS} + 3, 146097)/4) + 3, 1461)/4)"
@@ -127,6 +128,11 @@ def encode(source: Source, cell: str, step: Step) -> str:
     if_missing = literal(source.missing)
     if source.is_number:
         value = _double(cell) if source.kind == "number" else literal(0.0)
+        if source.kind == "number":  # SQLite would read TRUE as 0, and 2,235 as 2
+            value = f"CASE WHEN LTRIM({text}, '0123456789+-.eE') = '' THEN {value}"
+            value += (
+                f"\n    WHEN LOWER({text}) = 'true' THEN 1 WHEN LOWER({text}) = 'false' THEN 0 END"
+            )
         return f"CASE WHEN {is_there}\n  THEN {value} ELSE {if_missing} END"
     text = step(f"CASE WHEN {is_there}\n  THEN UPPER({text}) END")
     seconds = _seconds(text, source.day_first, step)

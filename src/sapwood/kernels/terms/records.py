@@ -25,7 +25,7 @@ NO_CONSTANT, AS_WEIGHT, AS_SHIFT, AS_CEILING, AS_RATE, AS_EXPONENT, AS_LEVEL, AS
     range(9)
 )
 
-FUNCTION, WAVE, POWER, ROOT = 1, 2, 4, 8  # kinds of primitive
+FUNCTION, WAVE, POWER, ROOT = 1, 2, 4, 8  # as in `criterion`, whose edits do not recompile kernels
 
 # A column's traits: its own cost, that inside a wave, and one of the kinds below.
 OWN_COST, WAVE_COST, KIND, N_TRAITS = range(4)
