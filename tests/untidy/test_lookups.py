@@ -152,3 +152,10 @@ def test_numbers_with_one_frequent_word_are_labels(rng):
     X = pd.DataFrame({"children": rng.choice(["0", "1", "2", "3+"], 200)})
     y = X.children.map({"0": 1, "1": 5, "2": 2, "3+": 9})
     np.testing.assert_allclose(SymbolicRegressor(**QUICK).fit(X, y).predict(X), y)
+
+
+def test_a_warm_start_takes_new_labels():
+    X, effect, _ = cities(300, 14)
+    model = SymbolicRegressor(warm_start=True, **QUICK).fit(X, X.x + effect)
+    X, effect, _ = cities(300, 25)
+    assert model.fit(X, X.x + effect).score(X, X.x + effect) > 0.999

@@ -258,7 +258,8 @@ class SymbolicRegressor(ShownAsFormulas, RegressorMixin, ByExperiment):
             }
             return self._fit_experiments(X, y, sample_weight, sigma, others)
         data, validation = self._rows(X, y, X_val, y_val, groups, earlier)
-        seeds = [one.model for one in earlier.front] if earlier else []
+        models = (one.model for one in (earlier.front if earlier else ()))
+        seeds = [replace(m, schema=data.schema) for m in models if m.variables <= {*data.names}]
         options = replace(self._options_for(data.schema, has_sigma), seeds=seeds)
         more["task"] = self._task(data.schema, options, earlier)
         if validation and exposure is not None:

@@ -64,6 +64,10 @@ class SearchEstimator(FormulaEstimator):
     ) -> tuple[Data, Data | None]:
         """The training rows with their groups, and any validation rows."""
         data = self._data(X, y, earlier.model.schema if earlier else None)
+        if earlier and not earlier.progress:  # a warm start's rows may bring new labels or gaps
+            own = self._data(X, y)
+            is_alike = own.names == data.names and not own.schema.fitted
+            data = data if is_alike else own
         if earlier:
             data = data._replace(schema=data.schema.widened(data.X))
         validation = self._validation(X_val, y_val, data.schema)

@@ -129,7 +129,10 @@ def _orders(data: Data) -> Iterator[tuple[str, np.ndarray]]:
         if isinstance(encoding, Elapsed) or _TIME.fullmatch(name):
             yield f"the order of {encoding.column}", np.lexsort((data.columns[name], groups))
     if _turns(data.y):  # sorting a table by its target puts the errors in order, however they arose
-        yield "row order", np.argsort(groups, kind="stable")
+        yield (
+            "row order" + " within groups" * (data.groups is not None),
+            np.argsort(groups, kind="stable"),
+        )
 
 
 def _long_run_ratio(series: np.ndarray) -> float:

@@ -203,7 +203,8 @@ def _plain(one: Candidate, fit: LookupFit, before: Data, options: Options) -> Ow
 
 
 def _regression(x: np.ndarray, y: np.ndarray) -> Line:
-    slope = float(np.mean((x - x.mean()) * y) / x.var()) if np.ptp(x) else 0.0
+    z = (x - x.mean()) / (np.ptp(x) or 1)  # so that squares stay within float64
+    slope = float(np.mean(z * y) / z.var() / np.ptp(x)) if np.ptp(x) else 0.0
     return slope, float(y.mean() - slope * x.mean())
 
 

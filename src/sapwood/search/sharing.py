@@ -119,6 +119,8 @@ class Sharing:
             return Scored(math.inf, proposal, blocks, fit)
         typical = form.nodes_with(np.median(fit.values, axis=0).tolist())
         code = self._criterion.of_formula(typical, self._domain, is_standard=bool(proposal.curve))
+        # Each experiment can put a corner or a wave where its own noise is.
+        code = code._replace(obscurity=code.obscurity * self._count)
         share = fit.loss * (n_rows - len(form.names)) / freedom
         score = self._criterion.score(
             share, len(form.names), Code() if is_own else code, len(typical), Evidence(n_rows)
