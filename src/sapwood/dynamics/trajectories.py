@@ -37,6 +37,8 @@ class Trajectories:
         What the user calls each trajectory.
     clock : Elapsed or None
         How dates became `times`.
+    unit : str
+        That of `times`, if they came from dates or durations.
     """
 
     time: str
@@ -49,6 +51,7 @@ class Trajectories:
     pieces: np.ndarray
     labels: list[Any]
     clock: Elapsed | None = None
+    unit: str = ""
 
     @classmethod
     def of(
@@ -81,7 +84,10 @@ class Trajectories:
         drives = np.zeros((len(times), len(inputs)))
         for at, name in enumerate(inputs):
             drives[:, at] = times if name == time else _numbers(frame, name)
-        read = cls(time, by, states, tuple(inputs), times, values, drives, pieces, labels, clock)
+        unit = clock.unit if clock else "seconds" * (frame[time].dtype.kind == "m")
+        read = cls(
+            time, by, states, tuple(inputs), times, values, drives, pieces, labels, clock, unit
+        )
         read._check_counts()
         for rows in read.rows:
             for column in drives[rows].T:

@@ -36,6 +36,8 @@ class SymbolicODE(ShownAsFormulas, SearchEstimator):
     order : {"auto", 1, 2}
         With 2, the columns are positions, and each gets a velocity that was not measured, named
         like `x_dot`. "auto" takes 2 for a lone state with no inputs that turns back.
+    by : str or None
+        The column that tells trajectories apart, unless `fit` is given one.
     operators : str or sequence
         Names, symbols or functions. Weights and constants always come with `+`, `-` and `*`.
     max_size : int
@@ -66,7 +68,10 @@ class SymbolicODE(ShownAsFormulas, SearchEstimator):
         For each trajectory, the fitted states at its first time.
     held_out_ : DataFrame
         For each measured state, how well a system that was found without some of the data
-        forecast them: `r2`, `rms_error` and `rms_of_no_change`.
+        forecast them: `r2`, `rms_error` and `rms_of_no_change`. It scores the search, and so does
+        not change with `choose`.
+    time_unit_ : str
+        What the rates are for, such as "days", if the time was dates or durations.
     front_ : DataFrame
         Systems that trade size for loss: `size`, `train_loss`, `estimated_loss`, `formulas`.
     choice_ : int
@@ -90,6 +95,7 @@ class SymbolicODE(ShownAsFormulas, SearchEstimator):
     """
 
     _kind_of_model = "dynamics", "identity"
+    by: str | None
     states_: list[str]
     notes_: list[str]
 
@@ -97,6 +103,7 @@ class SymbolicODE(ShownAsFormulas, SearchEstimator):
         self,
         *,
         order: int | str = "auto",
+        by: str | None = None,
         operators: Operators = SMOOTH_OPERATORS,
         max_size: int = 40,
         effort: float | None = None,
@@ -137,6 +144,7 @@ class SymbolicODE(ShownAsFormulas, SearchEstimator):
 
         return {
             "states_": list(system.states),
+            "time_unit_": result.details.get("time_unit", ""),
             "starts_": system.starts,
             "held_out_": system.held_out,
             "front_": table(result.front),
@@ -182,7 +190,14 @@ class SymbolicODE(ShownAsFormulas, SearchEstimator):
         """
         self.check_parameters()
         drives = [inputs] if isinstance(inputs, str) else list(map(str, inputs))
+        by = self.by if by is None else by
         data = Trajectories.of(frame, str(time), None if by is None else str(by), drives)
+        unit = data.unit.removesuffix("s")
+        if unit and self.units and self.units.target not in (data.unit, unit, unit[0]):
+            raise ValueError(
+                f"units: {time!r} is counted in {data.unit}, so give {unit!r} as the target, or "
+                "turn that column into numbers."
+            )
         grid, notes = grid_for(data, self.order)
         schema, names = schema_of(grid), [grid.states[at] for at in grid.unknown]
         if isinstance(self.constraints, Mapping) and (others := set(self.constraints) - {*names}):
@@ -196,7 +211,13 @@ class SymbolicODE(ShownAsFormulas, SearchEstimator):
             kept = None if units.constants_carry_units else dimensions
             options[at] = replace(own, dimensions=kept, offsets=dimensions.offsets)
         result = discover(data, grid, schema, options, self._generator(), self._follow)
-        self._expose(replace(result, notes=[*notes, *result.notes]))
+        self._expose(
+            replace(
+                result,
+                notes=[*notes, *result.notes],
+                details={**result.details, "time_unit": data.unit},
+            )
+        )
         for note in self.notes_:
             warnings.warn(note, stacklevel=2)
         return self
