@@ -105,7 +105,10 @@ def fit_once(folder, task, method, seed):
     if task.loss == "log":
         row["d2"] = d2_log_loss_score(y_test, model.predict_proba(X_test))
     else:
-        row["d2"] = d2_tweedie_score(y_test, model.predict(X_test), power=task.loss == "poisson")
+        predicted = pd.Series(model.predict(X_test))  # NaN where a formula is undefined
+        row["undefined"] = int(predicted.isna().sum())
+        filled = predicted.fillna(y.mean())
+        row["d2"] = d2_tweedie_score(y_test, filled, power=task.loss == "poisson")
     if method == "sapwood":
         found = model.result_.model
         plain = all(map(is_plain, found.formulas))

@@ -19,7 +19,7 @@ def test_labels_dates_and_gaps_from_the_file_to_the_page_and_back(fit_table, pag
     table = pd.DataFrame({"city": [f"<b>{k}" for k in city], "when": dates.strftime("%d/%m/%Y")})
     table["y"] = 1.5 * city + 0.05 * day + 4 * size + rng.normal(0, 0.1, 600)
     table["size"] = np.where(size > 2.9, np.nan, size)
-    text = fit_table(table, "--max-size", 12, "--report", "page.html").stdout
+    text = fit_table(table, "--max-size", 14, "--report", "page.html").stdout
     model = sapwood.load("model.json")
     legend = model.result_.model.legend
     assert "fitted to all 600 rows" in text and "a missing size counts as" in text

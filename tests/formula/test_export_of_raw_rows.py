@@ -329,7 +329,7 @@ def test_any_label_is_matched_as_the_model_matches_it(cell, case):
 @pytest.mark.parametrize("to", ["python", "numpy", "sympy", "latex", "c", "excel", "sql"])
 def test_a_label_with_the_default_value_is_left_out(to):
     text = FORMULAS[0].export(to).lower()
-    assert "mclean" in text and "usual" not in text
+    assert "mclean" in text and ("usual" not in text or to == "latex")  # a reader looks for it
 
 
 def test_a_variable_among_the_given_columns_is_a_plain_number():
@@ -339,8 +339,9 @@ def test_a_variable_among_the_given_columns_is_a_plain_number():
 
 def test_latex_gives_the_legend():
     text = FORMULAS[0].export("latex")
-    assert r"\mathrm{effect}[\mathrm{city}] &= 1 \quad \mathrm{for\ New\ York}" in text
-    assert r"&= 0.25 \quad \mathrm{for\ any\ other}" in text
+    assert r"\mathrm{effect}[\mathrm{city}] &= " in text
+    assert r"&= 1 \quad \mathrm{for\ New\ York}" in text
+    assert r"&= 0.25 \quad \mathrm{for\ usual,\ any\ other}" in text
     assert re.search(r"missing\\ dose\\ counts\\ as\\ 0.75", text)
 
 

@@ -11,7 +11,7 @@ from sapwood.kernels import loops
 from sapwood.kernels.lanewise import padded
 from sapwood.kernels.terms import records
 from sapwood.kernels.terms.primitives import describe, primitives_for
-from sapwood.losses import LOSSES
+from sapwood.losses import IDENTITY, LOSSES
 from sapwood.operators import OPERATORS
 from sapwood.operators.derivatives import partials
 from sapwood.operators.intervals import Interval
@@ -72,11 +72,14 @@ def test_every_operator_is_vector_code(operator, monkeypatch):
 @both_precisions
 def test_losses_sum_only_the_real_rows(loss, n_rows, dtype, rng):
     output, target = padded(2, n_rows, dtype)
-    output[:], target[:] = np.nan, rng.choice([-1, 1], len(target))
+    output[:], target[:] = (
+        np.nan,
+        rng.choice([-1, 1] if loss.link is IDENTITY else [1, 3], len(target)),
+    )
     output[:n_rows] = rng.normal(size=n_rows) * 5
     sums = np.ones(2)
     call(loops.loss_loop(loss, dtype), n_rows, sums, output, target)
-    costs = loss(target[:n_rows].astype(float), output[:n_rows].astype(float))
+    costs = loss(target[:n_rows].astype(float), loss.link.prediction(output[:n_rows].astype(float)))
     np.testing.assert_allclose(sums, [1 + costs.sum(), 1 + (costs**2).sum()], rtol=1e-5)
 
 

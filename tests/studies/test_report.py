@@ -133,6 +133,8 @@ def test_latex_holds_no_command_of_the_users(results):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_latex_compiles(results):
+    if subprocess.run(["kpsewhich", "booktabs.sty"], capture_output=True).returncode:
+        pytest.skip("needs LaTeX's booktabs")
     document = r"\documentclass{article}\usepackage{booktabs,longtable}\begin{document}"
     (results.folder / "paper.tex").write_text(document + r"\input{summary}\end{document}")
     command = ["pdflatex", "-halt-on-error", "paper.tex"]

@@ -325,7 +325,7 @@ def as_pandas(data: Any) -> Any:
     """
     if isinstance(data, np.ndarray | pd.DataFrame | pd.Series):
         return data
-    if isinstance(data, dict):
+    if type(data) is dict:  # a sparse matrix may be a subclass
         return pd.DataFrame(data)
     found = nw.from_native(data, pass_through=True, allow_series=True)
     if found is data and hasattr(data, "__arrow_c_stream__"):  # such as a batch of records
