@@ -51,10 +51,14 @@ class Noise:
         lengths[1:] += _COST_OF_UNEVEN + cost_for_each_row * len(means)
         return options[lengths.argmin()], float(lengths.min())
 
+    def relative_scales(self, data: Data, means: np.ndarray) -> np.ndarray:
+        """Over the least one. Their squares are finite, even where a prediction explodes."""
+        scales = self.scale(np.where(np.isfinite(means), means, data.y))
+        return np.minimum(scales, 1e100 * scales.min()) / scales.min()
+
     def weigh(self, data: Data, means: np.ndarray) -> Weighing:
+        scales = self.relative_scales(data, means)
         means = np.where(np.isfinite(means), means, data.y)
-        scales = self.scale(means)
-        scales = np.minimum(scales / scales.min(), 1e100)
         errors = np.maximum(np.abs(data.y - means), _ROUNDING * np.abs(data.y))
         errors /= scales * _spreads(data, means)
         errors /= errors.max() or 1.0

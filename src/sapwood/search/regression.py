@@ -138,8 +138,8 @@ class RegressionSearch(EpochSearch[TransformIslands]):
         # A law is near the target itself, however rough the pilot is.
         scales = self.noise.scale(searched.y)
         relative = self.unweighted_sample.weights * (scales.min() / scales) ** 2
-        means = np.nan_to_num(self.pilot.formula(searched.X))
-        even = searched.weights * self.noise.scale(means) ** 2
+        means = self.pilot.formula(searched.X)
+        even = searched.weights * self.noise.relative_scales(searched, means) ** 2
         subproblems = self.space.subproblems(_with_weights(searched, relative))
         return subproblems | {"even": self._space_of(_with_weights(searched, even)).subproblem()}
 
