@@ -92,3 +92,18 @@ def test_a_repeated_variable_makes_no_false_pole():
     box = {"x": (-2.0, 2.0)}
     assert singularities(Formula.parse("1/(x**2 - x + 1)").nodes, box) == []
     assert singularities(Formula.parse("1/(x**2 - x - 1)").nodes, box) == ["x**2 - x - 1 = 0"]
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("1/(x**2 - x + 1)", []),
+        ("(a + b + c + d + e + f)*log(x**2 - 2*x + 1.001)", []),
+        ("sqrt(x**2 - x*a + a**2 + 1)", []),
+        ("log(1/(x**2 - x + 1) - 0.5)", ["1/(x**2 - x + 1) - 0.5 <= 0"]),
+        ("1/(x**2 - 2*x + 0.999999)", ["x**2 - 2*x + 0.999999 = 0"]),
+    ],
+)
+def test_a_wide_range_or_other_variables_make_no_false_pole_and_hide_no_true_one(text, found):
+    box = dict.fromkeys("abcdef", (-3.0, 3.0)) | {"x": (-100.0, 1000.0)}
+    assert singularities(Formula.parse(text).nodes, box) == found

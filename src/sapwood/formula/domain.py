@@ -1,8 +1,9 @@
 """Where a formula may be undefined, by interval arithmetic."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from sapwood.operators.intervals import Interval
 
 Box = Mapping[str, tuple[float, float]]
 
-_MOST_BOXES = 1024
+_MOST_BOXES = 2048
+_MOST_SPLITS = 4
 _UNDEFINED_WHEN = {
     "div": "{1} = 0",
     "sqrt": "{0} < 0",
@@ -28,57 +30,75 @@ _UNDEFINED_WHEN = {
 }
 
 
+class _Part(NamedTuple):
+    interval: Interval
+    nodes: list[Node]
+    split: list[str]  # the variables along which boxes were split to bound it
+
+
 def bounds(nodes: Sequence[Node], box: Box) -> tuple[float, float]:
-    with np.errstate(all="ignore"):
-        whole = fold(nodes, partial(_interval, box), lambda op, arguments: op.function(*arguments))
+    whole = _evaluate(nodes, box)
     return float(whole.low), float(whole.high)
 
 
-def _interval(box: Box, leaf: str | float) -> Interval:
+@np.errstate(all="ignore")
+def _evaluate(nodes: Sequence[Node], box: Mapping[str, Any]) -> Interval:
+    return fold(nodes, partial(_interval, box), lambda op, arguments: op.function(*arguments))
+
+
+def _interval(box: Mapping[str, Any], leaf: str | float) -> Interval:
     return Interval(
         *np.array(box[leaf] if isinstance(leaf, str) else (leaf, leaf), dtype=np.float64)
     )
 
 
+@np.errstate(all="ignore")
 def singularities(nodes: Sequence[Node], box: Box) -> list[str]:
     """Conditions, such as "1 - x < 0", that may hold in the box and leave the formula undefined."""
-    if not (found := _singularities(nodes, box)):
-        return found
-    # Intervals widen where a variable repeats, as in x**2 - x + 1, but less so on small boxes.
-    names = list(dict.fromkeys(node for node in nodes if isinstance(node, str)))
-    if not 0 < len(names) < min(sum(isinstance(node, str) for node in nodes), 6):
-        return found
-    count = int(_MOST_BOXES ** (1 / len(names)))
-    places = np.indices((count,) * len(names)).reshape(len(names), -1)
-    edges = (np.linspace(*box[name], count + 1) for name in names)
-    parts = {name: (e[at], e[at + 1]) for name, e, at in zip(names, edges, places, strict=True)}
-    return _singularities(nodes, parts)
-
-
-def _singularities(nodes: Sequence[Node], box: Mapping[str, Any]) -> list[str]:
     found = []
 
-    def leaf(node: str | float) -> tuple[Interval, list[Node]]:
-        return _interval(box, node), [node]
+    def branch(operator: Operator, parts: list[_Part]) -> _Part:
+        result = operator.function(*(part.interval for part in parts))
+        own = [*(node for part in parts for node in part.nodes), operator]
+        split = [name for part in parts for name in part.split]
+        if _is_finite(result) or not all(_is_finite(part.interval) for part in parts):
+            return _Part(result, own, split)
+        counts = Counter(parts[1].nodes if operator.name == "div" else own)
+        split += [name for name, count in counts.items() if isinstance(name, str) and count > 1]
+        narrower = _by_splitting(own, box, list(dict.fromkeys(split))) if split else None
+        if narrower is not None:
+            return _Part(narrower, own, split)
+        texts = [to_text(part.nodes) for part in parts]
+        whole = f"{operator.name}({', '.join(texts)}) overflows"
+        found.append(_UNDEFINED_WHEN.get(operator.name, "{whole}").format(*texts, whole=whole))
+        return _Part(result, own, split)
 
-    def branch(
-        operator: Operator, arguments: list[tuple[Interval, list[Node]]]
-    ) -> tuple[Interval, list[Node]]:
-        result = operator.function(*(interval for interval, _ in arguments))
-        if not _is_finite(result) and all(_is_finite(interval) for interval, _ in arguments):
-            texts = [to_text(argument) for _, argument in arguments]
-            whole = f"{operator.name}({', '.join(texts)}) overflows"
-            found.append(_UNDEFINED_WHEN.get(operator.name, "{whole}").format(*texts, whole=whole))
-        return result, [*(node for _, argument in arguments for node in argument), operator]
-
-    with np.errstate(all="ignore"):
-        fold(nodes, leaf, branch)
+    fold(nodes, lambda leaf: _Part(_interval(box, leaf), [leaf], []), branch)
     return list(dict.fromkeys(found))
 
 
-def _is_finite(interval: Interval) -> bool:
-    return bool(
-        np.all(
-            (-np.inf < interval.low) & (interval.low <= interval.high) & (interval.high < np.inf)
-        )
-    )
+def _by_splitting(nodes: Sequence[Node], box: Box, names: Sequence[str]) -> Interval | None:
+    """Finite bounds, if splitting the boxes in doubt along these variables gives any.
+
+    Intervals widen where a variable repeats, as in x**2 - x + 1, but less so on small boxes.
+    """
+    boxes = {name: np.array(box[name], float)[:, None] for name in nodes if isinstance(name, str)}
+    low, high = np.inf, -np.inf
+    for _ in range(_MOST_SPLITS):
+        if (count := int((_MOST_BOXES / boxes[names[0]].shape[1]) ** (1 / len(names)))) < 2:
+            break
+        for name in names:
+            edges = np.linspace(boxes[name][0], boxes[name][1], count + 1, axis=1)
+            boxes = {other: ends.repeat(count, axis=1) for other, ends in boxes.items()}
+            boxes[name] = np.array([edges[:, :-1].ravel(), edges[:, 1:].ravel()])
+        is_sound = _is_finite(found := _evaluate(nodes, boxes))
+        low = found.low.min(where=is_sound, initial=low)
+        high = found.high.max(where=is_sound, initial=high)
+        if is_sound.all():
+            return Interval(low, high)
+        boxes = {name: ends[:, ~is_sound] for name, ends in boxes.items()}
+    return None
+
+
+def _is_finite(interval: Interval) -> Any:
+    return (-np.inf < interval.low) & (interval.low <= interval.high) & (interval.high < np.inf)
