@@ -29,9 +29,6 @@ def jumps(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def belong_together(X: np.ndarray, is_far: np.ndarray) -> bool:
     """Whether these rows stand out in one column, or are often each other's neighbours."""
-    from scipy.spatial.distance import cdist  # slow to import, and not needed to predict
-    from scipy.stats import binom
-
     far, others = np.flatnonzero(is_far), np.flatnonzero(~is_far)
     far, others = far[:: 1 + len(far) // 200], others[:: 1 + len(others) // 2000]
     Z = X[np.append(far, others)]
@@ -39,12 +36,14 @@ def belong_together(X: np.ndarray, is_far: np.ndarray) -> bool:
     Z = (Z - Z.mean(axis=0)) / np.maximum(Z.std(axis=0), 1e-12)
     if np.max(Z[: len(far)].sum(axis=0) ** 2) / len(far) > 2 * math.log(Z.shape[1] / _CHANCE):
         return True
-    distances = cdist(Z[: len(far)], Z)
+    distances = np.array([np.square(Z - row).sum(axis=1) for row in Z[: len(far)]])
     np.fill_diagonal(distances, np.inf)
     # From the far end, so that rows with equal columns do not count as outlying neighbours first.
     nearest = np.argsort(distances[:, ::-1], kind="stable")[:, : min(_NEIGHBOURS, len(Z) - 1)]
-    hits = np.sum(nearest >= len(others))
-    return binom.sf(hits - 1, nearest.size, (len(far) - 1) / (len(Z) - 1)) < _CHANCE
+    hits = int(np.sum(nearest >= len(others)))
+    n, p = nearest.size, (len(far) - 1) / (len(Z) - 1)
+    # The binomial tail. SciPy's takes longer to import than a small fit takes.
+    return 1 - sum(math.comb(n, k) * p**k * (1 - p) ** (n - k) for k in range(hits)) < _CHANCE
 
 
 def outlyingness(data: Data) -> np.ndarray:

@@ -16,7 +16,6 @@ from zipfile import ZipFile
 
 import pandas as pd
 import pyarrow as pa
-from bs4 import UnicodeDammit
 
 from sapwood.data.labels import tidy
 from sapwood.tables import raw
@@ -51,6 +50,13 @@ def _unpacked(path: Path) -> Iterator[IO[bytes]]:
                 yield stream
 
 
+def _encoding_of(sample: bytes) -> str:
+    from bs4 import UnicodeDammit  # slow to import
+
+    usual = ["utf-8", "windows-1252", "latin-1"]
+    return str(UnicodeDammit(sample, user_encodings=usual).original_encoding)
+
+
 def _head(path: Path, options: ReadOptions) -> tuple[list[str], str, bool]:
     """The first lines of a text file, its encoding, and whether it has a byte-order mark."""
     with _unpacked(path) as stream:
@@ -59,10 +65,7 @@ def _head(path: Path, options: ReadOptions) -> tuple[list[str], str, bool]:
     sample += rest[: len(rest) // 2 * 2]
     if not sample.strip(b"\xef\xbb\xbf\xff\xfe"):
         raise TableError(f"{path} holds no table.")
-    usual = ["utf-8", "windows-1252", "latin-1"]
-    encoding = options.encoding or str(
-        UnicodeDammit(sample, user_encodings=usual).original_encoding
-    )
+    encoding = options.encoding or ("utf-8" if sample.isascii() else _encoding_of(sample))
     lines: list[str] = []
     n_characters = 0
     with _unpacked(path) as stream, io.TextIOWrapper(stream, encoding, newline="") as file:
