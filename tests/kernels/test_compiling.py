@@ -7,7 +7,7 @@ import numba
 import numpy as np
 import pytest
 
-from sapwood.kernels import _numba
+from sapwood.kernels import _numba, caching
 from sapwood.kernels.compiling import helper, kernel
 
 SCRIPT = """
@@ -93,7 +93,7 @@ def test_only_one_module_imports_numbas_internals():
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr(_numba, "cache_folder", _numba.cache_folder.__wrapped__)
+    monkeypatch.setattr(caching, "cache_folder", caching.cache_folder.__wrapped__)
     return tmp_path / "cache"
 
 

@@ -60,9 +60,10 @@ def test_zero_nan_and_overflow_are_as_in_numpy(operator, dtype):
 
 @every_operator
 def test_every_operator_is_vector_code(operator, monkeypatch):
-    monkeypatch.setattr("sapwood.kernels._numba.cache_folder", lambda: None)
+    modules = []
+    monkeypatch.setattr(loops, "address_of", lambda name, write: modules.append(write()))
     loops.operator_loop(operator, np.float32)
-    code = loops._compile.__wrapped__(f"operator_{operator.name}", 32).inspect_llvm()
+    code = str(modules[0])
     assert "store <16 x" in code
     assert not re.search(r"= f(add|sub|mul|div) float", code)
 

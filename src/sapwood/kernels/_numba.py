@@ -1,27 +1,21 @@
 """All that Sapwood uses of Numba beyond its public interface. Kernels run without any of it.
 
-Most of it keeps compiled kernels on disk, so that no race, crash or full disk breaks a later run.
+It keeps compiled kernels on disk, and spares the compiler work that would be thrown away.
 """
 
-import hashlib
-import os
 import pickle
-import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
-import llvmlite.binding
 import numba
-import platformdirs
 
-from sapwood._util.files import replacing, require_writable, source_digest
-
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
-_failures: list[Exception] = []
+from sapwood.kernels.caching import announce, cache_folder, failures, read_cached, write_cached
 
 
 @contextmanager
@@ -30,8 +24,8 @@ def _dispensable() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        _failures.append(error)
-        if len(_failures) == 1:
+        failures.append(error)
+        if len(failures) == 1:
             warnings.warn(
                 f"Numba {numba.__version__} has changed an internal part that Sapwood uses "
                 f"({error!r}). Fits still work, but may compile their kernels again in each "
@@ -52,56 +46,77 @@ def known_options(**options: Any) -> dict[str, Any]:
     return {}
 
 
-@cache
-def cache_folder() -> Path | None:
-    """A folder for this exact source, Numba and processor, or None if none can be written.
+def _callers_first(library: Any, order: dict[Any, None]) -> list[Any]:
+    """A library and all that it needs. LLVM links only the functions that are called by then."""
+    for other in library._linking_libraries:
+        if other not in order:
+            _callers_first(other, order)
+    order[library] = None
+    return list(reversed(order))
 
-    Numba notices edits only to a function's own file, so its usual cache would go stale.
+
+def _compiler_of_helpers() -> type:
+    """With it, a helper is linked, optimised and assembled only once, as a part of a kernel.
+
+    Numba would do all that for the helper alone, and again within every caller on the way up.
     """
-    digest = hashlib.sha256(source_digest("kernels", "losses", "operators").encode())
-    config = numba.config
-    target = config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
-    digest.update(
-        repr((numba.__version__, target, config.CPU_FEATURES, config.BOUNDSCHECK)).encode()
-    )
-    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("sapwood")
-    folder = Path(root) / digest.hexdigest()[:16]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        require_writable(folder)
-    except OSError:
-        return None
-    return folder
+    from numba.core.codegen import JITCodeLibrary
+    from numba.core.compiler import Compiler
+
+    own_module = JITCodeLibrary._get_module_for_linking
+
+    class Part(JITCodeLibrary):
+        codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
+        def _optimize_functions(self, module: Any) -> None:
+            module.data_layout = self._final_module.data_layout
+
+        def finalize(self) -> None:
+            self._finalized = True
+
+        def _get_module_for_linking(self) -> Any:
+            module = own_module(self).clone()
+            for library in _callers_first(self, {})[1:]:
+                module.link_in(own_module(library), preserve=True)
+            return module
+
+    class OfHelpers(Compiler):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options)
+            with _dispensable():
+                library = Part(self.state.targetctx.codegen(), "helper")
+                attrgetter("_linking_libraries", "_final_module", "_finalized")(library)
+                self.state.library = library
+
+    return OfHelpers
+
+
+@cache
+def helper_options() -> dict[str, Any]:
+    options = known_options(no_cfunc_wrapper=True, no_rewrites=True, _nrt=False)
+    with _dispensable():
+        options["pipeline_class"] = _compiler_of_helpers()
+    return options
 
 
 class _Files:
-    """A file for each signature, named after it and with a checksum. A bad one is compiled anew.
+    """A file for each signature, named after it. A bad one is compiled anew.
 
     Numba's own files are numbered in an index. Two processes can give one number to different
     signatures, and a damaged file raises an error in every later run.
     """
 
-    def __init__(self, folder: str, stem: str) -> None:
-        self._folder, self._stem = Path(folder), stem
-
-    def _path(self, key: Any) -> Path:
-        name = hashlib.sha256(repr((self._stem, key)).encode()).hexdigest()[:24]
-        return self._folder / f"{name}.nbc"
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._name = function.__module__, function.__qualname__
 
     def save(self, key: Any, code: Any) -> None:
         from numba.core.serialize import dumps
 
-        content = dumps((key, code))
-        with replacing(self._path(key)) as file:
-            file.write(hashlib.sha256(content).digest() + content)
+        write_cached(repr((self._name, key)), dumps(code))
 
     def load(self, key: Any) -> Any:
-        stored = self._path(key).read_bytes()
-        checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
-        if checksum != hashlib.sha256(content).digest():
-            return None
-        stored_key, code = pickle.loads(content)
-        return code if stored_key == key else None
+        content = read_cached(repr((self._name, key)))
+        return content and pickle.loads(content)
 
 
 class _Cache:
@@ -117,18 +132,21 @@ class _Cache:
                 self._cache = FunctionCache(function)
             finally:
                 numba.config.CACHE_DIR = usual
-        files = _Files(self._cache.cache_path, self._cache._impl.filename_base)
-        _replace(self._cache, "_cache_file", files)
+        _replace(self._cache, "_cache_file", _Files(function))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._cache, name)
 
-    def load_overload(self, *arguments: Any) -> Any:
-        with _dispensable(), suppress(OSError):  # there is no file yet
-            return self._cache.load_overload(*arguments)
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own first imports all that it could compile, which takes half a second."""
+        with _dispensable():
+            from numba.core.runtime import rtsys
+
+            rtsys.initialize(context)
+            return self._cache._load_overload(signature, context)
 
     def save_overload(self, *arguments: Any) -> None:
-        with _dispensable(), suppress(OSError):  # a full disk costs only a compilation
+        with _dispensable(), suppress(OSError):
             self._cache.save_overload(*arguments)
 
 
@@ -144,28 +162,6 @@ def keep_on_disk(compiled: Any, function: Callable[..., Any]) -> None:
             _replace(compiled, "_cache", _Cache(function, folder))
 
 
-def callback(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    """A function with no result that kernels call by its address: compiled now, kept on disk."""
-    compiled = None
-    with _dispensable():  # the public `cfunc` compiles before it can be given a cache
-        from numba.core.ccallback import CFunc
-
-        compiled = CFunc(function, (arguments, numba.void), locals={}, options={})
-    if compiled is None:
-        return numba.cfunc(numba.void(*arguments))(function)
-    keep_on_disk(compiled, function)
-    compiled.compile()
-    return compiled
-
-
-@cache
-def _announce() -> None:
-    when = "No cache folder is writable to keep them"
-    if _failures or cache_folder():
-        when = "This version of Numba may not keep them" if _failures else "This happens once"
-    print(f"Sapwood is compiling its kernels for this machine. {when}.", file=sys.stderr)
-
-
 with _dispensable():
     from numba.core import event
 
@@ -173,7 +169,7 @@ with _dispensable():
         def on_start(self, compilation: event.Event) -> None:
             with _dispensable():
                 if str(compilation.data["dispatcher"].py_func.__module__).startswith("sapwood."):
-                    _announce()
+                    announce()
 
         def on_end(self, compilation: event.Event) -> None:
             pass

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
-from sapwood.kernels._numba import keep_on_disk, known_options
+from sapwood.kernels._numba import helper_options, keep_on_disk, known_options
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,6 +21,4 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """A function that only kernels call. It may not allocate, and so counts no references."""
-    return cast(
-        Function, register_jitable(error_model="numpy", **known_options(_nrt=False))(function)
-    )
+    return cast(Function, register_jitable(error_model="numpy", **helper_options())(function))

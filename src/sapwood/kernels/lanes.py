@@ -1,4 +1,4 @@
-"""A tracer for an array that emits vector instructions while Numba compiles a loop.
+"""A tracer for an array that emits vector instructions while a loop is compiled.
 
 Numba has no vector maths library, and its own vectoriser gives up silently. Here each operation is
 one instruction on `WIDTH` numbers, which LLVM splits to fit the processor's registers.

@@ -1,9 +1,12 @@
 """Annealing chains through models, which start from the best of each size and add to them."""
 
+import math
+
 import numpy as np
 
 from sapwood.kernels.compiling import helper, kernel
 from sapwood.kernels.randomness import below, log_uniform, uniform
+from sapwood.kernels.terms.fitting import fit, set_score
 from sapwood.kernels.terms.stepping import step
 from sapwood.kernels.terms.tuning import TUNING
 
@@ -54,10 +57,8 @@ def _start_chain(chain: np.record, archive: np.ndarray) -> None:
     chain.steps_left = chain.n_steps = int(log_uniform(stream, *TUNING.steps))
 
 
-@kernel
-def anneal(chains: np.ndarray, archive: np.ndarray, work: float) -> None:
-    """Go on until `spent` reaches `work`. `archive[n]` is the best model of size n so far."""
-    chain = chains[0]
+@helper
+def _anneal(chain: np.record, archive: np.ndarray, work: float) -> None:
     while chain.spent < work:
         if chain.steps_left == 0:
             _start_chain(chain, archive)
@@ -65,3 +66,29 @@ def anneal(chains: np.ndarray, archive: np.ndarray, work: float) -> None:
         step(chain, archive, chain.temperature * chain.steps_left / chain.n_steps, n_candidates)
         chain.steps_left -= 1
         chain.spent += TUNING.work_per_step
+
+
+@helper
+def _refit(chain: np.record, models: np.ndarray, n_steps: int, tolerance: float) -> None:
+    for index in range(len(models)):
+        fit(chain, models[index], n_steps, tolerance, math.inf)
+        set_score(chain.problem, models[index])
+
+
+@kernel
+def _run(chains: np.ndarray, models: np.ndarray, is_search: bool, n_steps: int, end: float) -> None:
+    """One kernel has both jobs, or all the code that fits a model would be compiled twice."""
+    if is_search:
+        _anneal(chains[0], models, end)
+    else:
+        _refit(chains[0], models, n_steps, end)
+
+
+def anneal(chains: np.ndarray, archive: np.ndarray, work: float) -> None:
+    """Go on until `spent` reaches `work`. `archive[n]` is the best model of size n so far."""
+    _run(chains, archive, True, 0, work)
+
+
+def refit(chains: np.ndarray, models: np.ndarray, n_steps: int, tolerance: float) -> None:
+    """Fit and score the models anew, on the chain's rows."""
+    _run(chains, models, False, n_steps, tolerance)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.kernels.compiling import helper, kernel
+from sapwood.kernels.compiling import helper
 from sapwood.kernels.lanewise import lanewise
 from sapwood.kernels.loops import call_loop
 from sapwood.kernels.terms.editing import left_of
@@ -195,12 +195,3 @@ def penalty(problem: np.record, model: np.record) -> float:
 @helper
 def set_score(problem: np.record, model: np.record) -> None:
     model.score = math.log(model.loss + problem.least_loss) + penalty(problem, model)
-
-
-@kernel
-def refit(chains: np.ndarray, models: np.ndarray, n_steps: int, tolerance: float) -> None:
-    """Fit and score the models anew, on the chain's rows."""
-    chain = chains[0]
-    for model in models:
-        fit(chain, model, n_steps, tolerance, math.inf)
-        set_score(chain.problem, model)

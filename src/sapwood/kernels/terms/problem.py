@@ -12,7 +12,7 @@ import numpy as np
 from sapwood.kernels.lanes import WIDTH
 from sapwood.kernels.lanewise import aligned_zeros, padded
 from sapwood.kernels.loops import compile_loop
-from sapwood.kernels.terms import annealing, fitting, records
+from sapwood.kernels.terms import annealing, records
 from sapwood.kernels.terms.primitives import Primitive, describe
 from sapwood.losses import IDENTITY, Loss
 from sapwood.priors.conditions import Conditions
@@ -153,7 +153,7 @@ class Problem:
         """The models, fitted and scored on these rows. Those that break a limit score infinity."""
         models, chain = models.copy(), self._chain(n_rows)
         for index in range(len(models)):
-            fitting.refit(chain, models[index : index + 1], n_steps, min(1e-4, 0.05 / n_rows))
+            annealing.refit(chain, models[index : index + 1], n_steps, min(1e-4, 0.05 / n_rows))
         return models
 
     def explore(
