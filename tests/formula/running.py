@@ -27,7 +27,7 @@ def tool(name):
 def compile_together(sources, folder, compiler="cc -std=c99"):
     """One library, in which the functions of source k end in k."""
     own = "predict predict_proba scores best square minimum maximum CLASSES N_CLASSES tidy lookup"
-    own += " Entry is_missing read_time read_date by_month by_weekday by_hour"
+    own += " Entry Date is_missing with_time read_date in_utc in_zone by_month by_weekday by_hour"
     with (folder / "all.c").open("w") as whole:
         for k, source in enumerate(sources):
             names = {*own.split(), *re.findall(r"\b(?:op|TABLE)_\w+", source)}
@@ -50,7 +50,7 @@ def recalculate(sheets, folder):
             cell.data_type = "s"  # even if it looks like a formula
         cells = re.findall(r"^Paste into ([A-Z]+)2 .*\n(=.*)", text, re.MULTILINE)
         for column, pasted_text in cells:
-            formula = pasted_text.replace("GAMMA(", "_xlfn.GAMMA(")  # its name inside a file
+            formula = re.sub(r"(GAMMA|UNICHAR)\(", r"_xlfn.\g<0>", pasted_text)  # as a file has it
             for row in range(2, len(table) + 2):
                 sheet[f"{column}{row}"] = re.sub(r"\b([A-Z]+)2\b", rf"\g<1>{row}", formula)
         pasted.append([column for column, _ in cells])

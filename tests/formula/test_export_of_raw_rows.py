@@ -34,7 +34,16 @@ CITIES = [
     "acme inc",
     "18-25",
 ]
-CITIES += ["004", "0Aa", "00"]
+CITIES += [
+    "004",
+    "0Aa",
+    "00",
+    "New\nYork",
+    "New \r\n York\n",
+    "\tNew\tYork",
+    "New\xa0York",
+    "New       York",
+]
 CITIES += ["ab", "mclean", "Nowhere", "x" * 99, None, "", "NA", "n/a", "NaN", "?"]
 ISO = ["2021-03-04", "2020-02-29 23:59:30", "1999-12-31T23:30:00-02:00", "2024-03-01T00:10:00+0530"]
 ISO += [
@@ -45,9 +54,9 @@ ISO += [
     "2021/05/06",
     "13:45",
 ]
-ISO += ["20240131", "45000.25"]
+ISO += ["20240131", "45000.25", "2020/1/5", "2021.3.14 7:05", "2021-03-28 01:30:00 UTC"]
 SLASHED = ["01/02/2020", "3.4.2021", "12-11-1999 7:05", "5/6/21", "05/06/99", "1/12/2020 12:30 AM"]
-SLASHED += ["2/3/2020 3:04:05 PM", "2021-03-04"]
+SLASHED += ["2/3/2020 3:04:05 PM", "2021-03-04", "1/1/2021 00:30 +01:00"]
 ROWS = pd.DataFrame(
     {
         name: np.resize(np.array(cells, object), len(CITIES))
@@ -64,11 +73,13 @@ ROWS = pd.DataFrame(
 ).astype({"dose": float})
 
 
-def date_input(name, day_first):
+def date_input(name, day_first, zone):
     given = {f"days[{name}]": Elapsed(name, 7.5, True, "2020-01-01", "days", day_first)}
     for part, labels in CALENDAR.items():
         values = tuple(np.sqrt(np.arange(2, len(labels) + 2)).tolist())
-        given[f"effect[{part} of {name}]"] = Lookup(name, labels, values, -1.0, part, day_first)
+        given[f"effect[{part} of {name}]"] = Lookup(
+            name, labels, values, -1.0, part, day_first, zone=zone
+        )
     return Input(name, given=given)
 
 
@@ -83,7 +94,12 @@ SCHEMA = Schema(
         Input("unused", ("text", "words")),
         lookup_input("city", (*LABELS, None), (*range(1, 14), 0.25, -2, 9.5), 0.25),
         replace(SEX, given=SEX.all_indicators([0.6, 0.4])),
-        *map(date_input, ("iso", "uk", "us"), (None, True, False)),
+        *map(
+            date_input,
+            ("iso", "uk", "us"),
+            (None, True, False),
+            ("Europe/Berlin", "local", "UTC-03:30"),
+        ),
     )
 )
 # As in a file of format 1, nothing stands in for a gap or an unseen label.
@@ -285,7 +301,42 @@ def test_python_takes_its_own_dates():
             check(list(map(scalar, table.to_dict("records"))), formula, formula(table))
 
 
-@pytest.mark.parametrize("text", ["soon", "01/02/2020", "2020-13-01"])
+SPELLINGS = [
+    "%d %b %Y",
+    "%B %d, %Y",
+    "%d-%b-%y",
+    "%a %d %B %Y %H:%M",
+    "%b %d %Y %I:%M %p %z",
+    "%b-%y",
+]
+SPELLINGS += [
+    "%B %Y",
+    "%m/%Y",
+    "%Y-%b-%d",
+    "%d%b%Y",
+    "%Y%m%dT%H%M%S",
+    "%Y/%-m/%-d %-H:%M",
+    "%b '%y",
+]
+SPELLINGS += ["%B %-dth, %Y", "%a, %d %b %Y %H:%M:%S GMT%z", "%Y-%m-%d %I %p", "%Y-%m-%dT%H:%M:%SZ"]
+
+
+def test_dates_that_name_their_month_and_other_spellings(tmp_path):
+    dates = pd.date_range("1998-01-05 00:07", periods=12, freq="19111h", tz="America/St_Johns")
+    rows = pd.DataFrame({"iso": np.concatenate([dates.strftime(one) for one in SPELLINGS])})
+    formula = model_of("days[iso] + effect[hour of iso]").formulas[0]
+    expected = formula(rows)
+    check(run(formula.export("numpy"))["predict"](rows), formula, expected)
+    for engine in ENGINES:
+        check(select(connect(engine, rows), formula.export("sql"))["prediction"], formula, expected)
+    predict = compile_together([formula.export("c")], tmp_path)["predict0"]
+    predict.restype = ctypes.c_double
+    check([predict(cell.encode()) for cell in rows["iso"]], formula, expected)
+
+
+@pytest.mark.parametrize(
+    "text", ["soon", "01/02/2020", "2020-13-01", "2020-W03", "Jan 5", "May 4 10:30 2020"]
+)
 def test_what_is_no_date_gets_no_prediction(text):
     formula = model_of("days[iso]").formulas[0]
     with pytest.raises(ValueError, match=r"date|month"):

@@ -96,3 +96,14 @@ def test_only_the_time_is_a_feature_as_well_as_a_role(load):
 def test_a_column_that_does_not_suit_its_role(load, roles, message):
     with pytest.raises(TableError, match=message):
         load({"site": ["a", "b"] * 12}, roles=roles)
+
+
+def test_labels_that_are_merged_are_named(load):
+    notes = load({"arm": ["Ctrl", "Ctrl", "ctrl", "Drug"] * 6}).notes
+    assert "Read 'ctrl' as 'Ctrl' in 'arm'. Rename a label to keep it apart." in notes
+
+
+def test_dates_keep_their_offsets(load):
+    X = load({"when": DAYS.tz_localize("Europe/Berlin").strftime("%d.%m.%Y %H:%M %z")}).X
+    assert X.when.iloc[[0, -1]].str[-6:].tolist() == ["+01:00", "+02:00"]
+    assert pd.to_datetime(X.when.str[:-6]).tolist() == DAYS.tolist()

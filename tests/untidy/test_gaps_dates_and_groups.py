@@ -8,6 +8,8 @@ from sklearn.metrics import log_loss
 import sapwood
 from sapwood import Constraints, GeneticRegressor, SymbolicClassifier, SymbolicRegressor
 from sapwood.data.dates import read_dates
+from sapwood.data.labels import holds_dates
+from sapwood.data.schema import Schema
 
 QUICK = {"effort": 0.15, "random_state": 0}
 
@@ -41,7 +43,7 @@ def test_being_missing_may_have_an_effect_of_its_own(rng):
 @pytest.mark.parametrize("spelling", [None, "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y"])
 def test_dates_give_a_trend_and_a_weekday_effect(spelling):
     days = pd.Series(pd.date_range("2021-03-01", periods=200))
-    y = 0.5 * np.arange(200) + 8 * (days.dt.dayofweek >= 5)
+    y = 0.5 * np.arange(200) + 8 * (days.dt.day_of_week >= 5)
     X = pd.DataFrame({"day": days.dt.strftime(spelling) if spelling else days})
     model = SymbolicRegressor(**QUICK).fit(X[:150], y[:150])
     assert set(model.formula_.variables) == {"days[day]", "effect[weekday of day]"}
@@ -60,6 +62,9 @@ def test_dates_give_a_trend_and_a_weekday_effect(spelling):
         ("2020-03", "2020-03-01"),
         ("03/2020", "2020-03-01"),
         ("Wed 04 Mar 2020", "2020-03-04"),
+        ("Jan-23", "2023-01-01"),
+        ("Sept '98", "1998-09-01"),
+        ("4 Mar 2020 10:00 GMT+0100", "2020-03-04T09"),
         ("43894", "2020-03-04"),
         ("14:30", "1970-01-01T14:30"),
     ],
@@ -67,6 +72,38 @@ def test_dates_give_a_trend_and_a_weekday_effect(spelling):
 def test_spellings_of_dates(cell, date):
     found = read_dates(pd.Series([cell, "NA", None]))
     assert found[0] == np.datetime64(date) and np.isnat(found[1:]).all()
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_weekdays_are_those_of_local_time(as_text, tmp_path):
+    days = pd.Series(pd.date_range("2021-03-01", periods=70, tz="Europe/Berlin"))
+    X, y = (
+        pd.DataFrame({"day": days.astype(str) if as_text else days}),
+        8.0 * (days.dt.day_of_week > 4),
+    )
+    y += np.random.default_rng(0).normal(0, 0.1, 70)
+    SymbolicRegressor(**QUICK).fit(X, y).save(tmp_path / "model.json")
+    model = sapwood.load(tmp_path / "model.json")
+    effects = model.effects_["effect[weekday of day]"]
+    assert list(effects.index[(effects - effects["Mon"]).abs() > effects.std()]) == ["Sat", "Sun"]
+    elsewhere = X if as_text else X.assign(day=days.dt.tz_convert("America/Lima"))
+    for rows in (X, elsewhere, X.assign(day=days.dt.tz_localize(None))):
+        np.testing.assert_allclose(model.predict(rows), y, atol=0.5)
+
+
+@pytest.mark.parametrize(
+    ("step", "spelling", "are_dates"), [("MS", "%b-%y", True), ("D", "%b-%d", False)]
+)
+def test_a_month_and_two_digits_are_a_year_unless_they_count_days(step, spelling, are_dates):
+    cells = pd.Series(pd.date_range("2015-01-01", periods=100, freq=step).strftime(spelling))
+    assert holds_dates(cells) == are_dates
+
+
+def test_labels_that_are_merged_are_named():
+    table = pd.DataFrame({"arm": ["Ctrl", "Ctrl", "ctrl", "Drug"] * 5})
+    assert Schema.of(table, True).notes == (
+        "Read 'ctrl' as 'Ctrl' in 'arm'. Rename a label to keep it apart.",
+    )
 
 
 def patients(rng, n_patients=60):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sapwood.data.dates import CALENDAR, SECONDS, calendar_part, read_dates
+from sapwood.data.dates import CALENDAR, SECONDS, calendar_part, parse_dates, read_dates
 from sapwood.data.labels import distinct_texts, label_key
 
 UNSEEN, MISSING = -1, -2
@@ -75,7 +75,8 @@ class Missing:
 class Lookup:
     """The value of the row's label, where None is a missing one. Any other label gets `default`.
 
-    With a `part` of `dates.CALENDAR`, the column holds dates, and the labels are that part's.
+    With a `part` of `dates.CALENDAR`, the column holds dates, and the labels are that part's,
+    by the clocks of the `zone` that the training dates were in.
     `charge` is what a search pays for its use: the nats for each row that it has merely memorised.
     """
 
@@ -87,6 +88,7 @@ class Lookup:
     day_first: bool | None = None
     is_ordered: bool = False
     charge: float = field(default=0.0, compare=False)
+    zone: str = ""
 
     def positions(self, cells: Any) -> np.ndarray:
         """Each row's place among the labels, or a negative number."""
@@ -94,7 +96,8 @@ class Lookup:
         if not self.part:
             return find_labels(cells, self.labels)
         places = find_labels(pd.Series([*CALENDAR[self.part], None]), self.labels)
-        return places[calendar_part(read_dates(cells, self.day_first), self.part)]
+        clock = parse_dates(cells, self.day_first).in_zone(self.zone)
+        return places[calendar_part(clock, self.part)]
 
     def at(self, positions: np.ndarray) -> np.ndarray:
         return np.array([*self.values, self.default, self.default])[positions]
@@ -116,7 +119,7 @@ class Lookup:
             common = rows.get(self.default, [])
             rows[self.default] = [*common * (len(common) <= _MOST_COMMON_LABELS), "any other"]
         width = max(len(short(value)) for value in rows)
-        return [f"{name} is"] + [
+        return [f"{name}{f', in {self.zone} time,' * bool(self.zone)} is"] + [
             f"  {short(value):>{width}}  for {', '.join(labels)}" for value, labels in rows.items()
         ]
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,9 +13,11 @@ from sapwood.data.dates import (
     CALENDAR,
     SECONDS,
     AmbiguousDates,
+    Dates,
     calendar_part,
     day_comes_first,
-    read_dates,
+    parse_dates,
+    zone_of,
 )
 from sapwood.data.encodings import (
     Elapsed,
@@ -34,6 +36,7 @@ from sapwood.data.labels import (
     distinct_texts,
     holds_dates,
     is_free_text,
+    merged_labels,
     unify_labels,
 )
 
@@ -62,6 +65,8 @@ class Input:
         Whether the labels have an order.
     given : mapping or None
         The `encodings`, unless they are just the number or the indicators.
+    notes : tuple of str
+        What the user should know of how it was read. They are not saved.
     """
 
     name: str
@@ -71,6 +76,7 @@ class Input:
     unit: str = ""
     is_ordered: bool = False
     given: Mapping[str, Encoding] | None = None
+    notes: tuple[str, ...] = field(default=(), compare=False)
 
     @classmethod
     def of_labels(cls, name: str, labels: Iterable[str], has_missing: bool) -> "Input":
@@ -125,12 +131,20 @@ class Input:
         )
 
     def read(self, cells: pd.Series) -> pd.Series:
-        """In the type that its encodings take fastest. A stray word is an error."""
+        """As labels, numbers, or what each date's own clock shows. A stray word is an error."""
         if self.labels:
             return cells.astype("category") if len(self.encodings) > 1 else cells
         if self.elapsed:
-            return _dates(cells, self.elapsed.day_first)
+            return pd.Series(_dates(cells, self.elapsed.day_first).clock, name=self.name)
         return pd.Series(read_numbers(self.name, cells), name=self.name, copy=False)
+
+    def prepared(self, cells: pd.Series) -> pd.Series:
+        """In the type that its encodings take fastest. Dates keep their time zones."""
+        if not self.elapsed:
+            return self.read(cells)
+        if cells.dtype.kind == "M":
+            return cells
+        return pd.Series(_dates(cells, self.elapsed.day_first).cells(), name=self.name)
 
 
 def number_inputs(
@@ -167,41 +181,42 @@ def medians(values: np.ndarray) -> list[float]:
     ]
 
 
-def _dates(cells: pd.Series, day_first: bool | None) -> pd.Series:
+def _dates(cells: pd.Series, day_first: bool | None) -> Dates:
     try:
-        dates = read_dates(cells, day_first)
+        dates = parse_dates(cells, day_first)
     except AmbiguousDates as error:
         advice = "Convert it with pandas.to_datetime(..., dayfirst=True), or dayfirst=False."
         raise AmbiguousDates(f"{error} {advice}") from None
-    if unread := list(distinct_texts(cells[np.isnat(dates)].astype("string"))[2].values()):
+    if unread := list(distinct_texts(cells[np.isnat(dates.clock)].astype("string"))[2].values()):
         raise ValueError(
             f"Column {cells.name!r} holds dates, but also {unread[0]!r}. If these are labels, "
             "give it the dtype 'category'."
         )
-    return pd.Series(dates, name=cells.name)
+    return dates
 
 
 def _date_input(name: str, cells: pd.Series, day_first: bool | None, tails: Sequence[str]) -> Input:
-    dates = _dates(cells, day_first).to_numpy()
+    parsed = _dates(cells, day_first)
+    dates, zone = parsed.utc, zone_of(cells, parsed)
     day_first = day_comes_first(cells) if day_first is None else day_first
     if not len(present := dates[~np.isnat(dates)]):
         return Input(name, given={})
     seconds = np.ptp(present) / np.timedelta64(1, "s")
     unit = next((unit for unit, length in SECONDS.items() if seconds >= 2 * length), "seconds")
-    start = present.min().astype(f"datetime64[{_ORIGINS[unit]}]")
+    start = np.nanmin(parsed.clock).astype(f"datetime64[{_ORIGINS[unit]}]")
     origin = np.datetime_as_string(start, "s").removesuffix("T00:00:00")
     time = Elapsed(name, math.nan, len(present) < len(dates), origin, unit, day_first)
     elapsed = time.read(pd.Series(present))
     given: dict[str, Encoding] = {
         f"{unit}[{name}]": replace(time, fill=medians(elapsed[:, None])[0])
     }
-    zone = "UTC " * isinstance(cells.dtype, pd.DatetimeTZDtype)
+    clock = parsed.clock[~np.isnat(dates)]
     for part, labels in CALENDAR.items():
         if seconds >= _SHORTEST_SPANS[part] * SECONDS["days"] and np.ptp(
-            calendar_part(present, part)
+            calendar_part(clock, part)
         ):
-            blank = Lookup(name, labels, (0.0,) * len(labels), 0.0, part, day_first)
-            given |= {f"effect[{zone}{part} of {name}{tail}]": blank for tail in tails}
+            blank = Lookup(name, labels, (0.0,) * len(labels), 0.0, part, day_first, zone=zone)
+            given |= {f"effect[{part} of {name}{tail}]": blank for tail in tails}
     return Input(name, (), float(elapsed.min()), float(elapsed.max()), given=given)
 
 
@@ -236,8 +251,8 @@ def read_input(
     one = Input.of_labels(name, labels.values(), bool(has_missing))
     if is_declared and cells.cat.ordered:
         declared = distinct_texts(cells.cat.categories.to_series())[2].values()
-        return Input(name, (*dict.fromkeys(declared), *[None] * int(has_missing)), is_ordered=True)
-    return one
+        one = Input(name, (*dict.fromkeys(declared), *[None] * int(has_missing)), is_ordered=True)
+    return replace(one, notes=tuple(merged_labels(name, texts, counts)))
 
 
 def with_variables(

@@ -11,10 +11,12 @@ MOST_CATEGORIES = 12  # that become indicators
 MOST_LABELS = 100_000
 MISSING_WORDS = {"", "?", "na", "n/a", "nan", "null", "#n/a", "<na>"}
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+MONTH_AND_YEAR = rf"(?i)^({_MONTH})(?:[-/ ]| ?')(\d\d)$"  # as a spreadsheet shows Jan-23
 _DATE = re.compile(
-    rf"\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|\d\d?:\d\d|\d\d?[ -]{_MONTH}[ -]\d\d|{_MONTH} \d\d?,? \d\d"
+    rf"\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|\d\d?:\d\d"
+    rf"|\d\d?(st|nd|rd|th)?[-/ .]*{_MONTH}[-/ ,]*\d\d|{_MONTH}[-/ ]\d\d?(st|nd|rd|th)?[-/ ,]+\d\d"
     rf"|[a-z]{{3,9}},? (\d\d? {_MONTH}|{_MONTH} \d\d?,?) \d{{4}}|[01]\d/[12]\d{{3}}$"
-    rf"|[12]\d{{3}}-[01]\d$|{_MONTH}[ -]\d{{4}}$",
+    rf"|[12]\d{{3}}-[01]\d$|{_MONTH}[-/ ,]+\d{{4}}$|[12]\d{{3}}[-/ ]{_MONTH}([-/ ]\d|$)",
     re.IGNORECASE,
 )
 _ERROR = r"sd|se|sem|sigma|σ|err(or)?|st(an)?d(ard)?[ _.-]*(dev(iation)?|ev|err(or)?)?"
@@ -73,9 +75,26 @@ def unify_labels(labels: dict[int, str], counts: np.ndarray) -> dict[int, str]:
     return {code: commonest[label_key(label)] for code, label in labels.items()}
 
 
+def merged_labels(name: object, labels: dict[int, str], counts: np.ndarray) -> list[str]:
+    """A note on the spellings that `unify_labels` changes, if there are any."""
+    unified = unify_labels(labels, counts)
+    pairs = sorted(
+        {(text, unified[code]) for code, text in labels.items() if text != unified[code]}
+    )
+    some = ", ".join(f"{text!r} as {label!r}" for text, label in pairs[:3])
+    more = f", and {len(pairs) - 3:,} more alike" * (len(pairs) > 3)
+    return [f"Read {some} in {name!r}{more}. Rename a label to keep it apart."] * bool(pairs)
+
+
 def holds_dates(column: pd.Series) -> bool:
-    cells = column.dropna().head(100)
-    return sum(bool(_DATE.match(str(cell))) for cell in cells) > len(cells) / 2
+    """By its first cells. Jan-23 is a month of 2023, unless the numbers are a month's days."""
+    cells = [tidy(cell) for cell in column.dropna().head(100)]
+    cells = [cell for cell in cells if cell.casefold() not in MISSING_WORDS]
+    if sum(bool(re.match(MONTH_AND_YEAR, cell)) for cell in cells) > len(cells) / 2:
+        texts = pd.Series(column.unique(), dtype="string").str.strip()
+        numbers = texts.str.extract(MONTH_AND_YEAR)[1].dropna().astype(int)
+        return not (numbers.between(1, 31).all() and np.ptp(numbers) >= 27)
+    return sum(bool(_DATE.match(cell)) for cell in cells) > len(cells) / 2
 
 
 def names_an_identifier(name: object) -> bool:

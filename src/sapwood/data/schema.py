@@ -144,6 +144,7 @@ class Schema:
         ]
         if len(notes) == len(inputs):
             raise ValueError(" ".join(["No column can be used.", *notes]))
+        notes += [note for one in inputs for note in one.notes]
         for name, labels in origin.get("labels", {}).items():
             _regroup(inputs, Input(name, tuple(labels)), table)
         file = tuple(origin.get("missing", ())), origin.get("headerless_width")
@@ -231,7 +232,7 @@ class Schema:
         for one in self.inputs:
             names = [name for name in one.variables if name in used]
             raw = [name for name in names if name == one.name or name not in given]
-            cells = one.read(given[one.name]) if raw else None
+            cells = one.prepared(given[one.name]) if raw else None
             for name in names:
                 if name in raw:
                     yield name, one.encodings[name], cells

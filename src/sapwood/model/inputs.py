@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.data.dates import CALENDAR, SECONDS
+from sapwood.data.dates import CALENDAR, SECONDS, check_zone
 from sapwood.data.encodings import ENCODINGS, Elapsed, Encoding, Lookup
 from sapwood.data.inputs import Input
 from sapwood.data.labels import MOST_LABELS
@@ -21,6 +21,7 @@ _FIELDS = {
     "values": list[float],
     "default": float,
     "part": str,
+    "zone": str,
 }
 
 
@@ -36,6 +37,8 @@ def input_to_dict(one: Input) -> dict[str, Any]:
 
 def _encoding_to_dict(name: str, encoding: Encoding) -> dict[str, Any]:
     own = {key: value for key, value in vars(encoding).items() if key in _FIELDS}
+    if not own.get("part"):
+        own.pop("zone", None)
     own |= {"values": list(own["values"])} if "values" in own else {}
     return {"name": name, "kind": type(encoding).__name__.lower()} | own
 
@@ -61,7 +64,7 @@ def input_from_dict(data: dict[str, Any]) -> Input:
 
 
 def _encoding(one: Input, data: dict[str, Any]) -> Encoding:
-    kind = ENCODINGS[data["kind"]]
+    kind, data = ENCODINGS[data["kind"]], {"zone": "UTC" if data.get("part") else "", **data}
     shape = {field.name: _FIELDS[field.name] for field in fields(kind) if field.name in _FIELDS}
     check(data, shape, data["name"])
     own: dict[str, Any] = {
@@ -69,6 +72,7 @@ def _encoding(one: Input, data: dict[str, Any]) -> Encoding:
     }
     if issubclass(kind, Lookup):
         own["labels"] = CALENDAR[own["part"]] if own["part"] else one.labels
+        check_zone(own["zone"])
         own["values"] = tuple(map(float, own["values"]))
         own["is_ordered"] = one.is_ordered and kind is Lookup
         if not 0 < len(own["values"]) == len(own["labels"]) or not np.isfinite(own["values"]).all():

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from sapwood.data.dates import AmbiguousDates, day_comes_first, read_dates
+from sapwood.data.dates import AmbiguousDates, day_comes_first, parse_dates
 from sapwood.data.encodings import MISSING, UNSEEN, find_labels
 from sapwood.data.inputs import Input
 from sapwood.data.labels import distinct_texts
@@ -80,9 +80,9 @@ class Predictor:
 
     def _dates(self, one: Input, cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         missing = self.model.schema.missing
-        dates = read_dates(cells, self._is_day_first(one, cells), missing)
+        dates = parse_dates(cells, self._is_day_first(one, cells), missing)
         codes, _, texts = distinct_texts(cells, missing)
-        return dates, np.isnat(dates) & np.isin(codes, list(texts))
+        return dates.cells(), np.isnat(dates.clock) & np.isin(codes, list(texts))
 
     def _is_day_first(self, one: Input, cells: pd.Series) -> bool:
         """What the column itself shows goes before what was said, and before training."""

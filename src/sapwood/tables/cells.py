@@ -15,6 +15,7 @@ from sapwood.data.labels import (
     MISSING_WORDS,
     are_labels,
     distinct_texts,
+    merged_labels,
     plain,
     tidy,
     unify_labels,
@@ -228,6 +229,7 @@ class Spelling:
         as_numbers: bool = False,
         unit: str | None = None,
         fitted: str = "",
+        notes: list[str] | None = None,
     ) -> tuple[pd.Series, pd.Series, str]:
         """A column as numbers, truth values or labels; its stray words by row; and its unit."""
         no_strays = column.iloc[:0]
@@ -271,6 +273,8 @@ class Spelling:
         words = filled.keys() - values.keys() - typed.keys()
         unread = [code for code in words if not (unit and split[code][1])]
         if not as_numbers and are_labels(unread, filled, counts):
+            if notes is not None:
+                notes += merged_labels(column.name, texts, counts)
             return spread(unify_labels(texts, counts), "category"), no_strays, ""
 
         mark = self.stated_mark or decimal_mark(typed.values()) or self.usual_mark

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from sapwood.data.dates import AmbiguousDates, day_comes_first, read_dates
+from sapwood.data.dates import AmbiguousDates, day_comes_first, parse_dates
 from sapwood.data.encodings import UNSEEN, find_labels, short
 from sapwood.data.labels import (
     distinct_texts,
@@ -67,10 +67,10 @@ def has_dates(column: pd.Series) -> bool:
 
 
 def as_dates(column: pd.Series, options: ReadOptions) -> tuple[pd.Series, bool | None]:
-    """The dates, and whether the column spells the day before the month."""
+    """The dates, as ISO text if they have time zones, and whether the day is spelled first."""
     column = as_categories(column, ()) if column.dtype == float else column
     day_first = _day_first(column, options)
-    dates = pd.Series(read_dates(column, bool(day_first), options.missing), column.index)
+    dates = pd.Series(parse_dates(column, bool(day_first), options.missing).cells(), column.index)
     unread = column[dates.isna()]
     codes, _, words = distinct_texts(unread, options.missing)
     if len(strays := unread[np.isin(codes, list(words))]):

@@ -91,7 +91,7 @@ def _parsed(
     columns, problems, units, truths, all_strays = {}, {}, {}, {}, []
     for name, column in frame.items():
         if column.dtype.kind not in "biuf":
-            column, strays, unit = spelling.parse(column)
+            column, strays, unit = spelling.parse(column, notes=notes)
             if unit:
                 units[name] = unit
                 notes.append(f"Read {name!r} {_SCALES.get(unit, f'in {unit}')}.")

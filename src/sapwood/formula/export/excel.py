@@ -100,10 +100,9 @@ class _Sheet:
         if source.is_number:
             return excel_cells.number(source, cell, _literal)
         if source.kind != "label":
-            text = self.add(f"the text of {source.column!r}", excel_cells.date_text(cell))
-            serial = excel_cells.serial_number(cell, text, source.day_first)
-            serial = self.add(f"the date of {source.column!r}", serial)
-            return self.add(repr(name), excel_cells.of_date(source, serial, _literal))
+            return self.add(
+                repr(name), excel_cells.of_date(source, self._date(source, cell), _literal)
+            )
         if any(len(text) > excel_cells.LONGEST_STRING for text in source.spellings()):
             raise _too_much(f"{excel_cells.LONGEST_STRING} characters in a label")
         text = self.add(f"the label of {source.column!r}", excel_cells.tidy_label(source, cell))
@@ -112,6 +111,16 @@ class _Sheet:
             purpose = "a part of " * (count < len(parts)) + repr(name)
             value = self.add(purpose, f"IFERROR({part},{value})")
         return value if parts else f"({value})"
+
+    def _date(self, source: Source, cell: str) -> str:
+        text = self.add(f"the text of {source.column!r}", excel_cells.date_text(cell))
+        serial = excel_cells.serial_number(cell, text, source.day_first)
+        serial = self.add(f"the date of {source.column!r}", serial)
+        if source.kind != "elapsed" and not source.offsets():
+            return serial
+        offset = self.add(f"the UTC offset of {source.column!r}", excel_cells.utc_offset(text))
+        moved = excel_cells.in_zone(source, serial, offset, _literal)
+        return self.add(f"{source.column!r} in {source.zone or 'UTC'!r}", moved)
 
 
 def _outputs(

@@ -47,7 +47,10 @@ def number(source: Source, cell: str, literal: Literal) -> str:
 
 
 def tidy_label(source: Source, cell: str) -> str:
-    text = f"TRIM({cell})"
+    text = cell
+    for blank in ("CHAR(9)", "CHAR(10)", "CHAR(13)", "UNICHAR(160)"):
+        text = f'SUBSTITUTE({text},{blank}," ")'
+    text = f"TRIM({text})"
     tidy = f'LEFT({text},LEN({text})-AND(RIGHT({text})=".",LEN({text})>1))'
     if source.has_numerals:
         is_whole = f'IFERROR(TEXT(VALUE({text}),REPT("0",LEN({text})))={text},FALSE)'
@@ -78,7 +81,8 @@ def _replaced(text: str, **changes: str) -> str:
 
 def date_text(cell: str) -> str:
     """As "DAY TIME", or nothing for a missing date or one that is a number already."""
-    text = _replaced(f"UPPER(TRIM({cell}))", UTC="", Z="", T=" ")
+    text = _replaced(f"UPPER(TRIM({cell}))", UTC="Z", GMT="Z", T=" ", Z="+00")
+    text = _replaced(text, **{"+00+": "+", "+00-": "-"})
     words = ",".join(map(_quoted, missing_words()))
     compact = f'LEFT({cell},4)&"-"&MID({cell},5,2)&"-"&MID({cell},7,2)'  # as 20240131
     has_none = f"OR(ISNUMBER({cell}),OR(TRIM({cell})={{{words}}}))"
@@ -86,25 +90,51 @@ def date_text(cell: str) -> str:
     return f'IFERROR(IF(IFERROR({cell}+0,0)>1E7,{compact},IF({has_none},"",{day}&{text})),"")'
 
 
+def _time(text: str) -> tuple[str, str]:
+    """The text after the day, and the place in it of an offset's sign."""
+    time = f'MID({text},FIND(" ",{text}&" ")+1,40)'
+    return time, f'FIND("+",SUBSTITUTE({time},"-","+")&"+")'
+
+
+def utc_offset(text: str) -> str:
+    """In days, or nothing if the date has none."""
+    time, sign = _time(text)
+    zone = f'VALUE(LEFT(SUBSTITUTE(MID({time},{sign}+1,9),":","")&"0000",4))'
+    offset = f'IF(MID({time},{sign},1)="-",-1,1)*({zone}-40*INT({zone}/100))/1440'
+    return f'IF({sign}>LEN({time}),"",{offset})'
+
+
+def in_zone(source: Source, serial: str, offset: str, literal: Literal) -> str:
+    """The date in UTC for an elapsed time, and in the source's zone for a part of a date."""
+    moved, changes = f"{serial}-{offset}", source.offsets()
+    if len(changes) == 1:
+        moved += f"+{literal(changes[0][1])}/86400"
+    elif changes:  # Before the first of these, LOOKUP gives an error.
+        starts, offsets = (
+            ",".join(map(literal, each)) for each in zip(*changes[1:-1], strict=True)
+        )
+        seconds = f"ROUND(({moved}-DATE(1970,1,1))*86400,3)"
+        ahead = f"LOOKUP({seconds},{{{starts}}},{{{offsets}}})/86400"
+        moved += f"+IF({seconds}<{literal(changes[-1][0])},{ahead},NA())"
+    return f'IF({offset}="",{serial},{moved})'
+
+
 def serial_number(cell: str, text: str, day_first: bool | None) -> str:
-    """The date in UTC, as a sheet counts days; or nothing for a missing one."""
+    """What the date's own clock shows, as a sheet counts days; or nothing for a missing one."""
     cut = f'FIND(" ",{text}&" ")'
     day = _replaced(f"LEFT({text},{cut}-1)", **{"/": "-", ".": "-"})
     spread = f'SUBSTITUTE({day}&"-1","-",REPT(" ",20))'
     a, b, c = (f"VALUE(TRIM(MID({spread},{start},20)))" for start in (1, 21, 41))
 
     def date(year: str, month: str, day: str) -> str:
-        return f"IF({month}>12,NA(),DATE({year}+2000,{month},{day})-{_CYCLE})"
+        return f"IF(OR({month}>12,{day}>31),NA(),DATE({year}+2000,{month},{day})-{_CYCLE})"
 
     other, first = "NA()", first_short_year()
     if day_first is not None:
         year = f"IF({c}<100,{first}+MOD({c}-{first},100),{c})"
         other = date(year, b, a) if day_first else date(year, a, b)
-    time = f"MID({text},{cut}+1,40)"
-    sign = f'FIND("+",SUBSTITUTE({time},"-","+")&"+")'
-    zone = f'VALUE(LEFT(SUBSTITUTE(MID({time},{sign}+1,9),":","")&"0000",4))'
-    offset = f'IF(MID({time},{sign},1)="-",-1,1)*({zone}-40*INT({zone}/100))/1440'
-    clock = f'IF({time}="",0,TIMEVALUE(TRIM(LEFT({time},{sign}-1)))-{offset})'
+    time, sign = _time(text)
+    clock = f'IF({time}="",0,TIMEVALUE(TRIM(LEFT({time},{sign}-1))))'
     number = f"{cell}+IF({cell}<1,DATE(1970,1,1),0)"  # less than 1 is a time of day alone
     from_text = f"IF({a}>31,{date(a, b, c)},{other})+{clock}"
     return f'IF({text}<>"",{from_text},IF(ISNUMBER({cell}),{number},""))'

@@ -3,7 +3,7 @@
 import inspect
 import math
 
-from sapwood.formula.export.sources import Source, first_short_year, missing_words
+from sapwood.formula.export.sources import MONTHS, Source, first_short_year, missing_words
 
 _IS_MISSING = """\
 def is_missing(cell):
@@ -27,43 +27,53 @@ def lookup(cell, table, default):
 _READ_DATE = r"""import datetime
 import re
 def read_date(cell, day_first):
-    # In UTC. With `day_first` True or False, text such as 01/02/2020 is a date too.
+    # With `day_first` True or False, text such as 01/02/2020 is a date too.
     text = re.sub(r"^(?=\d\d?:)", "1970-01-01 ", str(cell).strip().upper())
     if re.fullmatch(r"[2-5]\d{4}(\.\d*)?", text):  # a spreadsheet's count of days
         return datetime.datetime(1899, 12, 30) + datetime.timedelta(float(text))
-    text = re.sub(r"^(\d{4})(\d\d)(\d\d)(\.0)?$", r"\1-\2-\3", text)
-    day = r"(\d{4}|\d\d?)[-/.](\d\d?)(?:[-/.](\d+))?"
-    time = r"(?:[T ]+(\d\d?)(?::(\d\d)(?::([\d.]+))?)? ?([AP]M)?)?"
-    match = re.fullmatch(day + time + r" ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?)?", text)
-    if not match or (len(match[1]) < 4 and (day_first is None or not match[3])):
+    text = re.sub(r"^(\d{4})(\d\d)(\d\d)(\.0$)?", r"\1-\2-\3", text)
+    names = [k for k, name in enumerate("MONTHS".split(), 1) if name in text]
+    day = r"\D*(\d+)(?:\D+(\d+))?()" if names else r"(\d+)[-/.](\d+)(?:[-/.](\d+))?"
+    time = r"(?:[T, ]+(\d\d?)(?::?(\d\d)(?::?([\d.]+))?)? ?([AP]M)?)?"
+    match = re.fullmatch(day + time + r" ?(Z|UTC|GMT)?(?:([+-])(\d\d):?(\d\d)?)?", text)
+    a, b, c, hour, minute, second, half, utc, sign, *zone = match.groups("") if match else [""]*11
+    if names:
+        year, month, day = (a, names[0], b) if len(a) == 4 or not b else (b, names[0], a)
+    elif len(a) == 4 or len(b) == 4:
+        year, month, day = (a, b, c) if len(a) == 4 else (b, a, c)
+    else:
+        year, month, day = (c, b, a) if day_first else (c*(day_first is not None), a, b)
+    if len(year) not in (2, 4):
         raise ValueError(f"Cannot read the date {cell!r}. Write it as YYYY-MM-DD.")
-    year, month, day, hour, minute, second, half, sign, *zone = match.groups("")
-    if len(year) < 4:
-        year, month, day = (day, month, year) if day_first else (day, year, month)
-        year = year if len(year) > 2 else FIRST + (int(year) - FIRST) % 100
+    year = int(year) if len(year) == 4 else FIRST + (int(year) - FIRST) % 100
     hour = int(hour) % 12 + 12*(half == "PM") if half else int(hour or 0)
     hours, minutes = (int(sign + (part or "0")) for part in zone)
-    clock = 3600*(hour - hours) + 60*(int(minute or 0) - minutes) + float(second or 0)
-    return datetime.datetime(int(year), int(month), int(day or 1)) + datetime.timedelta(0, clock)
+    own = datetime.timezone(datetime.timedelta(hours=hours, minutes=minutes))
+    date = datetime.datetime(year, int(month), int(day or 1), tzinfo=own if utc or sign else None)
+    return date + datetime.timedelta(0, 3600*hour + 60*int(minute or 0) + float(second or 0))
 """
 _ELAPSED = """\
 def elapsed(cell, day_first, origin, unit, if_missing):
     # `origin` is in seconds from 1970, and `unit` in seconds.
     if is_missing(cell):
         return if_missing
-    time = read_date(cell, day_first) - datetime.datetime(1970, 1, 1)
-    return (time.total_seconds() - origin)/unit
+    date = read_date(cell, day_first)
+    return (date.replace(tzinfo=date.tzinfo or datetime.timezone.utc).timestamp() - origin)/unit
 """
 _CALENDAR = """\
-def by_{part}(cell, day_first, table, if_missing):
-    return if_missing if is_missing(cell) else table[read_date(cell, day_first).{place}]
+def by_{part}(cell, day_first, zone, table, if_missing):
+    if is_missing(cell):
+        return if_missing
+    date = read_date(cell, day_first)
+    return table[(date.astimezone(zone) if zone and date.tzinfo else date).{place}]
 """
 _PLACES = {"month": "month - 1", "weekday": "weekday()", "hour": "hour"}
 _EACH = """\
 import functools
 def each(function, cells, *settings):
-    once = functools.cache(lambda cell: function(cell, *settings))
-    return np.fromiter(map(once, np.asarray(cells)), np.float64)
+    once = functools.cache(lambda text: function(text, *settings))
+    cells = cells.to_pylist() if hasattr(cells, "to_pylist") else cells
+    return np.fromiter((once(None if c is None else str(c)) for c in cells), np.float64)
 """
 _NUMBERS = """\
 def numbers(cells, if_missing):
@@ -93,7 +103,7 @@ def _label_table(source: Source, name: str) -> list[str]:
 def _call(source: Source, name: str) -> tuple[str, list[str], list[str]]:
     """A function of a cell, its further arguments, and the definitions that it needs."""
     table, if_missing = f"TABLE_{name}", _literal(source.missing)
-    dates = _READ_DATE.replace("FIRST", str(first_short_year()))
+    dates = _READ_DATE.replace("FIRST", str(first_short_year())).replace("MONTHS", MONTHS)
     match source.kind:
         case "number":
             return "number", [if_missing], [_NUMBER]
@@ -107,7 +117,15 @@ def _call(source: Source, name: str) -> tuple[str, list[str], list[str]]:
     function = _CALENDAR.format(part=source.kind, place=_PLACES[source.kind])
     rows = "".join(f"    {value!r},  # {label}\n" for label, value in source.labels.items())
     definitions = [dates, function, f"{table} = [\n{rows}]\n"]
-    return f"by_{source.kind}", [repr(source.day_first), table, if_missing], definitions
+    zone, changes = "None", source.offsets()
+    if len(changes) == 1:
+        zone = f"datetime.timezone(datetime.timedelta(seconds={changes[0][1]}))"
+    elif changes:
+        zone, definitions = (
+            f"zoneinfo.ZoneInfo({source.zone!a})",
+            ["import zoneinfo\n", *definitions],
+        )
+    return f"by_{source.kind}", [repr(source.day_first), zone, table, if_missing], definitions
 
 
 def encode_cell(source: Source, name: str) -> list[str]:

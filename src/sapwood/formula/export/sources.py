@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 _CASES = (str, str.lower, str.upper, str.title, str.capitalize)
+MONTHS = "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC"
 _EPOCH = datetime.datetime(1970, 1, 1)
 
 
@@ -30,6 +31,8 @@ class Source:
         Of an elapsed time: the seconds from 1970 to its start, and in its unit.
     day_first : bool or None
         None if no date may be spelled as 01/02/2020.
+    zone : str
+        The time zone whose clocks give a date's part, or "local" or nothing for the date's own.
     indicator : str
         The variable's name, if it is an indicator.
     """
@@ -44,6 +47,7 @@ class Source:
     origin: float = 0.0
     unit: float = 1.0
     day_first: bool | None = None
+    zone: str = ""
     indicator: str = ""
 
     @property
@@ -61,6 +65,12 @@ class Source:
     def has_numerals(self) -> bool:
         """Whether any label may be written with leading zeros."""
         return any(label[:1].isdigit() for label in self.labels)
+
+    def offsets(self) -> list[tuple[float, float]]:
+        """Those of `zone_offsets`, or none if a date is read by its own clock."""
+        from sapwood.data.dates import LOCAL, zone_offsets
+
+        return [] if self.zone in ("", LOCAL) else zone_offsets(self.zone)
 
     def differs(self, value: float) -> bool:
         """Whether a table has to list this value."""
@@ -107,9 +117,8 @@ def source_of(name: str, encoding: Any) -> Source:
     )
     missing = labels.pop(None, default)
     source = Source(column, encoding.part or "label", missing, default, labels)
-    return replace(
-        source, day_first=encoding.day_first, indicator=name * isinstance(encoding, Indicator)
-    )
+    indicator = name * isinstance(encoding, Indicator)
+    return replace(source, day_first=encoding.day_first, zone=encoding.zone, indicator=indicator)
 
 
 def missing_words() -> tuple[str, ...]:

@@ -62,6 +62,7 @@ _SQL = Dialect(
     read="",
     function="",
 )
+_OWN_OFFSETS = "-- Give times as text with their own offsets: a TIMESTAMPTZ has lost them.\n"
 _PLAIN = Language(codegen.ARITHMETIC)
 _NUMBER = re.compile(r"-?[\d.]+e[-+]?\d+")
 _NAME = re.compile(r"\w+")
@@ -195,6 +196,11 @@ def _select(columns: dict[str, str], source: str, indent: str, keeps_all: bool =
 
 
 def write(model: ExportedModel, table: str) -> str:
+    is_local = any(source.zone == "local" for source in model.sources.values())
+    return _OWN_OFFSETS * is_local + _statement(model, table)
+
+
+def _statement(model: ExportedModel, table: str) -> str:
     if not all(parts := table.split(".")):
         raise ValueError(f"table must be a name, or names joined by full stops, not {table!r}.")
     query = _Query(model)

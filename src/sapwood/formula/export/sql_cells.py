@@ -1,11 +1,13 @@
 """SQL that makes a variable of a cell. Engines share no date functions, so dates go as text."""
 
+import itertools
 import math
 from collections.abc import Callable
 
-from sapwood.formula.export.sources import Source, first_short_year, missing_words
+from sapwood.formula.export.sources import MONTHS, Source, first_short_year, missing_words
 
-_MARKS = "('-', '/', '.')"
+_BETWEEN = "'ABCDEFGHIJKLMNOPQRSTUVWXYZ ,./-'''"  # the numbers of a date
+_BLANKS = "\t\n\r\xa0"  # The engines share no function that makes a character.
 _DIGITS = "'0123456789'"
 # DuckDB reads a file's column of these words as truth values.
 _TRUTHS = {"yes": "true", "no": "false", "t": "true", "f": "false"}
@@ -41,7 +43,9 @@ def _double(text: str) -> str:
 
 
 def _lookup(source: Source, text: str, step: Step) -> str:
-    text = step(f"COALESCE(REPLACE(REPLACE({text}, '   ', ' '), '  ', ' '), '')")
+    for blanks in (*_BLANKS, *(" " * count for count in (5, 3, 2, 2))):
+        text = f"REPLACE({text}, '{blanks}', ' ')"
+    text = step(f"COALESCE(TRIM({text}), '')")
     case = f"CASE WHEN {text} LIKE '%_.' THEN SUBSTR({text}, 1, LENGTH({text}) - 1)"
     if source.has_numerals:
         case += f"\n  WHEN {text} LIKE '0%' AND LTRIM({text}, {_DIGITS}) = ''"
@@ -58,63 +62,104 @@ def _lookup(source: Source, text: str, step: Step) -> str:
     return f"CASE{''.join(cases)}\n  ELSE {default} END" if cases else default
 
 
-def _year_first(text: str, day_first: bool, step: Step) -> str:
-    """From 1/2/20 3:04 to 2020-02-01 03:04. Other text stays as it is."""
-    for before, mark in ((0, 2), (3, 5)):
-        is_short = f"SUBSTR({text}, {mark}, 1) IN {_MARKS}"
-        is_short += f" AND SUBSTR({text}, 3, 1) IN {_MARKS}" * bool(before)
-        padded = f"SUBSTR({text}, 1, {before}) || '0' || SUBSTR({text}, {before + 1})"
-        text = step(f"CASE WHEN {is_short} THEN {padded} ELSE {text} END")
-    month, day = (f"SUBSTR({text}, {start}, 2)" for start in ((4, 1) if day_first else (1, 4)))
-    rest, (century, year) = f"'-' || {month} || '-' || {day}", divmod(first_short_year(), 100)
-    short = (
-        f"CASE WHEN SUBSTR({text}, 7, 2) < '{year:02}' THEN '{century + 1}' ELSE '{century}' END"
+def _leading_digits(text: str) -> str:
+    return f"LENGTH({text}) - LENGTH(LTRIM({text}, {_DIGITS}))"
+
+
+def _number(digits: str) -> str:
+    return _double(f"'0' || {digits}")
+
+
+def _date_fields(text: str, day_first: bool | None, step: Step) -> list[str]:
+    """The year, month and day as text, and what follows them. The year of no date is NULL."""
+    text = step(
+        f"CASE WHEN LTRIM({text}, {_DIGITS}) LIKE ':%' THEN '1970-01-01 ' || {text}"
+        f"\n  WHEN {_leading_digits(text)} = 8"
+        f"\n  THEN SUBSTR({text}, 1, 4) || '-' || SUBSTR({text}, 5, 2) || '-' || SUBSTR({text}, 7)"
+        f"\n  ELSE {text} END"
     )
-    return step(
-        f"CASE WHEN SUBSTR({text}, 3, 1) NOT IN {_MARKS} THEN {text}"
-        f"\n  WHEN SUBSTR({text}, 9, 1) IN ('', ' ')"
-        f"\n  THEN {short} || SUBSTR({text}, 7, 2) || {rest} || SUBSTR({text}, 9)"
-        f"\n  ELSE SUBSTR({text}, 7, 4) || {rest} || SUBSTR({text}, 11) END"
+    months = (f"\n  WHEN {text} LIKE '%{m}%' THEN '{k}'" for k, m in enumerate(MONTHS.split(), 1))
+    named, rests, rest = step(f"CASE{''.join(months)} END"), [text], text
+    for _ in range(3):
+        rests.append(step(rest := f"LTRIM(LTRIM({rest}, {_BETWEEN}), {_DIGITS})"))
+    a, b, c = (
+        step(f"LTRIM(SUBSTR({whole}, 1, LENGTH({whole}) - LENGTH({rest})), {_BETWEEN})")
+        for whole, rest in itertools.pairwise(rests)
     )
+    short = ("NULL", a, b) if day_first is None else (c, b, a) if day_first else (c, a, b)
+    layouts = {
+        f"{named} IS NOT NULL AND ({b} = '' OR LENGTH({a}) = 4)": (a, named, b, rests[2]),
+        f"{named} IS NOT NULL": (b, named, a, rests[2]),
+        f"LENGTH(LTRIM({text}, '0123456789-/.')) > LENGTH({rests[3]})": ("NULL", a, b, c),
+        f"LENGTH({a}) = 4": (a, b, c, rests[3]),
+        f"LENGTH({b}) = 4": (b, a, "''", rests[2]),
+        f"{text} IS NOT NULL": (*short, rests[3]),
+    }
+    cases = [[f"\n  WHEN {when} THEN {one}" for one in then] for when, then in layouts.items()]
+    return [step(f"CASE{''.join(field)} END") for field in zip(*cases, strict=True)]
 
 
-def _seconds(text: str, day_first: bool | None, step: Step) -> str:
-    """From 1970 in UTC, or NULL for text that is no date."""
-    text = text if day_first is None else _year_first(text, day_first, step)
-    iso = step(
-        f"CASE WHEN SUBSTR({text}, 3, 1) = ':' THEN '1970-01-01 ' || {text}"
-        f"\n  WHEN SUBSTR({text}, 2, 1) = ':' THEN '1970-01-01 0' || {text}"
-        f"\n  WHEN LENGTH({text}) - LENGTH(LTRIM({text}, {_DIGITS})) = 8"
-        f"\n  THEN SUBSTR({text}, 1, 4) || '-' || SUBSTR({text}, 5, 2)"
-        f" || '-' || SUBSTR({text}, 7, 2)"
-        f"\n  WHEN SUBSTR({text}, 5, 1) NOT IN {_MARKS} THEN NULL"
-        f"\n  WHEN SUBSTR({text}, 6, 2) NOT BETWEEN '01' AND '12' THEN NULL"
-        f"\n  WHEN LENGTH({text}) = 7 THEN {text} || '-01'"
-        f"\n  WHEN SUBSTR({text}, 13, 1) = ':'"
-        f" THEN SUBSTR({text}, 1, 11) || '0' || SUBSTR({text}, 12)"
-        f"\n  WHEN SUBSTR({text}, 8, 1) IN {_MARKS} THEN {text} END"
-    )
-
-    def part(text: str, start: object, length: object) -> str:
-        return _double(f"'0' || SUBSTR({text}, {start}, {length})")
-
+def _days(year: str, month: str, day: str, step: Step) -> str:
+    """From 1970."""
+    first, day = first_short_year(), _number(f"COALESCE(NULLIF({day}, ''), '1')")
     # A year that starts in March ends with its leap day.
-    months = step(f"12*{part(iso, 1, 4)} + {part(iso, 6, 2)} - 3")
-    tail = step(f"REPLACE(REPLACE(RTRIM(SUBSTR({iso}, 17), ' APMUTCZ'), ':', ''), ' ', '')")
-    zone, hour = f"INSTR(REPLACE({tail}, '-', '+') || '+', '+')", part(iso, 12, 2)
-    is_count = f"LENGTH({text}) - LENGTH(LTRIM({text}, {_DIGITS})) = 5"  # of days, in a spreadsheet
-    return step(
+    months = step(
+        f"CASE WHEN {_number(month)} BETWEEN 1 AND 12 AND {day} BETWEEN 1 AND 31"
+        f"\n  THEN 12*CASE LENGTH({year}) WHEN 4 THEN {_number(year)}"
+        f"\n    WHEN 2 THEN {first} + MOD({_number(year)} + {-first % 100}, 100) END"
+        f"\n  + {_number(month)} - 3 END"
+    )
+    return (
+        f"365*FLOOR({months}/12) + FLOOR({months}/48) - FLOOR({months}/1200) + FLOOR({months}/4800)"
+        f"\n    + FLOOR((153*MOD({months}, 12) + 2)/5) + {day} - 719469"
+    )
+
+
+def _time(text: str, step: Step) -> tuple[str, str]:
+    """For text such as ' 3:04 PM +01:00': the seconds from midnight, and those of any offset."""
+    bare = f"LTRIM(COALESCE(NULLIF({text}, '.0'), ''), ' ,T')"
+    for old, new in {"UTC": "Z", "GMT": "Z", "AM": "", "PM": "", " ": ""}.items():
+        bare = f"REPLACE({bare}, '{old}', '{new}')"
+    bare = step(f"REPLACE(REPLACE(REPLACE({bare}, 'Z+', '+'), 'Z-', '-'), 'Z', '+')")
+    time = step(  # as 030405.6+0100
+        f"CASE WHEN {bare} = '' THEN ''"
+        f"\n  WHEN LTRIM({bare}, '0123456789:.+-') = '' AND {_leading_digits(bare)} > 0"
+        f"\n  THEN CASE WHEN {_leading_digits(bare)} = 1 THEN '0' ELSE '' END"
+        f" || REPLACE({bare}, ':', '') END"
+    )
+    sign = f"INSTR(REPLACE({time}, '-', '+') || '+', '+')"
+    clock, zone = step(f"SUBSTR({time}, 1, {sign} - 1)"), step(f"SUBSTR({time}, {sign})")
+    hour = _number(f"SUBSTR({clock}, 1, 2)")
+    return (
+        f"3600*CASE WHEN {text} LIKE '%AM%' THEN MOD({hour}, 12)"
+        f"\n    WHEN {text} LIKE '%PM%' THEN MOD({hour}, 12) + 12 ELSE {hour} END"
+        f"\n  + 60*{_number(f'SUBSTR({clock}, 3, 2)')} + {_number(f'SUBSTR({clock}, 5)')}",
+        f"CASE SUBSTR({zone}, 1, 1) WHEN '-' THEN -60 WHEN '+' THEN 60 END"
+        f"\n  *(60*{_number(f'SUBSTR({zone}, 2, 2)')} + {_number(f'SUBSTR({zone}, 4, 2)')})",
+    )
+
+
+def _seconds(source: Source, text: str, step: Step) -> str:
+    """From 1970, in UTC for an elapsed time and in the source's zone for a part of a date."""
+    year, month, day, rest = _date_fields(text, source.day_first, step)
+    time, offset = _time(rest, step)
+    is_count = f"{_leading_digits(text)} = 5 AND LTRIM({text}, '0123456789.') = ''"
+    clock = step(  # A spreadsheet counts days.
         f"CASE WHEN {is_count} AND SUBSTR({text}, 1, 1) BETWEEN '2' AND '5'"
         f"\n  THEN 86400*({_double(text)} - 25569)"
-        f"\n  ELSE 86400*(365*FLOOR({months}/12) + FLOOR({months}/48) - FLOOR({months}/1200)"
-        f" + FLOOR({months}/4800)"
-        f"\n    + FLOOR((153*MOD({months}, 12) + 2)/5) + {part(iso, 9, 2)} - 719469)"
-        f"\n  + 3600*CASE WHEN {iso} LIKE '%M' THEN MOD({hour}, 12) ELSE {hour} END"
-        f"\n  + CASE WHEN {iso} LIKE '%PM' THEN 43200 ELSE 0 END"
-        f"\n  + 60*{part(iso, 15, 2)} + {part(tail, 1, f'{zone} - 1')}"
-        f"\n  - CASE WHEN {tail} LIKE '%-%' THEN -60 ELSE 60 END"
-        f"\n    *(60*{part(tail, f'{zone} + 1', 2)} + {part(tail, f'{zone} + 3', 2)}) END"
+        f"\n  ELSE 86400*({_days(year, month, day, step)})\n  + {time} END"
     )
+    if source.kind == "elapsed":
+        return f"{clock} - COALESCE({step(offset)}, 0)"
+    if not (changes := source.offsets()):
+        return clock
+    utc = step(f"{clock} - {step(offset)}")
+    cases = [
+        f"\n    WHEN {utc} >= {start:.0f} THEN {literal(ahead)}" for start, ahead in changes[:0:-1]
+    ]
+    ahead = literal(changes[0][1])
+    ahead = f"CASE{''.join(cases)} ELSE {ahead} END" if cases else ahead
+    return step(f"CASE WHEN {utc} IS NULL THEN {clock} ELSE {utc} + {ahead} END")
 
 
 def encode(source: Source, cell: str, step: Step) -> str:
@@ -135,7 +180,7 @@ def encode(source: Source, cell: str, step: Step) -> str:
             )
         return f"CASE WHEN {is_there}\n  THEN {value} ELSE {if_missing} END"
     text = step(f"CASE WHEN {is_there}\n  THEN UPPER({text}) END")
-    seconds = _seconds(text, source.day_first, step)
+    seconds = _seconds(source, text, step)
     if source.kind == "elapsed":
         value = f"({seconds} - {literal(source.origin)})/{literal(source.unit)}"
     else:
