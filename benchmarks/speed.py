@@ -1,100 +1,142 @@
 """Plain GP's evaluation rate beside Operon's, gplearn's and DEAP's, and what its options cost.
 
-    python benchmarks/speed.py [rate] [threads] [bootstrap] [compile]
+    python benchmarks/speed.py FOLDER [rate] [python] [threads] [bootstrap] [compile]
 
-The rate is nodes × rows of all individuals scored, per second of the whole fit, on one thread.
-Run it on an idle machine. Peak memory is measured on Unix only.
+The rate is nodes × rows of all individuals scored, per CPU second of the whole fit, on one thread.
+It is measured on the GPLL paper's twelve problems, and on five of the folder's CSV files, whose
+last column is the target. Without a part's name, only `rate` runs. Use an idle machine.
 """
 
+import argparse
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measuring import in_fresh_process, show, timed
+from measuring import timed
 from peers import deap_node_count, gplearn_for_speed, operon_for_speed
+from scipy.stats import gmean
+from threadpoolctl import threadpool_limits
 
-OPERATOR_SETS = {"full": "add sub mul div sin cos exp log", "arithmetic": "add sub mul div"}
-SEEDS = {400: range(5), 4000: range(3), 100_000: range(1)}
+from sapwood import GeneticRegressor
+from sapwood.studies.catalog import SUITES
+
+OPERATORS = "add sub mul div sin cos exp log"
 
 
 def problem(n_rows, seed):
-    """F9 of the GPLL paper."""
+    """F9 of the GPLL paper, with any number of rows."""
     X = np.random.default_rng(seed).uniform(-3, 3, (n_rows, 2))
     x, z = X.T
     return X, x**4 - x**3 + z**2 / 2 - z
 
 
+def five_tables(folder):
+    """Of five groups by rows, the narrowest table and the widest by turns. `fri_` is synthetic."""
+    paths = sorted(path for path in folder.glob("*.csv") if not path.name.startswith("fri_"))
+    tables = {path.stem: pd.read_csv(path).to_numpy(dtype=float) for path in paths}
+    groups = np.array_split(sorted(tables, key=lambda name: len(tables[name])), 5)
+    for pick, group in zip((min, max, min, max, min), groups, strict=True):
+        name = pick(group, key=lambda name: tables[name].shape[1])
+        yield name, tables[name]
+
+
+def problems(folder):
+    """Each problem's name, and its training rows for each seed. Large ones get fewer seeds."""
+    for law in SUITES["gpll"]:
+        samples = (law.sample(seed).train for seed in range(5))
+        yield law.name, [(X.to_numpy(copy=True), y.copy()) for X, y in samples]
+    for name, table in five_tables(folder):
+        yield name, [(table[:, :-1].copy(), table[:, -1].copy())] * (5 if len(table) < 2000 else 1)
+
+
+def cpu_seconds(function, *arguments):
+    start = time.process_time()
+    function(*arguments)
+    return time.process_time() - start
+
+
 # Each of these fits once, and returns the seconds taken and the nodes of all individuals scored.
 
 
-def sapwood(X, y, operators, seed, n_jobs=1):
-    from sapwood import GeneticRegressor
-
-    model = GeneticRegressor(sampling=None, operators=operators, n_jobs=n_jobs, random_state=seed)
-    return timed(model.fit, X, y), model.history_.row_evaluations.iloc[-1] / len(y)
+def sapwood(X, y, seed):
+    model = GeneticRegressor(sampling=None, operators=OPERATORS, random_state=seed)
+    return cpu_seconds(model.fit, X, y), model.history_.row_evaluations.iloc[-1] / len(y)
 
 
-def operon(X, y, operators, seed):
-    symbols = ",".join([*operators.replace("log", "logabs").split(), "variable"])
+def operon(X, y, seed):
+    symbols = ",".join([*OPERATORS.replace("log", "logabs").split(), "variable"])
     model = operon_for_speed(seed, symbols)
-    seconds = timed(model.fit, X, y)
+    seconds = cpu_seconds(model.fit, X, y)
     mean_length = np.mean([individual.Genotype.Length for individual in model.individuals_[:500]])
     return seconds, model.stats_["evaluation_count"] * mean_length
 
 
-def gplearn(X, y, operators, seed):
-    model = gplearn_for_speed(seed, operators.split())
-    return timed(model.fit, X, y), 500 * sum(model.run_details_["average_length"])
+def gplearn(X, y, seed):
+    model = gplearn_for_speed(seed, OPERATORS.split())
+    return cpu_seconds(model.fit, X, y), 500 * sum(model.run_details_["average_length"])
 
 
-def deap(X, y, operators, seed):
-    start = time.perf_counter()
-    nodes = deap_node_count(seed, operators.split(), X, y)
-    return time.perf_counter() - start, nodes
+def deap(X, y, seed):
+    start = time.process_time()
+    nodes = deap_node_count(seed, OPERATORS.split(), X, y)
+    return time.process_time() - start, nodes
 
 
-def measure(library, operators, n_rows, seeds):
-    if library is sapwood:
-        library(*problem(50, 0), operators, 0)  # loads the kernels
-    runs = [library(*problem(n_rows, seed), operators, seed) for seed in seeds]
-    seconds, nodes = np.mean(runs, axis=0)
-    return {"seconds": seconds, "mean size": nodes / 75_500, "G/s": nodes * n_rows / seconds / 1e9}
+def measure(library, samples):
+    """The mean seconds of a fit, and the rate in billions."""
+    seconds, nodes = np.mean([library(*rows, seed) for seed, rows in enumerate(samples)], axis=0)
+    return seconds, nodes * len(samples[0][1]) / seconds / 1e9
 
 
-def rate():
-    for name, operators in OPERATOR_SETS.items():
-        for n_rows, seeds in SEEDS.items():
-            runs = {sapwood: seeds, operon: seeds}
-            if name == "full" and n_rows < 100_000:  # there, each of these takes about an hour
-                runs |= {gplearn: seeds[:1], deap: seeds[:1]}
-            table = pd.DataFrame(
-                {
-                    library.__name__: in_fresh_process(measure, library, operators, n_rows, seeds)
-                    for library, seeds in runs.items()
-                }
-            ).T
-            table["× Operon"] = table["G/s"] / table.loc["operon", "G/s"]
-            show(f"{name} operators, {n_rows:,} rows", table)
+def print_row(*cells):
+    texts = (f"{cell:.3g}" if isinstance(cell, float) else cell for cell in cells)
+    print("|", " | ".join(texts), "|", flush=True)
+
+
+def print_head(*names):
+    print()
+    print_row(*names)
+    print("|---" + "|---:" * (len(names) - 1) + "|")
+
+
+def rate(folder):
+    figures = "Sapwood: seconds", "Rate", "Operon: seconds", "Rate", "Times Operon's rate"
+    print_head("Problem", "Rows × columns", *figures)
+    ratios = []
+    for name, samples in problems(folder):
+        own, peer = measure(sapwood, samples), measure(operon, samples)
+        ratios.append(own[1] / peer[1])
+        print_row(name, "{:,} × {}".format(*samples[0][0].shape), *own, *peer, ratios[-1])
+    print_row("Geometric mean", *[""] * 5, gmean(ratios))
+    print_row("Worst", *[""] * 5, min(ratios))
+
+
+def python():
+    print_head("F9, one seed", "Seconds", "Rate")
+    for library in (sapwood, gplearn, deap):
+        print_row(library.__name__, *measure(library, [problem(400, 0)]))
 
 
 def threads():
-    rows = {}
+    print_head("Rows of F9", "Seconds on 1 thread", "On 2", "Speed-up")
+    models = [GeneticRegressor(sampling=None, n_jobs=n, random_state=0) for n in (1, 2)]
     for n_rows, repeats in {400: 15, 4000: 5, 100_000: 2}.items():
-        data = *problem(n_rows, 0), OPERATOR_SETS["full"], 0
-        one, two = np.min([[sapwood(*data, n)[0] for n in (1, 2)] for _ in range(repeats)], axis=0)
-        rows[n_rows] = {"1 thread": one, "2 threads": two, "speed-up": one / two}
-    show("Seconds a run, by rows", pd.DataFrame(rows).T)
+        X, y = problem(n_rows, 0)
+        one, two = np.min([[timed(m.fit, X, y) for m in models] for _ in range(repeats)], axis=0)
+        print_row(f"{n_rows:,}", one, two, one / two)
 
 
 def bootstrap():
     """Each kind of fitness scores and breeds the same population, generation after generation."""
     from sapwood.gp.bootstrap import Fitness
     from sapwood.kernels.randomness import new_stream
-    from sapwood.kernels.trees.forest import Evaluator, Forest
+    from sapwood.kernels.trees.evaluator import Evaluator
+    from sapwood.kernels.trees.forest import Forest
     from sapwood.kernels.trees.variation import Rules
     from sapwood.losses import LOSSES
     from sapwood.operators import find_operators
@@ -105,9 +147,9 @@ def bootstrap():
 
     def generation(forest, evaluator, fitness):
         moments = evaluator.moments(forest)
-        return forest.breed(fitness(*moments, evaluator.n_rows), 1, rules, stream)
+        return forest.breed(fitness(*moments, evaluator.n_rows), 1, rules, stream)[0]
 
-    rows = {}
+    print_head("A generation's time over plain fitness's", "Rows", "10 replicates", "50")
     for loss in (LOSSES["zero_one"](), LOSSES["absolute"]()):
         for n_rows in (150, 4000):
             X, y = problem(n_rows, 0)
@@ -123,24 +165,28 @@ def bootstrap():
                 for name in rng.permutation(list(kinds)):
                     seconds[name] += timed(generation, forest, evaluator, fitness[name])
                 forest = generation(forest, evaluator, fitness["10 replicates"])
-            rows[loss.name, n_rows] = pd.Series(seconds) / seconds["plain"]
-    show("Time of a generation with BS, as a multiple of plain fitness", pd.DataFrame(rows).T)
+            plain, *others = seconds.values()
+            print_row(loss.name, f"{n_rows:,}", *(one / plain for one in others))
 
 
 def compile():
-    rows = {}
+    print_head("Seconds to import and fit 30 rows", "First process", "Second")
     for estimator in ("GeneticRegressor()", "GeneticClassifier()"):
         script = f"from sapwood import *; {estimator}.fit([[i] for i in range(30)], [0, 1] * 15)"
         with tempfile.TemporaryDirectory() as folder:
             options = {"env": os.environ | {"NUMBA_CACHE_DIR": folder}, "check": True}
-            rows[estimator] = {
-                process: timed(subprocess.run, [sys.executable, "-c", script], **options)
-                for process in ("first process", "second process")
-            }
-    show("Seconds to import and fit 30 rows", pd.DataFrame(rows).T)
+            command = [sys.executable, "-c", script]
+            print_row(estimator, *(timed(subprocess.run, command, **options) for _ in range(2)))
 
 
 if __name__ == "__main__":
-    for part in (rate, threads, bootstrap, compile):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("parts", nargs="*", default=["rate"])
+    options = parser.parse_args()
+    parts = {part.__name__: part for part in (python, threads, bootstrap, compile)}
+    parts["rate"] = lambda: rate(options.folder)
+    with threadpool_limits(1):
+        sapwood(*problem(50, 0), 0)  # loads the kernels
+        for name in options.parts:
+            parts[name]()

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from sapwood.formula.postfix import fold
 from sapwood.kernels.randomness import new_stream
 from sapwood.kernels.threads import Threads
-from sapwood.kernels.trees.forest import Evaluator, Forest
+from sapwood.kernels.trees.evaluator import Evaluator
+from sapwood.kernels.trees.forest import Forest
 from sapwood.kernels.trees.variation import Rules
 from sapwood.losses.regression import Absolute
 from sapwood.operators import find_operators
@@ -23,7 +24,7 @@ def evolved(seed, generations, rules=RULES, size=40):
     stream = new_stream(rng)
     forest = Forest.plant(np.arange(size) // 2 % 4 + 1, rules, stream)
     for _ in range(generations):
-        forest = forest.breed(rng.random(size) - 0.01 * forest.sizes, 1, rules, stream)
+        forest, _ = forest.breed(rng.random(size) - 0.01 * forest.sizes, 1, rules, stream)
     return forest
 
 
@@ -61,7 +62,7 @@ def test_sizes_are_right_limits_hold_and_no_node_is_stored_twice(seed, generatio
     formulas = written(forest)
     assert forest.sizes.tolist() == [formula.size for formula in formulas]
     assert max(map(depth, formulas)) <= RULES.max_depth
-    subtrees = Forest(forest.nodes, np.arange(1, len(forest.nodes), dtype=np.int32))
+    subtrees = Forest(forest.nodes, np.arange(1, len(forest.nodes), dtype=np.uint32), 0)
     assert len(set(written(subtrees))) == len(forest.nodes) - 1
 
 
@@ -78,7 +79,7 @@ def test_tournaments_pick_as_theory_says_and_elites_survive(rng):
     rules = RULES._replace(crossover_probability=0.0, mutation_probability=0.0)
     forest = Forest.plant(np.full(3000, 4), rules, new_stream(rng))
     parents = written(forest)
-    children = written(forest.breed(np.arange(3000.0), 2, rules, new_stream(rng)))
+    children = written(forest.breed(np.arange(3000.0), 2, rules, new_stream(rng))[0])
     assert children[:2] == parents[:2]
     better_half = set(parents[:1500])
     assert np.mean([c in better_half for c in children]) == pytest.approx(1 - 0.5**3, abs=0.03)
@@ -97,3 +98,18 @@ def test_threads_change_no_bit(rng):
     with Threads(3) as threads:
         threaded = evaluator.moments(forest, None, threads)
     np.testing.assert_array_equal(threaded, evaluator.moments(forest))
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 1000), st.integers(0, 12))
+def test_copies_inherit_the_moments_that_evaluating_them_would_give(seed, generations):
+    rng, parents = np.random.default_rng(seed), evolved(seed, generations)
+    X, y = rng.normal(size=(50, 3)), rng.normal(size=50)
+    evaluator = Evaluator(X, OPERATORS, np.float32, y, Absolute())
+    known = evaluator.moments(parents)
+    children, origins = parents.breed(known[0], 1, RULES, new_stream(rng))
+    before, after = written(parents), written(children)
+    assert origins[0] >= 0
+    assert all(before[o] == child for o, child in zip(origins, after, strict=True) if o >= 0)
+    inherited = evaluator.moments(children, inherited=(origins, known))
+    np.testing.assert_array_equal(inherited, evaluator.moments(children))

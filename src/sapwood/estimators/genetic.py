@@ -1,29 +1,27 @@
 """Classic tree GP as scikit-learn estimators."""
 
 import dataclasses
-import math
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from sapwood._util.checks import check_choice, check_integer, check_number
 from sapwood.data import Data
 from sapwood.estimators.base import FORMULA, AnyLabels, FormulaEstimator, check_weights
 from sapwood.fitting.effects import first_encodings
 from sapwood.gp.bootstrap import FITNESS_KINDS
 from sapwood.gp.layers import Layered
-from sapwood.gp.search import ClassicSearch, GeneticOptions, staged_outputs, with_weights
+from sapwood.gp.leaders import staged_outputs
+from sapwood.gp.options import check_settings, resolve
+from sapwood.gp.rows import with_weights
+from sapwood.gp.search import ClassicSearch
 from sapwood.kernels.threads import Threads, count_threads
-from sapwood.kernels.trees.graph import MAX_DEPTH
-from sapwood.kernels.trees.variation import Rules
 from sapwood.losses import find_loss
 from sapwood.model import Generation, Result
-from sapwood.operators import PROTECTED, Operators, find_operators
+from sapwood.operators import Operators
 
 _LAYERED = Layered()
-_MOST_INITIAL_NODES = 150_000_000
 
 # The two papers' methods by name, as parameters of either estimator.
 METHODS: dict[str, dict[str, Any]] = {
@@ -151,64 +149,7 @@ class _Genetic(FormulaEstimator):
 
     def check_parameters(self) -> None:
         super().check_parameters()
-        check_integer("population_size", self.population_size, 2, 1_000_000)
-        check_integer("n_generations", self.n_generations, 0)
-        check_integer("tournament_size", self.tournament_size, 1, 1000)
-        check_integer("n_elites", self.n_elites, 0, self.population_size - 1)
-        check_number("crossover_probability", self.crossover_probability, 0, 1)
-        check_number("mutation_probability", self.mutation_probability, 0, 1)
-        if self.crossover_probability + self.mutation_probability > 1 + 1e-9:
-            raise ValueError("crossover_probability and mutation_probability add up to over 1.")
-        check_integer("max_depth", self.max_depth, 1, MAX_DEPTH)
-        low, high = _pair("init_depth", self.init_depth)
-        check_integer("The low end of init_depth", low, 0, 15)
-        check_integer("The high end of init_depth", high, low, 15)
-        if self.population_size * 2 ** (min(high, self.max_depth) + 1) > _MOST_INITIAL_NODES:
-            raise ValueError("The first population is too large: lower init_depth.")
-        if self.constants is not None:
-            low, high = _pair("constants", self.constants)
-            check_number("The low end of constants", low, -1e30, 1e30)
-            check_number("The high end of constants", high, low, 1e30)
-        find_operators(self.operators)
-        find_loss(self.loss, self._kind_of_model[0])
-        check_choice("fitness", self.fitness, FITNESS_KINDS)
-        check_integer("n_replicates", self.n_replicates, 2, 100_000)
-        if not isinstance(self.sampling, Layered | None):
-            raise ValueError(f"sampling must be Layered(...) or None, not {self.sampling!r}.")
-
-    def _options(self, train: Data) -> GeneticOptions:
-        operators = tuple(
-            dict.fromkeys(PROTECTED.get(op.name, op) for op in find_operators(self.operators))
-        )
-        # A constant column would serve as a number, and mislead on rows where it differs.
-        variables = np.flatnonzero(train.X.min(axis=0) < train.X.max(axis=0))
-        low, high = map(float, (-1, 1) if self.constants is None else self.constants)
-        span = high - low or abs(high) or 1
-        rules = Rules(
-            arities=np.array([operator.arity for operator in operators], np.int64),
-            variables=variables.astype(np.int64),
-            has_constants=self.constants is not None or not len(variables),
-            constant_low=low,
-            constant_high=high,
-            constant_scale=10.0 ** max(0, 4 - math.floor(math.log10(max(span, 1e-290)))),
-            max_depth=int(self.max_depth),
-            tournament_size=int(self.tournament_size),
-            crossover_probability=float(self.crossover_probability),
-            mutation_probability=float(self.mutation_probability),
-        )
-        shallowest, deepest = (int(min(depth, self.max_depth)) for depth in self.init_depth)
-        return GeneticOptions(
-            operators=operators,
-            loss=find_loss(self.loss, self._kind_of_model[0]),
-            rules=rules,
-            population_size=int(self.population_size),
-            n_generations=int(self.n_generations),
-            n_elites=int(self.n_elites),
-            init_depth=(shallowest, deepest),
-            fitness=self.fitness,
-            n_replicates=self.n_replicates,
-            sampling=self.sampling,
-        )
+        check_settings(self, self._kind_of_model[0])
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, y_val: Any = None, *, X_val: Any = None
@@ -241,17 +182,17 @@ class _Genetic(FormulaEstimator):
         encodings = first_encodings(given, loss)
         train = train.with_encodings(encodings)
         validation = validation and validation.with_encodings(encodings)
-        options = self._options(train)
+        options = resolve(self, self._kind_of_model[0], train)
         validation = validation and self._with_targets(validation)
         for rows in filter(None, (train, validation)):
             loss.check(rows._replace(given_weights=rows.weights))
         with Threads(count_threads(self.n_jobs)) as threads:
             search = ClassicSearch(options, train, validation, self._generator(), threads)
             try:
-                self._follow(search, lambda now: now.generation / max(1, options.n_generations))
+                self._follow(search, search.share)
             finally:  # Ctrl-C goes on up, but the best so far is kept
-                if search.best is not None:
-                    self._expose(search.result(search.best))
+                if search.state is not None:
+                    self._expose(search.result(search.state))
         return self
 
     def _with_targets(self, data: Data) -> Data:
@@ -289,12 +230,6 @@ class _Genetic(FormulaEstimator):
         values, classes = self._all_values(X), self.result_.model.schema.classes
         for outputs in staged_outputs(self.result_.leaders, values):
             yield outputs if classes is None else classes[(outputs > 0).astype(np.intp)]
-
-
-def _pair(name: str, value: Any) -> tuple[Any, Any]:
-    if not isinstance(value, tuple | list | np.ndarray) or len(value) != 2:
-        raise ValueError(f"{name} must be a pair (low, high), not {value!r}.")
-    return value[0], value[1]
 
 
 class GeneticRegressor(RegressorMixin, _Genetic):

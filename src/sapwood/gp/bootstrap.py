@@ -4,6 +4,8 @@ With endless replicates that ranks classifiers just as their errors do. The meth
 the sampling noise of a few fresh replicates, so each individual gets its own, every generation.
 """
 
+from typing import Any
+
 import numpy as np
 
 from sapwood.kernels.randomness import error_rate_spread, new_stream
@@ -34,6 +36,18 @@ class Fitness:
         self._kind, self._n_replicates = kind, int(n_replicates)
         self._baseline, self._counts_errors = baseline, counts_errors
         self._rng, self._stream = rng, new_stream(rng)
+
+    @property
+    def state(self) -> Any:
+        """That of its random numbers, as JSON data."""
+        if self._kind == "error":
+            return None
+        return [self._rng.bit_generator.state, self._stream.item()]
+
+    @state.setter
+    def state(self, state: Any) -> None:
+        if self._kind != "error":
+            self._rng.bit_generator.state, self._stream[0] = state
 
     def __call__(self, losses: np.ndarray, mean_squares: np.ndarray, n_rows: int) -> np.ndarray:
         if self._kind == "error" or not self._baseline > 0:

@@ -2,71 +2,53 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import groupby
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sapwood.data import Data
-from sapwood.data.splitting import shuffled, split_off
 from sapwood.formula import Formula
 from sapwood.gp.bootstrap import Fitness
-from sapwood.gp.layers import Layered, OverfittingMeasure
+from sapwood.gp.layers import OverfittingMeasure
+from sapwood.gp.leaders import LazyFormula
+from sapwood.gp.options import GeneticOptions
+from sapwood.gp.rows import for_layers, loss_of_a_constant, suits_float32, uneven_weights
 from sapwood.kernels.randomness import new_stream
 from sapwood.kernels.threads import Threads
-from sapwood.kernels.trees.forest import Evaluator, Forest
-from sapwood.kernels.trees.variation import Rules
-from sapwood.losses import Link, Loss
+from sapwood.kernels.trees.evaluator import Evaluator
+from sapwood.kernels.trees.forest import Forest, Tree
 from sapwood.model import Candidate, Generation, Model, Result
-from sapwood.operators import Operator
 
-_MOST_COPIES = 5  # the mean of whole weights, up to which their rows are written out
 _AGREEMENT = 1e-3  # how closely a float32 loss must match the float64 one, relatively
 _MOST_CHECKS = 4  # float64 checks in one generation
-
-
-@dataclass(frozen=True)
-class GeneticOptions:
-    operators: tuple[Operator, ...]
-    loss: Loss
-    rules: Rules
-    population_size: int
-    n_generations: int
-    n_elites: int
-    init_depth: tuple[int, int]
-    fitness: str
-    n_replicates: int
-    sampling: Layered | None
-
-
-@dataclass(frozen=True, eq=False)
-class LazyFormula:
-    """A generation's best tree, which is written out only if it is asked for."""
-
-    tree: Forest
-    operators: tuple[Operator, ...]
-    columns: tuple[str, ...]
-    link: Link
-
-    def __call__(self) -> Formula:
-        nodes = self.link.undone(self.tree.formula(self.operators, self.columns).nodes)
-        return Formula(tuple(nodes), self.columns)
 
 
 class Champion(NamedTuple):
     """A generation's best tree on the training rows, with its losses in float64."""
 
-    tree: Forest
+    tree: Tree
     train_loss: float
     validation_loss: float
-    size: int
     generation: int
 
 
+class State(NamedTuple):
+    """A run as of its last scoring. All else follows from the rows, the seed and the history."""
+
+    forest: Forest
+    champion: Champion
+    best: Champion
+    n_records: int  # of the history
+    layer_start: int  # the layer's first record
+    first_generation: int  # from which `n_generations` count
+    stream: int
+    fitness: Any
+
+
 class ClassicSearch:
-    """One run. Iterate over it for the generations; `best` is the best of the run so far."""
+    """One run. Iterate over it for the generations."""
 
     def __init__(
         self,
@@ -79,200 +61,198 @@ class ClassicSearch:
         self._started = time.perf_counter()
         self.options, self._threads, self._schema = options, threads, train.schema
         self.history: list[Generation] = []
-        self.best: Champion | None = None
-        is_regression, loss = options.loss.task == "regression", options.loss.unscaled(train)
+        self.state: State | None = None  # replaced in one step, so that Ctrl-C finds it whole
+        sampling, loss = options.sampling, options.loss.unscaled(train)
         # Trees with no constants could only approach a target that never varies.
-        self._constant = train.y[0] if is_regression and np.ptp(train.y) == 0 else None
+        is_constant = options.loss.task == "regression" and np.ptp(train.y) == 0
+        self._constant = train.y[0] if is_constant else None
 
         # Apart, so that runs with and without layers start from the same population.
         sampling_rng, rng = rng.spawn(2)
-        self._needs_finite_validation = options.sampling is not None and validation is None
-        if options.sampling is not None:
-            train = _sorted_if_repeated(train)
-            order = shuffled(len(train.y), sampling_rng, None if is_regression else train.y)
-            if validation is None:
-                order, held_out = split_off(order, options.sampling.validation_fraction)
-                validation = train.take(held_out, normalise=False)
-            train = train.take(order, normalise=False)
+        self._needs_finite_validation = sampling is not None and validation is None
+        if sampling is not None:
+            train, validation = for_layers(train, validation, sampling, options.loss, sampling_rng)
+        self._layer_rows = sampling.rows(len(train.y)) if sampling else [len(train.y)]
 
         def evaluator(rows: Data, dtype: type) -> Evaluator:
-            return Evaluator(rows.X, options.operators, dtype, rows.y, loss, _weights(rows))
+            return Evaluator(rows.X, options.operators, dtype, rows.y, loss, uneven_weights(rows))
 
         self._exact = evaluator(train, np.float64)
-        self._fast = evaluator(train, np.float32) if _suits_float32(train) else self._exact
+        self._fast = evaluator(train, np.float32) if suits_float32(train) else self._exact
         self._validation = evaluator(validation, np.float64) if validation else None
         self._stream = new_stream(rng)
-        self._baseline = 0.5 if loss.counts_errors else _loss_of_a_constant(loss, train)
+        self._baseline = 0.5 if loss.counts_errors else loss_of_a_constant(loss, train)
         self._fitness = Fitness(
             options.fitness, options.n_replicates, self._baseline, loss.counts_errors, rng
         )
+        self._overfitting = OverfittingMeasure()
 
-    def _lazy(self, tree: Forest) -> LazyFormula:
+    def restore(self, state: State, history: list[Generation]) -> None:
+        """Go on from a state of this same run."""
+        self._follow_on(history[: state.n_records])
+        for record in self.history[state.layer_start :]:
+            self._overfitting.update(record.train_loss, record.validation_loss)
+        self._stream[0], self._fitness.state = state.stream, state.fitness
+        n_rows = self._layer_rows[self.history[-1].layer - 1]
+        self._measure(state.forest, n_rows, 0, state.champion, None)
+        self.state = state
+
+    def restart(self, tree: Tree, generation: int, history: list[Generation]) -> None:
+        """Begin a new run in the layer that another reached, with its best tree among new ones."""
+        self._follow_on(history)
+        layer, first = min(history[-1].layer, len(self._layer_rows)), history[-1].generation + 1
+        self._begin_layer(self._plant().with_first(tree), first, layer, first, (tree, generation))
+
+    def _follow_on(self, history: list[Generation]) -> None:
+        self.history = history
+        self._started -= history[-1].seconds
+
+    def _lazy(self, tree: Tree) -> LazyFormula:
         options = self.options
         return LazyFormula(tree, options.operators, self._schema.variables, options.loss.link)
 
-    def result(self, best: Champion) -> Result:
-        loss, names = self.options.loss, self._schema.variables
+    def result(self, state: State) -> Result:
+        loss, names, best = self.options.loss, self._schema.variables, state.best
         formula = self._lazy(best.tree)()
         formula = formula if self._constant is None else Formula((self._constant,), names)
         link = "identity" if loss.task == "regression" else "sign"
         model = Model(self._schema, (formula,), loss.task, link)
         front = [Candidate(model, best.train_loss, best.validation_loss)]
-        return replace(Result.of(front, 0, loss, self.history), best_generation=best.generation)
+        result = Result.of(front, 0, loss, self.history[: state.n_records])
+        return replace(result, best_generation=best.generation)
+
+    def share(self, now: Generation) -> float:
+        """How far the run is."""
+        first = self.state.first_generation if self.state else 0
+        return (now.generation - first) / max(1, self.options.n_generations)
 
     def __iter__(self) -> Iterator[Generation]:
         options, sampling = self.options, self.options.sampling
-        shallowest, deepest = options.init_depth
-        ramp = np.arange(options.population_size) // 2 % (deepest - shallowest + 1)
-        forest = Forest.plant(shallowest + ramp, options.rules, self._stream)
-        generation = row_evaluations = 0
-        leader = None
-        layer_rows = sampling.rows(self._exact.n_rows) if sampling else [self._exact.n_rows]
-
-        for layer_number, n_rows in enumerate(layer_rows, start=1):
-            layer: list[Generation] = []
-            overfitting = OverfittingMeasure()
-            champion = None
-            if self.best:  # a loss from another layer says nothing about this one
-                self.best = self._assess(self.best.tree, n_rows, self.best.generation)
-            while True:
-                losses, mean_squares = self._fast.moments(forest, n_rows, self._threads)
-                champion = self._find_champion(forest, losses, n_rows, generation, champion)
-                self._keep_if_best(champion)
-                if not leader or leader.tree is not champion.tree:
-                    leader = self._lazy(champion.tree)
-                total_size = int(forest.sizes.sum())
-                row_evaluations += total_size * n_rows
-                record = Generation(
-                    generation=generation,
-                    layer=layer_number,
-                    rows=n_rows,
-                    train_loss=champion.train_loss,
-                    validation_loss=champion.validation_loss,
-                    overfitting=overfitting.update(champion.train_loss, champion.validation_loss),
-                    mean_size=total_size / options.population_size,
-                    best_size=champion.size,
-                    row_evaluations=row_evaluations,
-                    seconds=time.perf_counter() - self._started,
-                    write_formula=leader,
-                )
-                layer.append(record)
-                self.history.append(record)
-                yield record
-
-                if sampling and sampling(layer, options.n_generations):
-                    break
-                if generation == options.n_generations:
+        if self.state is None:
+            yield self._begin_layer(self._plant(), 0, 1, 0, None)
+        while state := self.state:
+            now, last = self.history[-1], state.first_generation + options.n_generations
+            if sampling and sampling(self.history[state.layer_start :], last):
+                if now.layer == len(self._layer_rows):
                     return
-                fitness = self._fitness(losses, mean_squares, n_rows)
-                forest = forest.breed(fitness, options.n_elites, options.rules, self._stream)
-                generation += 1
+                best, first = (state.best.tree, state.best.generation), state.first_generation
+                yield self._begin_layer(state.forest, now.generation, now.layer + 1, first, best)
+            elif now.generation >= last:
+                return
+            else:
+                yield self._breed(state, now)
 
-    def _find_champion(
+    def _plant(self) -> Forest:
+        shallowest, deepest = self.options.init_depth
+        ramp = np.arange(self.options.population_size) // 2 % (deepest - shallowest + 1)
+        return Forest.plant(shallowest + ramp, self.options.rules, self._stream)
+
+    def _begin_layer(
         self,
         forest: Forest,
-        losses: np.ndarray,
+        generation: int,
+        layer: int,
+        first_generation: int,
+        best_so_far: tuple[Tree, int] | None,
+    ) -> Generation:
+        self._overfitting, n_rows = OverfittingMeasure(), self._layer_rows[layer - 1]
+        best = champion = self._measure(forest, n_rows, generation, None, None)
+        if best_so_far:  # a loss from another layer says nothing about this one
+            best = self._better(self._assess(*best_so_far, n_rows), champion)
+        return self._record(
+            forest, champion, best, generation, layer, len(self.history), first_generation
+        )
+
+    def _breed(self, state: State, now: Generation) -> Generation:
+        options, generation = self.options, now.generation + 1
+        fitness = self._fitness(self._losses, self._moments[1], now.rows)
+        forest, origins = state.forest.breed(fitness, options.n_elites, options.rules, self._stream)
+        champion = self._measure(
+            forest, now.rows, generation, state.champion, (origins, self._moments)
+        )
+        best = self._better(state.best, champion)
+        return self._record(
+            forest, champion, best, generation, now.layer, state.layer_start, state.first_generation
+        )
+
+    def _record(
+        self,
+        forest: Forest,
+        champion: Champion,
+        best: Champion,
+        generation: int,
+        layer: int,
+        *starts: int,
+    ) -> Generation:
+        n_rows, earlier = self._layer_rows[layer - 1], self.history[-1] if self.history else None
+        is_same = earlier and self.state and self.state.champion is champion
+        record = Generation(
+            generation=generation,
+            layer=layer,
+            rows=n_rows,
+            train_loss=champion.train_loss,
+            validation_loss=champion.validation_loss,
+            overfitting=self._overfitting.update(champion.train_loss, champion.validation_loss),
+            mean_size=forest.total_size / len(forest.roots),
+            best_size=champion.tree.size,
+            row_evaluations=(earlier.row_evaluations if earlier else 0)
+            + forest.total_size * n_rows,
+            seconds=time.perf_counter() - self._started,
+            write_formula=earlier.write_formula
+            if earlier and is_same
+            else self._lazy(champion.tree),
+        )
+        self.history.append(record)
+        layer_start, first_generation = starts
+        streams = self._stream.item(), self._fitness.state
+        self.state = State(
+            forest, champion, best, len(self.history), layer_start, first_generation, *streams
+        )
+        return record
+
+    def _measure(
+        self,
+        forest: Forest,
         n_rows: int,
         generation: int,
         previous: Champion | None,
+        inherited: tuple[np.ndarray, np.ndarray] | None,
     ) -> Champion:
-        """The best tree, checked in float64.
+        """Find the trees' losses, and the best tree, which is checked in float64.
 
         Evolution will exploit float32's rounding if it can. A leader that owes its place to that
-        gets its true loss, in `losses` too, and the next one is checked.
+        gets its true loss, for selection too, and the next one is checked.
         """
-        checked = []
+        self._moments = self._fast.moments(forest, n_rows, self._threads, inherited)
+        self._losses, checked = self._moments[0], []
         for _ in range(_MOST_CHECKS):
-            leader = forest.leaders(losses, 1)[0]
+            leader = forest.leader(self._losses)
             tree = forest.tree(leader)
             known = previous if previous and previous.tree.equals(tree) else None
-            champion = known or self._assess(tree, n_rows, generation)
+            champion = known or self._assess(tree, generation, n_rows)
             checked.append(champion)
-            claimed = losses[leader]
+            claimed = self._losses.item(leader)
             if champion.train_loss <= claimed + _AGREEMENT * (
                 claimed + _AGREEMENT * self._baseline
             ):
                 break
-            losses[losses == claimed] = champion.train_loss
+            self._losses = np.where(self._losses == claimed, champion.train_loss, self._losses)
         return min(checked, key=lambda candidate: candidate.train_loss)
 
-    def _assess(self, tree: Forest, n_rows: int, generation: int) -> Champion:
-        train_loss = float(self._exact.moments(tree, n_rows, self._threads)[0][0])
+    def _assess(self, tree: Tree, generation: int, n_rows: int) -> Champion:
+        forest = tree.as_forest()
+        train_loss = self._exact.moments(forest, n_rows, self._threads).item(0)
         validation_loss = math.nan
         if self._validation:
-            validation_loss = float(self._validation.moments(tree, None, self._threads)[0][0])
-        return Champion(tree, train_loss, validation_loss, int(tree.sizes[0]), generation)
+            validation_loss = self._validation.moments(forest, None, self._threads).item(0)
+        return Champion(tree, train_loss, validation_loss, generation)
 
-    def _keep_if_best(self, champion: Champion) -> None:
-        best, rounding = self.best, 1e-12 * self._baseline
-        if best and self._needs_finite_validation:  # those rows are the user's own
-            is_finite = math.isfinite(champion.validation_loss)
-            if is_finite != math.isfinite(best.validation_loss):
-                self.best = champion if is_finite else best
-                return
-        if (
-            best is None
-            or champion.train_loss < best.train_loss - rounding
-            or (champion.train_loss <= best.train_loss + rounding and champion.size < best.size)
-        ):
-            self.best = champion
-
-
-def _suits_float32(rows: Data) -> bool:
-    """Whether float32 has the range for every column, and the digits for how it varies."""
-    vectors = [rows.y, rows.weights]
-    low = np.append(rows.X.min(axis=0), [vector.min() for vector in vectors])
-    high = np.append(rows.X.max(axis=0), [vector.max() for vector in vectors])
-    size = np.maximum(-low, high)
-    in_range = (size == 0) | ((size > 1e-12) & (size < 1e12))
-    return bool(np.all(in_range & ((low == high) | (high - low > 1e-3 * size))))
-
-
-def _loss_of_a_constant(loss: Loss, rows: Data) -> float:
-    y, weights = rows.y, _weights(rows)
-    given: tuple[Any, ...] = ()
-    if weights is not None and loss.takes_weights:
-        given, weights = (weights,), None
-    if weights is None:
-        median = np.median(y)
-    else:
-        order = y.argsort()
-        median = y[order[np.cumsum(weights[order]).searchsorted(weights.sum() / 2)]]
-    with np.errstate(all="ignore"):
-        costs = (loss(y, constant, *given) for constant in (np.average(y, 0, weights), median))
-        return float(np.fmin(*(np.average(cost, 0, weights) for cost in costs)))
-
-
-def _weights(rows: Data) -> np.ndarray | None:
-    """None runs the faster loops."""
-    return None if (rows.weights == 1).all() else rows.weights
-
-
-def with_weights(rows: Data, weights: np.ndarray, loss: Loss) -> Data:
-    """Small whole weights become copies, so that layers and replicates count them too."""
-    kept = np.flatnonzero(weights)
-    if len(kept) < 2:
-        raise ValueError("sample_weight must be above 0 for at least two rows.")
-    if weights[kept].mean() <= _MOST_COPIES and not (weights % 1).any() and not loss.takes_weights:
-        return rows.take(np.repeat(kept, weights[kept].astype(np.intp)))
-    return rows._replace(weights=weights).take(kept, normalise=False)
-
-
-def _sorted_if_repeated(rows: Data) -> Data:
-    """Repeated rows must get the layers that whole weights get, in whichever order those came."""
-    alike = np.flatnonzero(rows.y[1:] == rows.y[:-1])
-    for column in rows.X.T:
-        alike = alike[column[alike] == column[alike + 1]]
-    return rows.take(np.lexsort((rows.y, *rows.X.T)), normalise=False) if len(alike) else rows
-
-
-def staged_outputs(leaders: Sequence[Callable[[], Formula]], X: np.ndarray) -> Iterator[np.ndarray]:
-    """Each leader's values. The kernels evaluate a tree faster than it can be written out."""
-    evaluator = None
-    for leader, generations in groupby(leaders):
-        if isinstance(leader, LazyFormula):
-            evaluator = evaluator or Evaluator(X, leader.operators, np.float64)
-            outputs = leader.link.prediction(evaluator.outputs(leader.tree)[0])
-        else:
-            outputs = leader()(X)
-        yield from (outputs for _ in generations)
+    def _better(self, best: Champion, rival: Champion) -> Champion:
+        is_finite, rounding = math.isfinite(rival.validation_loss), 1e-12 * self._baseline
+        # Validation rows that were split off are the user's own training rows.
+        if self._needs_finite_validation and is_finite != math.isfinite(best.validation_loss):
+            return rival if is_finite else best
+        is_smaller = rival.tree.size < best.tree.size
+        if rival.train_loss < best.train_loss - rounding:
+            return rival
+        return rival if is_smaller and rival.train_loss <= best.train_loss + rounding else best

@@ -1,4 +1,10 @@
-"""The node store. A tree is the index of its root, and equal subtrees are stored once."""
+"""The node store. A tree is the index of its root, and every node comes after its arguments.
+
+No processor can predict the way through a tree, so the kernels here and in `variation.py` do not
+walk trees one by one. They sweep over all nodes, with hardly a branch.
+"""
+
+from typing import Any
 
 import numpy as np
 
@@ -30,64 +36,124 @@ def new_store(capacity: int) -> np.ndarray:
 
 
 @helper
-def put(nodes: np.ndarray, index: int, code: int, left: int, right: int, value: float) -> None:
-    node = nodes[index]
+def put(nodes: np.ndarray, index: Any, code: int, left: int, right: int, value: float) -> None:
+    node, first, second = nodes[index], nodes[left], nodes[right]
+    node.size = 1 + first.size + second.size
+    node.leaves = max(1, first.leaves + second.leaves)
+    node.depth = 1 + max(first.depth, second.depth)
     node.code, node.left, node.right, node.value = code, left, right, value
-    node.size = 1 + nodes[left].size + nodes[right].size
-    node.leaves = max(1, nodes[left].leaves + nodes[right].leaves)
-    node.depth = 1 + max(nodes[left].depth, nodes[right].depth)
-
-
-@helper
-def _find_or_add(
-    target: np.ndarray, table: np.ndarray, n_nodes: int, node: np.record, left: int, right: int
-) -> int:
-    """The index in `target` of a node like this one; if there is none, it goes at `n_nodes`."""
-    key = (np.int64(left) << 32) + (right << 6) + node.code + np.float64(node.value).view(np.int64)
-    key ^= key >> 29
-    mask = np.uint64(len(table) - 1)
-    slot = (np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) & mask
-    while table[slot] != NOTHING:
-        other = target[table[slot]]
-        same_arguments = (other.left == left) & (other.right == right)
-        if same_arguments & (other.code == node.code) & (other.value == node.value):
-            return table[slot]
-        slot = (slot + np.uint64(1)) & mask
-    table[slot] = n_nodes
-    target[n_nodes] = node
-    target[n_nodes].left, target[n_nodes].right = left, right
-    return n_nodes
 
 
 @kernel
-def collect(nodes: np.ndarray, roots: np.ndarray, target: np.ndarray) -> tuple[int, np.ndarray]:
-    """Copy the trees at `roots` to `target`, merging equal subtrees and dropping dead nodes.
+def measure(nodes: np.ndarray) -> None:
+    """Fill in each node's size, leaves and depth."""
+    for index in range(1, len(nodes)):
+        node = nodes[index]
+        put(nodes, index, node.code, node.left, node.right, node.value)
 
-    The copy is in depth-first order, which is also a good order to evaluate it in. Returns the
-    number of nodes and the new roots.
-    """
-    n_slots = 64
-    while n_slots < 4 * len(target):
-        n_slots *= 2
-    table = np.zeros(n_slots, np.uint32)
-    moved = np.full(len(nodes), -1, np.int32)
-    moved[NOTHING] = NOTHING
-    path = np.empty(MAX_DEPTH + 2, np.uint32)
-    new_roots = np.empty_like(roots)
-    n_nodes = 1
+
+@helper
+def _hash(code: int, left: int, right: int, value: float) -> np.uint64:
+    key = (np.int64(left) << 32) + (right << 6) + code + np.float64(value).view(np.int64)
+    return np.uint64(key ^ key >> 29) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
+
+
+@helper
+def _merge(
+    nodes: np.ndarray, order: np.ndarray, moved: np.ndarray, table: np.ndarray, target: np.ndarray
+) -> int:
+    """Copy the nodes of `order` to `target`, but for those already there. Returns its length."""
+    target[NOTHING], moved[NOTHING] = nodes[NOTHING], NOTHING
+    end, mask = np.uint32(1), np.uint64(len(table) - 1)
+    for position in range(len(order)):
+        index = order[position]
+        node = nodes[index]
+        left, right = moved[node.left], moved[node.right]
+        slot = _hash(node.code, left, right, node.value) & mask
+        found = table[slot]
+        while found != NOTHING:
+            other = target[found]
+            same_arguments = (other.left == left) & (other.right == right)
+            if same_arguments & (other.code == node.code) & (other.value == node.value):
+                break
+            slot = (slot + np.uint64(1)) & mask
+            found = table[slot]
+        if found == NOTHING:
+            table[slot] = found = end
+            target[end] = node
+            target[end].left, target[end].right = left, right
+            end = np.uint32(end + 1)
+        moved[index] = found
+    return int(end)
+
+
+@helper
+def _sort_by_first_tree(
+    nodes: np.ndarray, roots: np.ndarray, first: np.ndarray, ends: np.ndarray, order: np.ndarray
+) -> int:
+    """A counting sort into `order`, with the nodes of no tree last. Returns how many others."""
+    for index in range(len(nodes)):
+        first[index] = len(roots)
     for tree in range(len(roots)):
-        path[0] = roots[tree]
-        level = 0 if moved[roots[tree]] < 0 else -1
-        while level >= 0:
-            node = nodes[path[level]]
-            left, right = moved[node.left], moved[node.right]
-            if (left | right) < 0:
-                level += 1
-                path[level] = node.left if left < 0 else node.right
-            else:
-                index = _find_or_add(target, table, n_nodes, node, left, right)
-                moved[path[level]] = index
-                n_nodes += index == n_nodes
-                level -= 1
+        first[roots[tree]] = min(first[roots[tree]], tree)
+    for back in range(1, len(nodes)):
+        at = np.uint32(len(nodes) - back)
+        left, right, tree = nodes[at].left, nodes[at].right, first[at]
+        first[left] = min(first[left], tree)
+        first[right] = min(first[right], tree)
+        ends[tree] += 1
+    total = 0
+    for tree in range(len(ends)):
+        ends[tree], total = total, total + ends[tree]
+    for position in range(1, len(nodes)):
+        tree = first[np.uint32(position)]
+        order[ends[tree]] = position
+        ends[tree] += 1
+    return ends[len(roots) - 1]
+
+
+@kernel
+def collect(nodes: np.ndarray, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """Copy the trees at `roots`, merging equal subtrees and dropping dead nodes.
+
+    Each node goes with the first tree that has it, which is a good order to evaluate them in.
+    Returns the nodes, the roots and the sum of the trees' sizes.
+    """
+    moved, order = np.empty(len(nodes), np.uint32), np.empty(len(nodes), np.uint32)
+    n_live = _sort_by_first_tree(nodes, roots, moved, np.zeros(len(roots) + 1, np.uint32), order)
+    n_slots = 64
+    while n_slots < 4 * n_live:
+        n_slots *= 2
+    table, target = np.zeros(n_slots, np.uint32), np.empty(n_live + 1, NODE)
+    n_nodes = _merge(nodes, order[:n_live], moved, table, target)
+    new_roots, total_size = np.empty(len(roots), np.uint32), 0
+    for tree in range(len(roots)):
         new_roots[tree] = moved[roots[tree]]
-    return n_nodes, new_roots
+        total_size += nodes[roots[tree]].size
+    return target[:n_nodes], new_roots, total_size
+
+
+@kernel
+def unfold(nodes: np.ndarray, root: int) -> np.ndarray:
+    """One tree in postfix order, with no node shared."""
+    size = nodes[root].size
+    tree = np.empty(size + 1, NODE)
+    tree[size] = nodes[root]
+    for index in range(size, NOTHING, -1):
+        left, right = tree[index].left, tree[index].right
+        to_left, to_right = (index - 1 - nodes[right].size) * (left > 0), (index - 1) * (right > 0)
+        tree[to_left], tree[to_right] = nodes[left], nodes[right]
+        tree[index].left, tree[index].right = to_left, to_right
+    return tree
+
+
+@kernel
+def leader(nodes: np.ndarray, roots: np.ndarray, scores: np.ndarray) -> int:
+    """The tree with the lowest score; among equals, the first of the smallest."""
+    best = 0
+    for tree in range(1, len(scores)):
+        if scores[tree] <= scores[best] and (
+            scores[tree] < scores[best] or nodes[roots[tree]].size < nodes[roots[best]].size
+        ):
+            best = tree
+    return best

@@ -9,7 +9,7 @@ from sapwood.kernels.randomness import below, uniform
 from sapwood.kernels.trees.graph import (
     CONSTANT,
     FIRST_OPERATOR,
-    MAX_DEPTH,
+    NODE,
     NOTHING,
     VARIABLE,
     put,
@@ -18,6 +18,10 @@ from sapwood.kernels.trees.graph import (
 MAX_TREE_SIZE = 100_000
 MUTATION_DEPTH = 4
 _CUTS_AT_OPERATORS = 0.9  # Koza's bias: most nodes are leaves, and swapping those changes little
+
+# The way down to a cut: where it has got to, and how many operators, or leaves, it has yet to pass.
+_CUT = np.dtype([(name, np.uint32) for name in ("node", "rank", "at_operator", "level")])
+_PASSED = np.dtype([("node", np.uint32), ("way", np.uint32)])
 
 
 class Rules(NamedTuple):
@@ -49,19 +53,19 @@ def _put_leaf(nodes: np.ndarray, index: int, rules: Rules, stream: np.ndarray) -
 
 @helper
 def _random_tree(
-    nodes: np.ndarray, root: int, depth: int, full: bool, rules: Rules, stream: np.ndarray
+    nodes: np.ndarray, start: int, depth: int, full: bool, rules: Rules, stream: np.ndarray
 ) -> int:
-    """Grow a tree at `root`, level by level, and return the next free index."""
+    """Grow a tree from `start` on, level by level. Its root ends up last, and is returned."""
     n_operators = len(rules.arities)
     n_leaves = len(rules.variables) + rules.has_constants
     # With many columns, an even choice among all primitives would almost always be a leaf.
     leaf_share = 0.0 if full else min(0.5, n_leaves / (n_leaves + n_operators))
-    nodes[root].depth = depth  # until the end, the depth still allowed below a node
-    index, end = root, root + 1
+    nodes[start].depth = depth  # until the end, the depth still allowed below a node
+    index, end = start, start + 1
     while index < end:
         node = nodes[index]
         node.left, node.right, node.value = NOTHING, NOTHING, 0.0
-        if node.depth == 0 or (index > root and uniform(stream) < leaf_share):
+        if node.depth == 0 or (index > start and uniform(stream) < leaf_share):
             _put_leaf(nodes, index, rules, stream)
         else:
             operator = below(stream, n_operators)
@@ -72,10 +76,19 @@ def _random_tree(
                 nodes[end].depth = node.depth - 1
                 end += 1
         index += 1
-    for index in range(end - 1, root - 1, -1):
+    mirror = start + end - 1
+    for index in range(start, (mirror + 1) // 2):
+        nodes[end] = nodes[index]
+        nodes[index] = nodes[mirror - index]
+        nodes[mirror - index] = nodes[end]
+    for index in range(start, end):
         node = nodes[index]
-        put(nodes, index, node.code, node.left, node.right, node.value)
-    return end
+        left, right = (
+            (mirror - node.left) * (node.left > 0),
+            (mirror - node.right) * (node.right > 0),
+        )
+        put(nodes, index, node.code, left, right, node.value)
+    return end - 1
 
 
 @kernel
@@ -83,94 +96,147 @@ def plant(
     nodes: np.ndarray, depths: np.ndarray, rules: Rules, stream: np.ndarray
 ) -> tuple[int, np.ndarray]:
     """One tree of each given depth, full and freely grown by turns."""
-    roots = np.empty(len(depths), np.int32)
-    end = NOTHING + 1
+    roots = np.empty(len(depths), np.uint32)
+    last = NOTHING
     for tree in range(len(depths)):
-        roots[tree] = end
-        end = _random_tree(nodes, end, depths[tree], tree % 2 == 0, rules, stream)
-    return end, roots
+        roots[tree] = last = _random_tree(
+            nodes, last + 1, depths[tree], tree % 2 == 0, rules, stream
+        )
+    return last + 1, roots
 
 
 @helper
-def _tournament(fitness: np.ndarray, size: int, stream: np.ndarray) -> int:
-    winner = below(stream, len(fitness))
+def _tournament(fitness: np.ndarray, size: int, stream: np.ndarray) -> Any:
+    winner = np.uint32(below(stream, len(fitness)))
     for _ in range(size - 1):
-        rival = below(stream, len(fitness))
-        winner = rival if fitness[rival] < fitness[winner] else winner
+        rival = np.uint32(below(stream, len(fitness)))
+        winner = _either(fitness[rival] < fitness[winner], rival, winner)
     return winner
 
 
 @helper
-def _either(condition: bool, chosen: int, otherwise: int) -> Any:
-    """With no branch, since the way down a tree cannot be predicted."""
-    return np.uint32(otherwise ^ ((otherwise ^ chosen) & -np.int64(condition)))
+def _either(condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """With no branch, for a condition that cannot be predicted."""
+    return np.uint32(otherwise ^ ((otherwise ^ chosen) & -np.int64(condition != 0)))
 
 
 @helper
-def _cut(nodes: np.ndarray, root: int, path: np.ndarray, stream: np.ndarray) -> tuple[Any, int]:
-    """Choose a subtree. Returns it and its level; `path` gets each node above it and the side."""
-    at_operator = nodes[root].size > 1 and uniform(stream) < _CUTS_AT_OPERATORS
+def _draw_cut(cut: np.record, nodes: np.ndarray, root: int, stream: np.ndarray) -> None:
     node = nodes[root]
-    rank = below(stream, node.size - node.leaves if at_operator else node.leaves)
-    index, level = np.uint32(root), 0
-    size_weight, leaf_weight = int(at_operator), 1 - 2 * at_operator
-    while (rank > 0) if at_operator else (node.size > 1):
-        left = nodes[node.left]
-        rank -= size_weight
-        on_left = size_weight * left.size + leaf_weight * left.leaves
-        goes_right = rank >= on_left
-        rank -= on_left * goes_right
-        path[np.uint32(level), 0], path[np.uint32(level), 1] = index, goes_right
-        index = _either(goes_right, node.right, node.left)
-        node = nodes[index]
-        level += 1
-    return np.int64(index), level
+    at_operator = node.size > 1 and uniform(stream) < _CUTS_AT_OPERATORS
+    cut.node, cut.at_operator = root, at_operator
+    cut.rank = below(stream, _either(at_operator, node.size - node.leaves, node.leaves))
 
 
 @helper
-def _graft(nodes: np.ndarray, end: int, path: np.ndarray, branch: int) -> int:
-    """Copy the nodes of `path`, from the cut up, above `branch`. Returns the new root."""
-    for level in range(len(path) - 1, -1, -1):
-        above, goes_right = nodes[path[level, 0]], path[level, 1]
-        left = _either(goes_right, above.left, branch)
-        right = _either(goes_right, branch, above.right)
-        put(nodes, end, above.code, left, right, above.value)
-        branch = end
-        end += 1
-    return branch
+def _is_above(node: np.record, rank: int, at_operator: int) -> bool:
+    """Whether a cut lies further down."""
+    return _either(at_operator, rank, node.left) > 0
+
+
+@helper
+def _descend(nodes: np.ndarray, cuts: np.ndarray, moving: np.ndarray, trail: np.ndarray) -> int:
+    """Take all cuts down their trees, a level at a time. Returns the length of the trail.
+
+    That gets each node that is passed, and twice the number of the cut, plus 1 if it went right.
+    """
+    n_moving = n_passed = level = 0
+    for number in range(len(cuts)):
+        cut = cuts[number]
+        moving[np.uint64(n_moving)] = number
+        n_moving += _is_above(nodes[cut.node], cut.rank, cut.at_operator)
+    while n_moving:
+        n_were_moving, n_moving, level = n_moving, 0, level + 1
+        for position in range(n_were_moving):
+            which = moving[position]
+            cut = cuts[which]
+            index, at_operator = cut.node, cut.at_operator
+            node = nodes[index]
+            left = nodes[node.left]
+            on_left = _either(at_operator, left.size - left.leaves, left.leaves)
+            rank = np.uint32(cut.rank - at_operator)
+            goes_right = rank >= on_left
+            rank = _either(goes_right, rank - on_left, rank)
+            below_it = _either(goes_right, node.right, node.left)
+            moving[np.uint64(n_moving)] = which
+            n_moving += _is_above(nodes[below_it], rank, at_operator)
+            cut.node, cut.rank, cut.level = below_it, rank, level
+            passed = trail[np.uint64(n_passed + position)]
+            passed.node, passed.way = index, 2 * which + goes_right
+        n_passed += n_were_moving
+    return n_passed
+
+
+@helper
+def _graft(nodes: np.ndarray, end: int, trail: np.ndarray, branches: np.ndarray) -> int:
+    """Copy the trail's nodes from the cuts up, above those branches that are not `NOTHING`.
+
+    Each branch becomes the root of its new tree. Returns the next free index.
+    """
+    n_kept = 0
+    for position in range(len(trail)):
+        trail[np.uint64(n_kept)] = trail[position]
+        n_kept += branches[trail[position].way >> 1].node != NOTHING
+    for step in range(n_kept):
+        passed = trail[np.uint64(n_kept - 1 - step)]
+        above, branch, goes_right = nodes[passed.node], branches[passed.way >> 1], passed.way & 1
+        left = _either(goes_right, above.left, branch.node)
+        right = _either(goes_right, branch.node, above.right)
+        branch.node = index = np.uint32(end + step)
+        put(nodes, index, above.code, left, right, 0.0)
+    return end + n_kept
 
 
 @kernel
 def breed(
-    nodes: np.ndarray,
-    end: int,
+    parents: np.ndarray,
     roots: np.ndarray,
     fitness: np.ndarray,
-    children: np.ndarray,
+    elites: np.ndarray,
     rules: Rules,
     stream: np.ndarray,
-) -> int:
-    """Fill `children` with new trees, stored from `end` on, and return the next free index.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The nodes, roots and origins of the next generation, which starts with the elites.
 
     A child that would break a limit is replaced by its parent, as in Koza's GP.
     """
-    path = np.empty((MAX_DEPTH + 1, 2), np.uint32)
-    for child in range(len(children)):
-        parent = roots[_tournament(fitness, rules.tournament_size, stream)]
-        children[child] = parent
+    end, n_trees, deepest = len(parents), len(roots), 0
+    for tree in range(n_trees):
+        deepest = max(deepest, parents[roots[tree]].depth)
+    nodes = np.empty(end + n_trees * (deepest + 2 ** (MUTATION_DEPTH + 1)), NODE)
+    for index in range(end):
+        nodes[index] = parents[index]
+    children, origins = np.empty(n_trees, np.uint32), np.empty(n_trees, np.int32)
+    for child in range(len(elites)):
+        origins[child], children[child] = elites[child], roots[elites[child]]
+
+    cuts, branches = np.zeros(n_trees, _CUT), np.zeros(n_trees, _CUT)
+    for child in range(len(elites), n_trees):
+        parent = _tournament(fitness, rules.tournament_size, stream)
+        origins[child], children[child] = parent, roots[parent]
         choice = uniform(stream)
         if choice < rules.crossover_probability:
             donor = roots[_tournament(fitness, rules.tournament_size, stream)]
-            branch, _ = _cut(nodes, donor, path, stream)
+            _draw_cut(branches[child], nodes, donor, stream)
         elif choice < rules.crossover_probability + rules.mutation_probability:
-            branch = end
             depth = below(stream, min(MUTATION_DEPTH, rules.max_depth) + 1)
-            end = _random_tree(nodes, end, depth, False, rules, stream)
+            end = _random_tree(nodes, end, depth, False, rules, stream) + 1
+            branches[child].node, branches[child].at_operator = end - 1, True
         else:
             continue
-        removed, level = _cut(nodes, parent, path, stream)
-        size = nodes[parent].size - nodes[removed].size + nodes[branch].size
-        if level + nodes[branch].depth <= rules.max_depth and size <= MAX_TREE_SIZE:
-            children[child] = _graft(nodes, end, path[:level], branch)
-            end += level
-    return end
+        _draw_cut(cuts[child], nodes, children[child], stream)
+
+    moving, trail = np.empty(n_trees, np.uint32), np.empty(n_trees * deepest, _PASSED)
+    _descend(nodes, branches, moving, trail)
+    n_passed = _descend(nodes, cuts, moving, trail)
+    for child in range(n_trees):
+        cut, branch = cuts[child], nodes[branches[child].node]
+        size = nodes[children[child]].size - nodes[cut.node].size + branch.size
+        is_allowed = (cut.level + branch.depth <= rules.max_depth) & (size <= MAX_TREE_SIZE)
+        branches[child].node *= is_allowed & (branches[child].node != cut.node)
+    end = _graft(nodes, end, trail[:n_passed], branches)
+    for child in range(n_trees):
+        grafted = branches[child].node
+        children[child] = _either(grafted != NOTHING, grafted, children[child])
+        origins[child] |= -np.int32(grafted != NOTHING)
+    return nodes[:end], children, origins
