@@ -1,5 +1,6 @@
 """Runs the examples of every page. CONTRIBUTING.md gives the conventions."""
 
+import copy
 import functools
 import io
 import math
@@ -104,8 +105,16 @@ def cut_budgets(monkeypatch):
     monkeypatch.setattr(Study, "__init__", small_study)
 
 
+@pytest.fixture(scope="module")
+def pendulum():
+    X = pd.read_csv(ROOT / "examples" / "pendulum.csv")
+    y = X.pop("period")
+    model = sapwood.SymbolicRegressor(effort=0.03, random_state=0).fit(X, y)
+    return {"X": X, "y": y, "model": model}
+
+
 @pytest.fixture
-def readers_names(tmp_path, monkeypatch, rng):
+def readers_names(tmp_path, monkeypatch, rng, pendulum):
     """Enters a folder like a reader's, and gives the variables that pages take for granted."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # studies stay here, where budgets are cut
@@ -118,11 +127,7 @@ def readers_names(tmp_path, monkeypatch, rng):
     frame.to_excel("runs.xlsx", index=False)
     new = frame[["dose", "metal"]].head()
     new.to_csv("new.csv", index=False)
-
-    X = pd.read_csv("examples/pendulum.csv")
-    y = X.pop("period")
-    model = sapwood.SymbolicRegressor(effort=0.03, random_state=0).fit(X, y)
-    return {"sapwood": sapwood, "X": X, "y": y, "model": model, "frame": frame, "new": new}
+    return {"sapwood": sapwood, "frame": frame, "new": new} | copy.deepcopy(pendulum)
 
 
 @every_page

@@ -18,14 +18,22 @@ def example(n_classes, n_rows=120):
 
 
 def plain_fit(model, design, weights):
-    def scores(values):
+    prior = np.where(model.terms, model.precision, 1e-3)
+    is_label = np.arange(design.n_classes)[:, None] == design.labels
+
+    def logs(values):
         matrix = np.zeros((design.n_classes, 5))
         matrix[model.classes, model.terms] = values
-        return log_softmax(matrix @ design.terms, axis=0)[design.labels, range(len(weights))]
+        return log_softmax(matrix @ design.terms, axis=0)
 
-    prior = np.where(model.terms, model.precision, 1e-3)
-    best = minimize(lambda v: prior @ v**2 / 2 - weights @ scores(v), model.weights).x
-    return best, scores(best)
+    def cost_and_slopes(values):
+        scores = logs(values)
+        slopes = (np.exp(scores) - is_label) * weights @ design.terms.T
+        cost = prior @ values**2 / 2 - np.sum(weights * is_label * scores)
+        return cost, prior * values + slopes[model.classes, model.terms]
+
+    best = minimize(cost_and_slopes, model.weights, jac=True).x
+    return best, np.sum(is_label * logs(best), axis=0)
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
