@@ -18,7 +18,7 @@ from sapwood import Formula
 from sapwood.assessment import hold_out
 from sapwood.cli import main
 from sapwood.cli.checkpoints import Checkpoints
-from sapwood.estimators.base import FormulaEstimator
+from sapwood.learners.base import Learner
 from sapwood.search import selection
 from sapwood.tables import load_dataset
 
@@ -56,7 +56,7 @@ def written(tmp_path):
 @pytest.fixture
 def ctrl_c(monkeypatch):
     """Each number that is put in this list stops one run, at that generation."""
-    stops, follow = [], FormulaEstimator._follow
+    stops, follow = [], Learner._follow
 
     def interrupted(self, search, *arguments):
         def generations(stop):
@@ -67,7 +67,7 @@ def ctrl_c(monkeypatch):
 
         return follow(self, generations(stops.pop() if stops else None), *arguments)
 
-    monkeypatch.setattr(FormulaEstimator, "_follow", interrupted)
+    monkeypatch.setattr(Learner, "_follow", interrupted)
     return stops
 
 

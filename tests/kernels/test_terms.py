@@ -6,13 +6,13 @@ from numba import njit
 from scipy.optimize import least_squares
 
 from sapwood import Formula
-from sapwood.estimators.searching import DEFAULT_OPERATORS
 from sapwood.formula.algebra import Simplifier
 from sapwood.formula.domain import singularities
 from sapwood.kernels.terms import screening
 from sapwood.kernels.terms.coding import Encoder, decode
 from sapwood.kernels.terms.primitives import primitives_for
 from sapwood.kernels.terms.problem import Limits, Problem
+from sapwood.learners.searching import DEFAULT_OPERATORS
 from sapwood.losses import find_loss
 from sapwood.operators import find_operators
 from sapwood.priors.criterion import Criterion

@@ -12,7 +12,8 @@ import sapwood
 from sapwood import SymbolicRegressor
 from sapwood.assessment import Baselines, Split, assess, hold_out, replicates
 from sapwood.cli import main
-from sapwood.estimators.base import FormulaEstimator
+from sapwood.learners.base import Learner
+from sapwood.learners.regressor import RegressionLearner
 from sapwood.search import selection
 
 
@@ -42,7 +43,7 @@ def searches(monkeypatch):
         seen.append((model, X))
         return whole(model, X, *arguments, **keywords)
 
-    monkeypatch.setattr(SymbolicRegressor, "fit", noted)
+    monkeypatch.setattr(RegressionLearner, "fit", noted)
     return seen
 
 
@@ -194,7 +195,7 @@ def test_the_front_shows_the_number_that_member_takes(fit, rng):
 
 @pytest.mark.parametrize("damage", [lambda text: text[:200], lambda text: "", lambda text: "{}"])
 def test_resume_passes_over_a_damaged_checkpoint(fit, rng, tmp_path, monkeypatch, damage):
-    def stopping(model, search, *arguments, whole=FormulaEstimator._follow):
+    def stopping(model, search, *arguments, whole=Learner._follow):
         def generations():
             yield next(search)
             yield next(search)
@@ -205,7 +206,7 @@ def test_resume_passes_over_a_damaged_checkpoint(fit, rng, tmp_path, monkeypatch
     table = law(rng, noise=1)
     unbroken = fit(table, "--json")
     with monkeypatch.context() as patch:
-        patch.setattr(FormulaEstimator, "_follow", stopping)
+        patch.setattr(Learner, "_follow", stopping)
         fit(table, status=130)
         fit(table, status=130)
     damaged, good = tmp_path.glob("*.checkpoint")

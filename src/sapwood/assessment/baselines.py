@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
-from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
-from sklearn.preprocessing import StandardScaler
 
+from sapwood.assessment.linear import logistic, probabilities, ridge
 from sapwood.assessment.measures import as_data
 from sapwood.assessment.outliers import find_outliers
 from sapwood.assessment.rows import Rows
 from sapwood.data import Data
+from sapwood.learners.base import predicts_classes
 from sapwood.losses import Loss
 
 _MOST_STEPS = 30
@@ -24,7 +23,7 @@ def predict(model: Any, rows: Rows) -> np.ndarray:
     is_soft = hasattr(model, "predict_proba")
     method = model.predict_proba if is_soft else model.predict
     predicted = np.concatenate([method(rows.take(batch).X) for batch in rows.batches(model)])
-    is_hard = is_classifier(model) and not is_soft
+    is_hard = predicts_classes(model) and not is_soft
     return 1.0 * (predicted[:, None] == model.classes_) if is_hard else predicted
 
 
@@ -38,13 +37,15 @@ def predict_by_baselines(model: Any, training: Rows, scored: Rows) -> Prediction
     # Squares of very large or very small numbers would leave float64's range. A column that never
     # varies, such as that of a label found only in held-out rows, is scaled to nothing.
     sizes = np.where(np.ptp(X, axis=0) > 0, np.abs(X).max(axis=0), np.inf)
-    scaler = StandardScaler(copy=False)
-    X = scaler.fit_transform(X / sizes)
+    X = X / sizes
+    centre, spread = X.mean(axis=0), np.where(np.isinf(sizes), 1, X.std(axis=0))
+    X -= centre
+    X /= spread
     batches = (
-        (model.encode(scored.take(batch).X).to_numpy() / sizes - scaler.mean_) / scaler.scale_
+        (model.encode(scored.take(batch).X).to_numpy() / sizes - centre) / spread
         for batch in scored.batches(model)
     )
-    if not is_classifier(model):
+    if not predicts_classes(model):
         return _of_numbers(model.result_.loss, X, y.astype(float), weights, batches)
     schema = model.result_.model.schema
     codes = schema.class_numbers(y)
@@ -52,9 +53,10 @@ def predict_by_baselines(model: Any, training: Rows, scored: Rows) -> Prediction
     constant = np.tile(shares / shares.sum(), (len(scored), 1))
     if not np.ptp(codes):
         return {"linear": constant, "constant": constant}
-    logistic = LogisticRegression(max_iter=300).fit(X, codes, weights / weights.mean())
+    present, codes = np.unique(codes, return_inverse=True)
+    lines = logistic(X, codes, weights / weights.mean())
     linear = np.zeros_like(constant)
-    linear[:, logistic.classes_] = np.concatenate(list(map(logistic.predict_proba, batches)))
+    linear[:, present] = np.concatenate([probabilities(lines, batch) for batch in batches])
     return {"linear": linear, "constant": constant}
 
 
@@ -62,13 +64,11 @@ def _of_numbers(
     loss: Loss, X: np.ndarray, y: np.ndarray, weights: np.ndarray, batches: Iterable[np.ndarray]
 ) -> Predictions:
     mean, spread = np.average(y, weights=weights), np.ptp(y) or 1.0
-    mode = "svd" if len(X) > 4 * X.shape[1] else "auto"  # the quicker way to one result
-    ridge = RidgeCV(np.logspace(-7, 4, 12), gcv_mode=mode)
-    ridge.fit(X, (y - mean) / spread, weights / weights.mean())
+    line, alpha = ridge(X, (y - mean) / spread, weights / weights.mean(), np.logspace(-7, 4, 12))
     if not loss.is_quadratic and np.ptp(y):
         rows = as_data(X, y, weights, loss)
-        return _by_loss(loss.scaled_to(rows), rows, ridge.alpha_, batches)
-    linear = mean + spread * np.concatenate(list(map(ridge.predict, batches)))
+        return _by_loss(loss.scaled_to(rows), rows, alpha, batches)
+    linear = mean + spread * np.concatenate([line[0] + batch @ line[1:] for batch in batches])
     return {"linear": linear, "constant": np.full(len(linear), mean)}
 
 
@@ -87,8 +87,8 @@ def _by_loss(loss: Loss, rows: Data, alpha: float, batches: Iterable[Any]) -> Pr
         weights, residuals = np.nan_to_num(working, posinf=0, neginf=0)
         if not (weights := weights * rows.weights).any():
             break
-        ridge = Ridge(alpha).fit(rows.X, output + residuals, weights / weights.mean())
-        step = np.r_[ridge.intercept_, ridge.coef_] - line
+        aim, _ = ridge(rows.X, output + residuals, weights / weights.mean(), np.array([alpha]))
+        step = aim - line
         lines = [line + length * step for length in (0, 0.1, 0.5, 1, 2, 4)]
         losses = np.array([loss.mean(rows, values(one, rows.X)) for one in lines])
         line = lines[losses.argmin()]

@@ -4,7 +4,6 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 from sapwood.data import Data
 from sapwood.losses import IDENTITY, Loss
@@ -63,12 +62,17 @@ def of_classes(
         return Score(measures, shares * ~is_right)
     if is_true.shape[1] == 2:
         is_defined = is_true.any(axis=0).all() and np.isfinite(probabilities).all()
-        arguments = is_true[:, 1], probabilities[:, 1]
-        measures["auc"] = (
-            roc_auc_score(*arguments, sample_weight=shares) if is_defined else math.nan
-        )
+        measures["auc"] = _auc(is_true, probabilities[:, 1], shares) if is_defined else math.nan
     costs = -shares * np.log(np.maximum((probabilities * is_true).sum(axis=1), 1e-15))
     return Score(measures | {"log_loss": costs.mean()}, costs)
+
+
+@np.errstate(invalid="ignore")
+def _auc(is_true: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:
+    """The chance that a row of the second class outranks one of the first. A tie counts half."""
+    ranks = np.unique(scores, return_inverse=True)[1]
+    first, second = (np.bincount(ranks, weights * is_class) for is_class in is_true.T)
+    return float(second @ (np.cumsum(first) - first / 2) / (first.sum() * second.sum()))
 
 
 def model_names(measures: dict[str, float]) -> dict[str, str]:

@@ -10,6 +10,7 @@ import numpy as np
 
 import sapwood
 from sapwood.formula import Formula
+from sapwood.learners.saving import estimator_name
 from sapwood.operators import Operator
 from sapwood.priors.constraints import Constraints
 
@@ -93,10 +94,10 @@ def python_for(
     str
     """
     settings = _changed_settings(model)
-    kinds = {type(value).__name__ for value in [model, *settings.values()]}
+    kinds = {estimator_name(type(value)) for value in [model, *settings.values()]}
     own = f"from sapwood import {', '.join(sorted(kinds & set(sapwood.__all__)))}"
     fitting = [
-        f"model = {call(type(model).__name__, **settings)}",
+        f"model = {call(estimator_name(type(model)), **settings)}",
         f"model.fit(X, y{keywords(given)})",
     ]
     numpy = ["import numpy as np"] * bool(re.search(r"\bnp\.", fitting[0]))

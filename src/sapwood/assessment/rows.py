@@ -3,18 +3,30 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from inspect import signature
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import _safe_indexing, gen_even_slices
-from sklearn.utils.validation import check_consistent_length, has_fit_parameter
 
 from sapwood.data.schema import ORIGIN, Schema, as_pandas, group_column, identifiers
 from sapwood.fitting.given import column_of_experiments
 from sapwood.formula import Formula
 
 _MOST_CELLS = 5_000_000
+
+
+def check_lengths(*parts: Any) -> None:
+    """Those that are not None must have as many rows as each other."""
+    if len({*(lengths := [len(part) for part in parts if part is not None])}) > 1:
+        raise ValueError(f"Found input variables with inconsistent numbers of samples: {lengths}")
+
+
+def take_rows(X: Any, rows: np.ndarray | slice) -> Any:
+    """By position, from a table of any kind."""
+    if isinstance(X := as_pandas(X), pd.DataFrame | pd.Series):
+        return X.iloc[rows]
+    return np.asarray(X, object if isinstance(X, list) else None)[rows]
 
 
 @dataclass(frozen=True)
@@ -29,7 +41,7 @@ class Rows:
     def of(cls, X: Any, y: Any, **given: Any) -> "Rows":
         """What is None is left out, and the rest goes by position."""
         given = {name: values for name, values in given.items() if values is not None}
-        check_consistent_length(X, y, *given.values())
+        check_lengths(X, y, *given.values())
         y = y if isinstance(y, pd.Series) else pd.Series(np.ravel(y))
         return cls(X, y, {name: pd.Series(each).set_axis(y.index) for name, each in given.items()})
 
@@ -60,17 +72,19 @@ class Rows:
 
     def take(self, rows: np.ndarray | slice) -> "Rows":
         given = {name: values.iloc[rows] for name, values in self.given.items()}
-        return Rows(_safe_indexing(self.X, rows), self.y.iloc[rows], given)
+        return Rows(take_rows(self.X, rows), self.y.iloc[rows], given)
 
     def batches(self, model: Any) -> list[slice]:
         """Parts that a fitted model can encode without a copy of a large table."""
         count = math.ceil(len(self) * len(model.result_.model.schema.variables) / _MOST_CELLS)
-        return list(gen_even_slices(len(self), min(count, len(self))))
+        size = math.ceil(len(self) / count)
+        return [slice(start, start + size) for start in range(0, len(self), size)]
 
     def keywords(self, model: Any) -> dict[str, pd.Series]:
         """For an estimator's `fit`. Groups go only to one that has a use for them."""
         groups = None if experiments_of(model) else self.given.get("groups")
-        has_use = groups is not None and has_fit_parameter(model, "groups") and groups.nunique() > 1
+        takes_groups = "groups" in signature(model.fit).parameters
+        has_use = groups is not None and takes_groups and groups.nunique() > 1
         return self.given if has_use else self.amounts
 
 

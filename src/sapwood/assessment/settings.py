@@ -5,12 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
-from scipy.spatial.distance import pdist, squareform
+import scipy
 
 from sapwood.assessment.rows import experiments_of, without_identifiers
-from sapwood.estimators import SymbolicRegressor
 
 _FEWEST_SETTINGS = 5
 _FEW_LEVELS = 10
@@ -78,19 +75,20 @@ def _close_rows(X: pd.DataFrame, sample: pd.DataFrame, columns: np.ndarray) -> n
         return None
     spans = np.ptp(points, axis=0)
     scales = spans * np.std(points / spans, axis=0)  # squares could leave float64's range
-    distances = squareform(pdist(points / scales))
+    distances = scipy.spatial.distance.cdist(points / scales, points / scales)
     nearest = np.sort(distances, axis=1)[:, : largest + 1]
     radii = np.where(nearest[:, 1:] > _GAP * nearest[:, :-1], nearest[:, :-1], 0).max(axis=1)
     if np.mean((distances <= radii[:, None]).sum(axis=0) > 1) < 0.25:
         return None
     # Where settings lie too close to leave a gap, the usual size of a cluster tells.
+    connected_components = scipy.sparse.csgraph.connected_components
     tight, loose = (
         connected_components(distances <= reach[:, None], directed=False)[1]
         for reach in (radii, np.maximum(radii, np.median(radii[radii > 0])))
     )
     clusters = np.where(np.bincount(loose)[loose] <= largest, len(points) + loose, tight)
     rows = _points(X.iloc[:, columns], sample) / scales
-    return clusters[KDTree(points / scales).query(rows)[1]].astype(np.int64)
+    return clusters[scipy.spatial.KDTree(points / scales).query(rows)[1]].astype(np.int64)
 
 
 def _points(X: pd.DataFrame, sample: pd.DataFrame) -> np.ndarray:
@@ -117,7 +115,7 @@ def allow_for_replicates(model: Any, groups: np.ndarray) -> None:
     groups : ndarray
         The `replicates` of its training rows.
     """
-    if not isinstance(model, SymbolicRegressor) or not isinstance(model.loss, str) or model.start:
+    if not hasattr(model, "templates_") or not isinstance(model.loss, str) or model.start:
         return
     if experiments_of(model):
         return

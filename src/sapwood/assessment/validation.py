@@ -1,5 +1,6 @@
 """`assess`: a score from searches that never see the rows that they are scored on."""
 
+import copy
 import math
 import threading
 import warnings
@@ -9,8 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone, is_classifier
-from sklearn.utils.validation import check_consistent_length
 from threadpoolctl import threadpool_limits
 
 from sapwood.assessment.baselines import Predictions, predict, predict_by_baselines
@@ -18,11 +17,12 @@ from sapwood.assessment.holdout import as_labels
 from sapwood.assessment.leaks import leak_warnings
 from sapwood.assessment.outliers import find_outliers, has_inputs
 from sapwood.assessment.plans import Plan, time_column
-from sapwood.assessment.rows import Rows, experiments_of, without_identifiers
+from sapwood.assessment.rows import Rows, check_lengths, experiments_of, without_identifiers
 from sapwood.assessment.scores import Assessment, compare
 from sapwood.assessment.settings import allow_for_replicates, replicates
 from sapwood.formula import Formula
 from sapwood.kernels.threads import Threads, count_threads
+from sapwood.learners.base import predicts_classes
 
 _SECONDS_FOR_FOLDS = 1.0
 
@@ -70,7 +70,7 @@ def assess(
     ValueError
         If a search fails, as when a fold leaves too few rows.
     """
-    X, y, has_classes = pd.DataFrame(X), pd.Series(y), is_classifier(model)
+    X, y, has_classes = pd.DataFrame(X), pd.Series(y), predicts_classes(model)
     by = experiments_of(model)
     X = X.astype({by: "category"}) if by else X  # and so no identifier
     X, identifier = without_identifiers(
@@ -80,7 +80,7 @@ def assess(
     given = {"sample_weight": sample_weight, "exposure": exposure, "sigma": sigma}
     given["groups"] = identifier if groups is None else groups
     rows = Rows.of(X, as_labels(y) if has_classes else y, **given)
-    check_consistent_length(y, time)
+    check_lengths(y, time)
     if groups is None and time is None and not by:
         groups, time = identifier, time_column(X)
     # Classic GP has no budget to share out among folds, and a given formula needs none.
@@ -93,7 +93,7 @@ def assess(
 
     def run(searcher: Any, train: np.ndarray, test: np.ndarray) -> tuple[Predictions, Any]:
         training, scored = rows.take(train), rows.take(test)
-        fitted = clone(searcher).fit(training.X, training.y, **training.keywords(searcher))
+        fitted = _clone(searcher).fit(training.X, training.y, **training.keywords(searcher))
         if settings is not None:
             allow_for_replicates(fitted, settings[train])
         found = {"formula": predict(fitted, scored)}
@@ -111,11 +111,17 @@ def assess(
     scored, blocks = rows.take(positions[order]), plan.blocks[positions[order]]
     is_outlier = find_outliers(models[0], scored, pooled["formula"])
     assessment = compare(models[0], scored, pooled, classes, blocks, is_outlier)
-    used = dict.fromkeys(one.name for each in models for one in each.result_.model.inputs)
+    used = min(([one.name for one in each.result_.model.inputs] for each in models), key=len)
     n_rows = int(has_inputs(models[0], rows).sum())
-    leaks = leak_warnings(rows, assessment.predictions, list(used))
+    leaks = leak_warnings(rows, assessment.predictions, used)
     method = " ".join(filter(None, [_method(model, n_rows, plan), assessment.method]))
     return assessment._replace(verdict=[*leaks, *assessment.verdict], method=method)
+
+
+def _clone(model: Any) -> Any:
+    """Unfitted, and with a random generator of its own."""
+    settings = model.get_params(deep=False)
+    return type(model)(**settings | {"random_state": copy.deepcopy(model.random_state)})
 
 
 def _within(X: pd.DataFrame, by: str) -> pd.DataFrame:
@@ -135,7 +141,7 @@ def _run_folds(model: Any, plan: Plan, run: Callable) -> list[Any]:
         own["effort"] = (settings.get("effort") or 1) / max(count, 2)
     if settings.get("time_limit"):
         own["time_limit"] = model.time_limit / math.ceil(count / at_once)
-    searcher = clone(model).set_params(**{name: own[name] for name in own.keys() & settings})
+    searcher = _clone(model).set_params(**{name: own[name] for name in own.keys() & settings})
     # Both settings hold for the whole process, so they are made outside the threads.
     quiet = warnings.catch_warnings(action="ignore", category=UserWarning)
     with quiet, threadpool_limits(1), Threads(at_once) as threads:

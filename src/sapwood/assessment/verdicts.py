@@ -4,13 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.stats import permutation_test
 
 from sapwood.assessment.measures import Score, model_names
 
 _LEAST_GAIN = 0.01
 _SIGNIFICANCE = 0.05
 _MOST_PAIRS = 128
+_N_PERMUTATIONS = 2000
 _EXACT = 1e-12
 
 
@@ -45,6 +45,9 @@ def _is_clear(costs: np.ndarray, rival: Any, groups: np.ndarray) -> bool:
     gains = gains[gains != 0]
     # Sums of independent groups are still independent, and they keep a long table's test quick.
     gains = np.bincount(np.arange(len(gains)) % _MOST_PAIRS, gains, minlength=2)
-    options = {"permutation_type": "samples", "alternative": "greater", "batch": 100, "rng": 0}
-    test = permutation_test((gains,), np.sum, n_resamples=1999, **options)
-    return test.pvalue <= _SIGNIFICANCE
+    if 2 ** len(gains) <= _N_PERMUTATIONS:
+        is_swapped = np.arange(2 ** len(gains))[:, None] >> np.arange(len(gains)) & 1
+    else:
+        is_swapped = np.random.default_rng(0).integers(2, size=(_N_PERMUTATIONS, len(gains)))
+        is_swapped[0] = 0  # what was observed counts too
+    return np.mean(is_swapped @ gains <= 0) <= _SIGNIFICANCE

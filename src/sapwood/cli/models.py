@@ -1,18 +1,13 @@
-"""From the options of `sapwood fit` to an estimator."""
+"""From the options of `sapwood fit` to a learner."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from sapwood.cli import knowledge
 from sapwood.cli.knowledge import flag
-from sapwood.estimators import (
-    METHODS,
-    FormulaRegressor,
-    GeneticClassifier,
-    GeneticRegressor,
-    SymbolicClassifier,
-    SymbolicRegressor,
-)
+from sapwood.learners.classifier import ClassificationLearner
+from sapwood.learners.given_formula import FormulaLearner
+from sapwood.learners.regressor import RegressionLearner
 from sapwood.tables import Dataset
 from sapwood.tables.names import listed
 
@@ -141,7 +136,7 @@ def _estimator(data: Dataset, has_classes: bool, options: dict[str, Any]) -> Any
         if has_classes:
             raise ValueError("--formula predicts a number, not a class.")
         known = knowledge.constants(data, options)
-        return FormulaRegressor(options["formula"], by=by, random_state=options["seed"], **known)
+        return FormulaLearner(options["formula"], by=by, random_state=options["seed"], **known)
     method = options.get("method", "symbolic")
     settings = {name: options[name] for name in _PASSED_ON if name in options}
     settings |= {"verbose": True, "n_jobs": options["jobs"], "random_state": options["seed"]}
@@ -149,19 +144,21 @@ def _estimator(data: Dataset, has_classes: bool, options: dict[str, Any]) -> Any
         _refuse_others(options, _FOR_EVERY_METHOD, "is only for --method symbolic.")
         if has_classes and (count := data.y.nunique()) > 2:
             raise ValueError(f"--method {method} takes two classes, not {count}. Leave it out.")
+        from sapwood.estimators import METHODS, GeneticClassifier, GeneticRegressor  # slow
+
         kind = GeneticClassifier if has_classes else GeneticRegressor
         return kind(**METHODS[method], **settings)
     settings["constraints"] = knowledge.constraints(data, options)
     if not has_classes:
         settings |= {"by": by} if by else {}
-        return SymbolicRegressor(**settings, units=knowledge.units(data, options))
+        return RegressionLearner(**settings, units=knowledge.units(data, options))
     hint = " To predict the target as a number, add --task regression." * (data.y.dtype.kind == "f")
     _refuse_others(options, _FOR_CLASSES, f"does not apply to classes.{hint}")
     if settings.pop("loss", "log") != "log":
         raise ValueError(
             f"--loss for classes is log, or with --method gp or bs, zero_one or hinge.{hint}"
         )
-    return SymbolicClassifier(**settings)
+    return ClassificationLearner(**settings)
 
 
 def _refuse_others(options: dict[str, Any], allowed: Sequence[str], why: str) -> None:

@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 from click.core import ParameterSource
-from sklearn.base import is_classifier
 
 from sapwood.assessment.recipes import call, keywords, python_for
 from sapwood.assessment.rows import Rows
+from sapwood.learners.base import predicts_classes
 
 # What `fit` and `assess` call the column of each role.
 KEYWORDS = {
@@ -28,7 +28,7 @@ def python(model: Any, rows: Rows, file: str, reading: dict[str, Any], seed: int
     after = ["allow_for_replicates(model, replicates(X))"]
     if hasattr(model, "formula") or "by" in reading.get("roles", ()):
         names, after = "assess", []
-    if is_classifier(model):
+    if predicts_classes(model):
         names, y, after = "as_labels, assess", "as_labels(data.y)", []
     imports = [
         f"from sapwood.assessment import {names}",

@@ -215,7 +215,7 @@ def _search(
                         raise
             return model.fit(X, y, **more), False
         except KeyboardInterrupt:
-            if not model.__sklearn_is_fitted__():
+            if not hasattr(model, "result_"):
                 _say("Interrupted before any formula was found.")
                 raise click.exceptions.Exit(_INTERRUPTED) from None
             _say("Interrupted. This is the best formula so far.")

@@ -4,9 +4,9 @@ from sapwood.estimators.classifier import SymbolicClassifier
 from sapwood.estimators.features import SymbolicFeatures
 from sapwood.estimators.genetic import METHODS, GeneticClassifier, GeneticRegressor
 from sapwood.estimators.given_formula import FormulaRegressor
+from sapwood.estimators.loading import load
 from sapwood.estimators.ode import SymbolicODE
 from sapwood.estimators.regressor import SymbolicRegressor
-from sapwood.estimators.saving import load
 
 __all__ = [
     "METHODS",

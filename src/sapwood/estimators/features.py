@@ -14,9 +14,9 @@ from sapwood._util.checks import check_choice, check_integer
 from sapwood.estimators.base import FORMULAS, FormulaEstimator, ShownAsFormulas, check_weights
 from sapwood.estimators.classifier import SymbolicClassifier
 from sapwood.estimators.regressor import SymbolicRegressor
-from sapwood.estimators.searching import DEFAULT_OPERATORS
 from sapwood.formula import Formula
 from sapwood.formula.postfix import substitute
+from sapwood.learners.searching import DEFAULT_OPERATORS
 from sapwood.model import Candidate, Generation, Model, Result
 from sapwood.operators import Operators, find_operators
 from sapwood.priors.constraints import Constraints

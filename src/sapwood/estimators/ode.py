@@ -16,8 +16,8 @@ from sapwood.dynamics.run import discover
 from sapwood.dynamics.states import grid_for, schema_of, units_of_rate
 from sapwood.dynamics.system import Dynamics, Rates
 from sapwood.dynamics.trajectories import Trajectories
-from sapwood.estimators.base import ShownAsFormulas
-from sapwood.estimators.searching import SearchEstimator, as_table
+from sapwood.estimators.base import FormulaEstimator, ShownAsFormulas
+from sapwood.learners.searching import SearchLearner, as_table
 from sapwood.losses.regression import Squared
 from sapwood.model import Candidate, Generation, Result
 from sapwood.operators import Operators
@@ -28,7 +28,7 @@ from sapwood.search.options import Options
 SMOOTH_OPERATORS = "+ - * / square sqrt pow exp log sin cos tanh"
 
 
-class SymbolicODE(ShownAsFormulas, SearchEstimator):
+class SymbolicODE(ShownAsFormulas, FormulaEstimator, SearchLearner):
     """Finds the differential equations that measured trajectories follow.
 
     Parameters
@@ -121,7 +121,7 @@ class SymbolicODE(ShownAsFormulas, SearchEstimator):
     def check_parameters(self) -> None:
         given: Any = self.constraints
         for one in [*given.values(), None] if isinstance(given, Mapping) else [given]:
-            SearchEstimator.check_parameters(self._with(one))
+            SearchLearner.check_parameters(self._with(one))
         if self.order not in ("auto", 1, 2):
             raise ValueError(f'order must be "auto", 1 or 2, not {self.order!r}.')
         if not isinstance(self.units, Units | None):

@@ -9,7 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import Formatter, LogFormatter, LogLocator, ScalarFormatter
-from sklearn.utils import _safe_indexing
+
+from sapwood.assessment.rows import take_rows
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ["#333333", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
@@ -185,7 +186,7 @@ def thinned(X: Any, y: Any, most: int = MOST_DOTS) -> tuple[Any, np.ndarray]:
     if len(y) <= most:
         return X, y
     rows = np.sort(np.random.default_rng(0).choice(len(y), most, replace=False))
-    return _safe_indexing(X, rows), y[rows]
+    return take_rows(X, rows), y[rows]
 
 
 def add_dots(ax: Axes, x: np.ndarray, y: np.ndarray, colour: str, **options: Any) -> Any:

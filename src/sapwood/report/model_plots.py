@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from sklearn.base import is_classifier
 
+from sapwood.learners.base import predicts_classes
 from sapwood.report.figures import (
     BLUE,
     GREY,
@@ -53,7 +53,7 @@ class Outcomes(NamedTuple):
     @classmethod
     def of(cls, model: Any, X: Any, y: Any) -> "Outcomes":
         """Predict these rows; of a regressor's, only as many as can be drawn."""
-        X, y = (X, np.ravel(y)) if is_classifier(model) else thinned(X, y)
+        X, y = (X, np.ravel(y)) if predicts_classes(model) else thinned(X, y)
         probabilities = model.predict_proba(X) if hasattr(model, "predict_proba") else None
         return cls(y, model.predict(X), probabilities)
 

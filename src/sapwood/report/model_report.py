@@ -11,15 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
-from sklearn import config_context
-from sklearn.base import is_classifier
-from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 import sapwood
 from sapwood._util.files import write_text
 from sapwood.assessment import Assessment, Baselines, Split
 from sapwood.assessment.recipes import python_for
-from sapwood.assessment.rows import Rows
+from sapwood.assessment.rows import Rows, check_lengths
 from sapwood.assessment.summaries import (
     as_rows,
     errors_of,
@@ -32,6 +29,7 @@ from sapwood.assessment.summaries import (
 from sapwood.fitting.intervals import BootstrapIntervals
 from sapwood.formula.export import export
 from sapwood.kernels.threads import one_blas_thread
+from sapwood.learners.base import predicts_classes
 from sapwood.model import Result
 from sapwood.report import model_plots as plots
 from sapwood.report.curves import MOST_PANELS, Curves
@@ -104,12 +102,12 @@ def write_report(
     Path
         The file that was written.
     """
-    check_is_fitted(model)
+    model._check_fitted()
     if (X_test is None) != (y_test is None):
         raise ValueError("Give both X_test and y_test, or neither.")
     rows = Rows.of(X, y, sample_weight=sample_weight, exposure=exposure, sigma=sigma)
     if y_test is not None:
-        check_consistent_length(X_test, y_test)
+        check_lengths(X_test, y_test)
     split, target = Split(X, rows.target, X_test, y_test), plots.name_of(rows.target)
     result: Result = model.result_
     choice, has_front, classes = result.choice, hasattr(model, "front_"), result.model.labels
@@ -125,10 +123,9 @@ def write_report(
             "templates": [t for t in templates if t["model"] == one],
             "undrawn": [name for name in columns_used(one) if name not in effects],
         }
-        with config_context(assume_finite=True):  # `Baselines` has checked the scored rows' cells
-            given = assessment if row == choice else None
-            own["assessment"] = given or baselines.assess(member)
-            own["plots"] = _fit_plots(member, split, row, given)
+        given = assessment if row == choice else None
+        own["assessment"] = given or baselines.assess(member)
+        own["plots"] = _fit_plots(member, split, row, given)
         shown.append(own | _formula(result, row, target))
     page = render_page(
         "model.html",
@@ -208,7 +205,7 @@ def _fit_plots(member: Any, split: Split, row: int, given: Assessment | None) ->
     sets, target = plots.outcomes_by_set(member, *split), plots.name_of(split.y)
     if given and given.predictions is not None:
         sets["held out"] = plots.Outcomes.read(given.predictions)
-    if is_classifier(member):
+    if predicts_classes(member):
         scored = sets.get("held out", sets["training"])
         figures = {"Confusion matrix": plots.draw_confusion(scored, member.classes_)}
         if scored.probabilities is not None:

@@ -11,9 +11,9 @@ from sapwood.data import Data, Schema
 from sapwood.data.encodings import Lookup, Missing, Number
 from sapwood.data.inputs import Input
 from sapwood.data.schema import as_pandas
-from sapwood.estimators.named_constants import NamedConstants, experiments_in, weights_of
-from sapwood.estimators.regression_settings import RegressionSettings
 from sapwood.fitting.estimates import Experiments
+from sapwood.learners.named_constants import NamedConstants, experiments_in, weights_of
+from sapwood.learners.regression_settings import RegressionSettings
 from sapwood.priors.constraints import Constraints
 from sapwood.search.experiments import search_experiments
 

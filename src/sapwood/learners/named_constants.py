@@ -7,14 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
 from sapwood._util.checks import check_integer
 from sapwood.data import Data
 from sapwood.data.encodings import Number, find_labels
 from sapwood.data.schema import as_pandas
-from sapwood.estimators.base import check_weights
-from sapwood.estimators.inference import Inference, correlation_in
 from sapwood.fitting.blocks import Blocks
 from sapwood.fitting.estimates import Estimates, Experiments
 from sapwood.fitting.fitted_forms import estimates_in, with_estimates
@@ -22,6 +19,8 @@ from sapwood.fitting.form_intervals import ClassicalIntervals
 from sapwood.fitting.intervals import CurveIntervals
 from sapwood.fitting.new_experiments import with_experiments
 from sapwood.kernels.threads import one_blas_thread
+from sapwood.learners.base import check_weights
+from sapwood.learners.inference import Inference, correlation_in
 from sapwood.losses.regression import Squared
 from sapwood.model import Result
 
@@ -180,7 +179,7 @@ class NamedConstants(Inference):
         -------
         self
         """
-        check_is_fitted(self)
+        self._check_fitted()
         result, found, X = self.result_, self._estimates, as_pandas(X)
         if found is None or found.experiments.by is None:
             raise ValueError("add_experiments is for a model that was fitted with by.")

@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
 from sapwood._util.checks import check_integer, check_number
 from sapwood.data.encodings import Number
 from sapwood.data.schema import as_pandas
-from sapwood.estimators.base import FormulaEstimator
 from sapwood.fitting.correlation import Correlation
 from sapwood.fitting.design import most_telling, rivals_of, settings_within
 from sapwood.fitting.intervals import CurveIntervals
 from sapwood.fitting.inversion import solve_for
+from sapwood.learners.base import Learner
 from sapwood.model import Result
 
 
@@ -23,7 +22,7 @@ def correlation_in(result: Result) -> Correlation:
     return Correlation(*result.details.get("correlation", ()))
 
 
-class Inference(FormulaEstimator):
+class Inference(Learner):
     def intervals(self, X: Any, y: Any) -> CurveIntervals:
         raise NotImplementedError
 
@@ -66,7 +65,7 @@ class Inference(FormulaEstimator):
             sought in the training range, or failing that up to 1,000 ranges out. `value` is
             NaN if there is none, and an end is infinite if the data sets no limit.
         """
-        check_is_fitted(self)
+        self._check_fitted()
         check_number("level", level, 0, 1, exclusive=True)
         model, schema = self.result_.model, self.result_.model.schema
         column = 0 if column == "x" and schema.columns == ("x0",) else column
@@ -148,7 +147,7 @@ class Inference(FormulaEstimator):
             The inputs, the `prediction`, and the `spread` of the curves as a standard deviation.
             A row that comes twice is worth measuring twice.
         """
-        check_is_fitted(self)
+        self._check_fitted()
         check_integer("n", n, 1, 10_000)
         intervals, schema = self.intervals(X, y, **options), self.result_.model.schema
         rivals = rivals_of(self.result_, intervals.degrees_of_freedom)

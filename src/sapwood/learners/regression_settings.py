@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from sapwood.data import Data, Schema
-from sapwood.estimators.base import check_weights
-from sapwood.estimators.searching import SearchEstimator
 from sapwood.fitting.structure import Structure, structure_among
 from sapwood.fitting.templates import read_template
 from sapwood.formula import Formula
+from sapwood.learners.base import check_weights
+from sapwood.learners.searching import SearchLearner
 from sapwood.losses import Loss, find_loss
 from sapwood.model import Result
 from sapwood.operators import PROTECTED
@@ -18,7 +18,7 @@ from sapwood.search.options import Options
 from sapwood.search.structure import structure_task
 
 
-class RegressionSettings(SearchEstimator):
+class RegressionSettings(SearchLearner):
     loss: Any
     quantile: float
     tweedie_power: float

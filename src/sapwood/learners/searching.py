@@ -2,17 +2,14 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
 from sapwood._util.checks import check_integer, check_number
 from sapwood.data import Data, Schema
-from sapwood.estimators.base import FormulaEstimator, check_weights, group_numbers
+from sapwood.learners.base import File, Learner, check_weights, group_numbers
 from sapwood.losses import Loss
 from sapwood.model import Candidate, Result
 from sapwood.operators import PROTECTED, find_operators
@@ -23,10 +20,8 @@ from sapwood.search.run import search
 DEFAULT_OPERATORS = "+ - * / square sqrt pow exp log sin cos tanh asin min max"
 LARGEST_SIZE = 200
 
-File = str | PathLike[str]
 
-
-class SearchEstimator(FormulaEstimator):
+class SearchLearner(Learner):
     operators: Any
     max_size: int
     effort: float | None
@@ -83,19 +78,6 @@ class SearchEstimator(FormulaEstimator):
         sizes, budget = (int(self.max_size), int(self.n_islands)), (self.effort, self.time_limit)
         return Options(operators, loss, *sizes, constraints, *budget, self.n_jobs)
 
-    def _stopped_search(self) -> Result:
-        check_is_fitted(self)
-        if self.result_.progress is None:
-            raise ValueError("There is nothing to resume: this model's search ran to its end.")
-        return self.result_
-
-    def _check_fit(self, checkpoint: File | None) -> None:
-        self.check_parameters()
-        if not isinstance(checkpoint, str | PathLike | None):
-            raise ValueError(f"checkpoint must be a file's path or None, not {checkpoint!r}.")
-        if checkpoint is not None and not Path(checkpoint).expanduser().parent.is_dir():
-            raise ValueError(f"checkpoint: there is no folder {Path(checkpoint).parent}.")
-
     def _search(
         self,
         data: Data,
@@ -116,10 +98,7 @@ class SearchEstimator(FormulaEstimator):
                 for given in (sample_weight, exposure)
             )
             if checkpoint is not None and (was_stopped := was_stopped or bool(result.progress)):
-                try:
-                    self.save(checkpoint)
-                except (OSError, ValueError) as error:  # no reason to lose the search as well
-                    warnings.warn(f"No checkpoint was written: {error}", stacklevel=2)
+                self._write_checkpoint(checkpoint)
 
         more |= {"follow": self._follow, "keep": keep, "keeps_often": checkpoint is not None}
         rows = self._weighted(*as_rates(data, sample_weight, exposure))
@@ -130,7 +109,7 @@ class SearchEstimator(FormulaEstimator):
 
     def _training_rows(self, X: Any, y: Any, sample_weight: Any, exposure: Any) -> tuple[Data, Any]:
         """In the user's order, and the fit's weights and exposures unless others are given."""
-        check_is_fitted(self)
+        self._check_fitted()
         data, weights = self._data(X, y, self.result_.model.schema), sample_weight
         if exposure is None and len(self._exposure) == len(data.y):
             exposure = self._exposure
@@ -164,7 +143,7 @@ class SearchEstimator(FormulaEstimator):
         -------
         self
         """
-        check_is_fitted(self)
+        self._check_fitted()
         self._expose(self.result_.choose(row))
         return self
 
