@@ -50,4 +50,4 @@ def _is_clear(costs: np.ndarray, rival: Any, groups: np.ndarray) -> bool:
     else:
         is_swapped = np.random.default_rng(0).integers(2, size=(_N_PERMUTATIONS, len(gains)))
         is_swapped[0] = 0  # what was observed counts too
-    return np.mean(is_swapped @ gains <= 0) <= _SIGNIFICANCE
+    return bool(np.mean(is_swapped @ gains <= 0) <= _SIGNIFICANCE)

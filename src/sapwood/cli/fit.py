@@ -1,6 +1,7 @@
 """`sapwood fit` and its options. Results go to stdout, and messages to stderr."""
 
 import csv
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -108,6 +109,8 @@ def _columns(name: str, help: str) -> Callable:
 def fit(file: str, target: str, **options: Any) -> None:
     """Find a formula for one column of FILE, and score it on rows that a search never saw."""
     check_destinations(Path(file), out=options["out"], report=options["report"])
+    # A search limits the linear algebra libraries that it finds, but SciPy's may load later.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
     from sapwood.tables import load_dataset
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from sapwood.data import Data
 from sapwood.fitting.constants import best_stretch, damped_step, levenberg_marquardt
@@ -50,7 +50,7 @@ class Blocks:
     @cached_property
     def _members(self) -> Any:
         rows = np.arange(len(self.codes))
-        return sparse.csr_array((np.ones(len(rows)), (self.codes, rows)))
+        return scipy.sparse.csr_array((np.ones(len(rows)), (self.codes, rows)))
 
     def sums(self, terms: np.ndarray) -> np.ndarray:
         """Over the rows of each experiment."""

@@ -1,7 +1,7 @@
 """Moving a formula's constants as little as its conditions need."""
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 from sapwood.data import Data
 from sapwood.fitting.constants import Fit, linearise, with_values
@@ -54,6 +54,7 @@ def _least_squares(fit: Fit, slopes: np.ndarray, least: np.ndarray) -> np.ndarra
     if not np.isfinite(dual).all():
         return np.full(len(lengths), np.nan)
     residual = (
-        dual @ nnls(dual, np.eye(len(dual))[-1], maxiter=50 * len(least))[0] - np.eye(len(dual))[-1]
+        dual @ scipy.optimize.nnls(dual, np.eye(len(dual))[-1], maxiter=50 * len(least))[0]
+        - np.eye(len(dual))[-1]
     )
     return whitening @ (-unit * residual[:-1] / residual[-1])

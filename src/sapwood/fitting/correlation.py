@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, linalg, stats
+import scipy
 
 from sapwood.data import Data
 from sapwood.data.encodings import Elapsed
@@ -54,12 +54,12 @@ class Correlation(NamedTuple):
         """Half the width that the drift alone gives an interval."""
         distances = np.abs(times - times.clip(self.first, self.last))
         variances = np.maximum(self.walk * distances, self.slope * distances**2)
-        return stats.t.ppf((1 + level) / 2, _LEAST_FREEDOM) * np.sqrt(variances)
+        return scipy.stats.t.ppf((1 + level) / 2, _LEAST_FREEDOM) * np.sqrt(variances)
 
     def widening(self, level: float, freedom: float) -> float:
         """The rows count as fewer, so the noise level is less sure too."""
         fewer = max(freedom / self.inflation, min(freedom, _LEAST_FREEDOM))
-        wide, usual = stats.t.ppf((1 + level) / 2, [fewer, freedom])
+        wide, usual = scipy.stats.t.ppf((1 + level) / 2, [fewer, freedom])
         return math.sqrt(self.inflation) * wide / usual if self.order else 1.0
 
     def notes(self) -> list[str]:
@@ -138,7 +138,9 @@ def _orders(data: Data) -> Iterator[tuple[str, np.ndarray]]:
 def _long_run_ratio(series: np.ndarray) -> float:
     """By Geyer's initial positive sequence, or by an AR(1) process if that gives more."""
     n = len(series)
-    lags = fft.irfft(np.abs(fft.rfft(series, 2 * n)) ** 2)[: n - n % 2] / (series @ series)
+    lags = scipy.fft.irfft(np.abs(scipy.fft.rfft(series, 2 * n)) ** 2)[: n - n % 2] / (
+        series @ series
+    )
     sums = lags.reshape(-1, 2).sum(axis=1)
     first = min(lags[1] + (1 + 3 * lags[1]) / n, 0.999)  # with Kendall's correction for its bias
     return max(2 * sums[np.cumprod(sums > 0) > 0].sum() - 1, (1 + first) / (1 - first))
@@ -149,7 +151,7 @@ def _drift(
 ) -> list[float]:
     """A fit absorbs slow drift. That shows when a fit of the early rows misses the later ones."""
     weighted = jacobian * roots[:, None]
-    basis, rates = linalg.orth(weighted / column_lengths(weighted), 1e-9), []
+    basis, rates = scipy.linalg.orth(weighted / column_lengths(weighted), 1e-9), []
     for cut in (int(share * len(times)) for share in _CUTS):
         shift = np.linalg.lstsq(basis[:cut], (errors * roots)[:cut], _LEAST_SEEN)[0]
         squares = np.square(errors - basis @ shift / roots)

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 from pandas.api.types import is_numeric_dtype
-from scipy import stats
 
 from sapwood.data.encodings import Lookup, as_series, find_labels
 from sapwood.data.labels import distinct_texts, label_key, tidy
@@ -25,7 +25,7 @@ _UNLIKELY = 1e-3
 
 
 def notes_on_sigma(chi_square: float, freedom: float) -> Iterator[str]:
-    if stats.chi2.sf(chi_square, freedom) < _UNLIKELY:
+    if scipy.stats.chi2.sf(chi_square, freedom) < _UNLIKELY:
         yield (
             f"The errors are {math.sqrt(chi_square / freedom):.2g} times as large as sigma says. "
             "Either the formula misses something, or sigma is too small."

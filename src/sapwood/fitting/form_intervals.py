@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from sapwood.fitting.blocks import Blocks
 from sapwood.fitting.correlation import Correlation
@@ -60,7 +60,7 @@ class ClassicalIntervals(CurveIntervals):
 
     def _multiple(self, level: float) -> float:
         freedom = np.inf if self.estimates.has_sigma else self.estimates.freedom
-        return float(stats.t.ppf((1 + level) / 2, freedom))
+        return float(scipy.stats.t.ppf((1 + level) / 2, freedom))
 
     def _ends(self, level: float) -> tuple[Any, Any]:
         half = self._multiple(level) * self.widening(level) * self.table["standard_error"]

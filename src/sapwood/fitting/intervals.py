@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from sapwood._util.checks import check_number
 from sapwood.data import Data
@@ -56,7 +56,7 @@ class Intervals:
         return repr(self.constants())
 
     def _ends(self, level: float) -> tuple[Any, Any]:
-        half = stats.norm.ppf((1 + level) / 2) * self.table["standard_error"]
+        half = scipy.stats.norm.ppf((1 + level) / 2) * self.table["standard_error"]
         return self.table["value"] - half, self.table["value"] + half
 
     def constants(self, level: float = 0.95) -> pd.DataFrame:
@@ -168,7 +168,7 @@ class BootstrapIntervals(CurveIntervals):
 
     def _quantiles(self, level: float) -> tuple[float, float]:
         """Widened as Student's t widens a normal interval: the noise level is only estimated."""
-        tail = float(stats.norm.cdf(stats.t.ppf((1 - level) / 2, self.freedom)))
+        tail = float(scipy.stats.norm.cdf(scipy.stats.t.ppf((1 - level) / 2, self.freedom)))
         return tail, 1 - tail
 
     def _ends(self, level: float) -> tuple[Any, Any]:

@@ -11,9 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.optimize import isotonic_regression
-from scipy.sparse.linalg import LinearOperator, cg
+import scipy
 
 from sapwood.data import Data
 from sapwood.data.encodings import Lookup
@@ -113,14 +111,14 @@ def solve(
 ) -> tuple[np.ndarray, list[Posterior]]:
     """The step in the `coefficients` of `dense`, and the tables' values, that fit the errors."""
     priors, n_dense = [_prior(table, errors) for table in tables], dense.shape[1]
-    blocks = [sparse.csr_array((len(errors), 0))]
+    blocks = [scipy.sparse.csr_array((len(errors), 0))]
     for table, prior in zip(tables, priors, strict=True):
         rows = np.flatnonzero(table.codes >= 0)
         shape = len(errors), len(table.values)
-        block = sparse.csr_array((table.slopes[rows], (rows, table.codes[rows])), shape)
+        block = scipy.sparse.csr_array((table.slopes[rows], (rows, table.codes[rows])), shape)
         errors = errors - block @ (prior.means - table.values)
         blocks.append(block * math.sqrt(prior.variance))
-    design = sparse.hstack(blocks, "csr")
+    design = scipy.sparse.hstack(blocks, "csr")
     lengths = np.linalg.norm(dense, axis=0) + 1e-300
     pull = np.pad(ridge * coefficients / lengths, (0, design.shape[1]))
     dense, ridge = dense / lengths, ridge / lengths / lengths + 1e-13
@@ -132,15 +130,17 @@ def solve(
         return np.append(values @ dense, transposed @ values)
 
     shape = len(penalties), len(penalties)
-    normal = LinearOperator(
+    normal = scipy.sparse.linalg.LinearOperator(
         shape,
         lambda x: products(dense @ x[:n_dense] + design @ x[n_dense:]) + penalties * x,
         dtype=float,
     )
-    blockwise = LinearOperator(
+    blockwise = scipy.sparse.linalg.LinearOperator(
         shape, lambda x: np.append(inverse @ x[:n_dense], x[n_dense:] / diagonal), dtype=float
     )
-    found = cg(normal, products(errors) - pull, rtol=1e-9, maxiter=40, M=blockwise)[0]
+    found = scipy.sparse.linalg.cg(
+        normal, products(errors) - pull, rtol=1e-9, maxiter=40, M=blockwise
+    )[0]
     parts = np.split(found, np.cumsum([n_dense, *(len(table.values) for table in tables)]))
     return parts[0] / lengths, [
         one._replace(values=one.means + math.sqrt(one.variance) * part)
@@ -152,7 +152,9 @@ def rising(values: np.ndarray, precisions: np.ndarray, lookup: Lookup) -> np.nda
     """The nearest values that never fall in the labels' order. A missing label is left be."""
     count = len(values) - (lookup.labels[-1] is None)
     weights = precisions[:count] + 1e-9 * precisions.max()
-    return np.append(isotonic_regression(values[:count], weights=weights).x, values[count:])
+    return np.append(
+        scipy.optimize.isotonic_regression(values[:count], weights=weights).x, values[count:]
+    )
 
 
 def shortest(value: float, slack: float) -> float:

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.linalg import cho_factor, cho_solve
+import scipy
 
 from sapwood.formula import Formula
 from sapwood.model.model import class_scores, log_probabilities
@@ -121,8 +120,8 @@ def fit(model: Softmax, design: Design, bias: float = 0.0, n_steps: int = 12) ->
         gradient = (misses @ design.terms.T)[model.classes, model.terms] - prior * model.weights
         curvature = information(slopes, model.classes, probabilities, design.weights)
         curvature += np.diag(prior + 1e-12 * curvature.diagonal())
-        factor = cho_factor(curvature, check_finite=False)
-        covariance = cho_solve(factor, np.eye(len(prior)), check_finite=False)
+        factor = scipy.linalg.cho_factor(curvature, check_finite=False)
+        covariance = scipy.linalg.cho_solve(factor, np.eye(len(prior)), check_finite=False)
         step = covariance @ gradient
         before = prior @ model.weights**2 / 2 - np.vdot(is_own * design.weights, logs)
         for share in 0.3 ** np.arange(8):
@@ -167,7 +166,7 @@ def left_out_loss(
     leverage = np.minimum(variance * miss * (1 - miss), 0.95)
     shift, dependence = variance * miss / (1 - leverage), 1.0
     if groups is not None:
-        members = sparse.csr_array((np.ones(len(rows)), (rows, groups)))
+        members = scipy.sparse.csr_array((np.ones(len(rows)), (rows, groups)))
         pulls = fitted.covariance @ ((slopes * (shares * miss)) @ members)
         together = np.einsum("ij,ij->j", pulls[:, groups], slopes)
         together /= 1 - np.minimum(leverage @ members / 2, 0.8)[groups]

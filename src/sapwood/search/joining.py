@@ -10,7 +10,7 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import entr
+import scipy
 
 from sapwood.fitting import softmax
 from sapwood.fitting.softmax import Design, Softmax, SoftmaxFit
@@ -131,7 +131,9 @@ class Joiner:
         """A fit with fewer and fewer weights, from when it is within the limit on size."""
         criterion, n_rows = self._options.criterion, design.weights.sum()
         rarest = np.bincount(design.labels, design.weights).min() / n_rows
-        entropy = (self._n_classes - 1) * (entr(rarest) + entr(1 - rarest))
+        entropy = (self._n_classes - 1) * (
+            scipy.special.entr(rarest) + scipy.special.entr(1 - rarest)
+        )
         n_columns, n_in_table = len(self.columns.terms), len(self._terms.columns)
         codes = np.reshape([term.code for term in terms[n_columns:]], (-1, 2))
         charges = (self._terms.charge(term.variables) * 2 for term in terms)

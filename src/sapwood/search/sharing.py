@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from sapwood.data import Data
 from sapwood.fitting.blocks import Blocks, FormFit
@@ -105,7 +105,8 @@ class Sharing:
                 break
             loose = self._with(best, varies)
             ratio = (best.fit.loss / (loose.fit.loss + EXACT) - 1) * freedom / (self._count - 1)
-            values, chance = loose.fit.values[:, at], stats.f.sf(ratio, self._count - 1, freedom)
+            values = loose.fit.values[:, at]
+            chance = scipy.stats.f.sf(ratio, self._count - 1, freedom)
             is_close = values.std(ddof=1) < _MARGIN * abs(values.mean())
             if not is_close and chance < _POOLING_LEVEL and loose.score < math.inf:
                 best = loose
