@@ -285,7 +285,7 @@ def test_ctrl_c_while_the_result_is_being_kept_loses_nothing(written, tmp_path, 
         return pressed
 
     for step in steps:
-        owner = selection if step == "finalise" else sapwood.RegressionLearner
+        owner = selection if step == "finalise" else Learner
         monkeypatch.setattr(owner, step, with_presses(getattr(owner, step)))
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
     try:

@@ -48,6 +48,6 @@ def _is_clear(costs: np.ndarray, rival: Any, groups: np.ndarray) -> bool:
     if 2 ** len(gains) <= _N_PERMUTATIONS:
         is_swapped = np.arange(2 ** len(gains))[:, None] >> np.arange(len(gains)) & 1
     else:
-        is_swapped = np.random.default_rng(0).integers(2, size=(_N_PERMUTATIONS, len(gains)))
+        is_swapped = np.random.default_rng(0).integers(0, 2, (_N_PERMUTATIONS, len(gains)), bool)
         is_swapped[0] = 0  # what was observed counts too
-    return bool(np.mean(is_swapped @ gains <= 0) <= _SIGNIFICANCE)
+    return bool(np.mean(np.einsum("ij,j", is_swapped, gains) <= 0) <= _SIGNIFICANCE)
