@@ -159,3 +159,19 @@ def test_a_warm_start_takes_new_labels():
     model = SymbolicRegressor(warm_start=True, **QUICK).fit(X, X.x + effect)
     X, effect, _ = cities(300, 25)
     assert model.fit(X, X.x + effect).score(X, X.x + effect) > 0.999
+
+
+@pytest.mark.parametrize("kind", [SymbolicRegressor, SymbolicClassifier])
+def test_a_required_column_of_labels_is_used_even_with_no_effect(kind):
+    X, _, noise = cities(300, 12)
+    y = 2 * X.x + 0.2 * noise
+    model = kind(effort=0.03, random_state=0, constraints=Constraints(required=["city"]))
+    found = model.fit(X, y if kind is SymbolicRegressor else y > 4).result_.model
+    assert found.variables == {"x", "effect[city]"}
+    assert 0 < np.ptp(found.schema.encodings["effect[city]"].values) < 2
+
+
+def test_a_target_of_two_values_can_be_an_exact_lookup():
+    X = pd.DataFrame({"day": pd.date_range("2021-03-01", periods=70)})
+    y = 8.0 * (X.day.dt.day_of_week > 4)
+    np.testing.assert_allclose(SymbolicRegressor(**QUICK).fit(X, y).predict(X), y, atol=1e-6)

@@ -177,7 +177,7 @@ def levenberg_marquardt(
 
 
 def fit_constants(
-    nodes: Sequence[Node], free: list[int], data: Data, loss: Loss, n_steps: int = 30
+    nodes: Sequence[Node], free: list[int], data: Data, loss: Loss, n_steps: int = 30, tolerance: float = 1e-6
 ) -> Fit:
     """Those at these positions, with the rows reweighted at each step to follow the loss."""
 
@@ -195,4 +195,4 @@ def fit_constants(
         return damped_step(fit.jacobian, fit.errors, damping)
 
     first = linearise(nodes, free, data, loss)
-    return levenberg_marquardt(first, step_from, after, n_steps if free else 0)
+    return levenberg_marquardt(first, step_from, after, n_steps if free else 0, tolerance)

@@ -1,6 +1,6 @@
 """The lookups that a search starts with: labels' effects in an additive model of all columns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +21,7 @@ _MOST_KNOTS = 3
 _COST_OF_FACTORS = 0.03  # nats for each row. Where terms fit about as well, they are easier to read
 
 
-def first_encodings(data: Data, loss: Loss, trends: Mapping[str, int] = {}) -> dict[str, Encoding]:
+def first_encodings(data: Data, loss: Loss, trends: Mapping[str, int] = {}, required: Collection[str] = ()) -> dict[str, Encoding]:
     """The same, whatever the schema holds from an earlier fit. A missing number is the median."""
     fills: dict[str, Encoding] = {}
     for name in set(data.schema.fitted) - set(data.schema.lookups):
@@ -34,16 +34,16 @@ def first_encodings(data: Data, loss: Loss, trends: Mapping[str, int] = {}) -> d
     rows = data.take(np.random.default_rng(0).permutation(len(data.y))[:_MOST_ROWS])
     if data.schema.classes is None and loss.link is not LOG:  # an outlier would swamp all effects
         rows = rows.take(outlyingness(rows) == 1)
-    return fills | _first_lookups(rows.with_encodings(fills), loss, trends, len(data.y))
+    return fills | _first_lookups(rows.with_encodings(fills), loss, trends, required, len(data.y))
 
 
 def _first_lookups(
-    rows: Data, loss: Loss, trends: Mapping[str, int], n_rows: int
+    rows: Data, loss: Loss, trends: Mapping[str, int], required: Collection[str], n_rows: int
 ) -> dict[str, Lookup]:
     """They are factors around 1 where that fits better. One with a trend rises with its labels."""
     basis, lookups = _basis(rows), dict[str, Lookup]()
     for own, targets in _targets(rows, rows.schema.lookups, loss):
-        fits = (_additive_model(rows, basis, own, *target) for target in targets)
+        fits = (_additive_model(rows, basis, own, required, *target) for target in targets)
         _, posteriors, are_factors = min(fits, key=lambda fit: fit[0])
         for name, posterior in zip(own, posteriors, strict=False):
             lookup: Any = rows.schema.encodings[name]
@@ -55,7 +55,7 @@ def _first_lookups(
                 values, errors = np.exp(values), errors * np.exp(values[:-1])
             charge = posterior.charge / n_rows
             lookup = replace(lookup, values=tuple(values[:-1]), default=values[-1], charge=charge)
-            lookups[name] = merged(lookup, errors / 4)
+            lookups[name] = merged(lookup, errors / 4, name in required)
     return lookups
 
 
@@ -96,13 +96,13 @@ def _basis(rows: Data) -> np.ndarray:
 
 
 def _additive_model(
-    rows: Data, basis: np.ndarray, names: Sequence[str], y: np.ndarray, link: str
+    rows: Data, basis: np.ndarray, names: Sequence[str], required: Collection[str], y: np.ndarray, link: str
 ) -> tuple[float, list[Posterior], bool]:
     """Its negative log-likelihood for each row, if the errors are normal, and its lookups."""
     are_factors = link == "log of target"
     y = np.log(y) if are_factors else y
     unit = rows._replace(y=y).spread_about(y.mean(), False) if link != "logit" else 1.0
-    tables = [table_of(rows, name, y) for name in names]
+    tables = [table_of(rows, name, y, required) for name in names]
     if rows.groups is not None:  # what the rows of a group share is no evidence about a label
         tables.append(Table(rows.groups, y, np.zeros(rows.groups.max() + 1)))
     tables = [table._replace(values=0 * table.values) for table in tables]

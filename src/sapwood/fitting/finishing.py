@@ -154,7 +154,7 @@ class Finisher:
         fixed = {step.position for step in steps}
         free = [position for position in fit.free if position not in fixed]
         surrogate, loss = self._surrogate(fit)
-        trial = fit_constants(steps[-1].nodes, free, surrogate, loss, n_steps=8)
+        trial = fit_constants(steps[-1].nodes, free, surrogate, loss, n_steps=8, tolerance=3e-3)
         n_rows = self.effective_size(fit)
         allowed = (
             max(_CHI_SQUARE_FOR_A_SNAP, zero_within(fit, n_rows) ** 2)

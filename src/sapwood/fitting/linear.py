@@ -1,12 +1,9 @@
 """The sparse, shrunk linear model that every formula has to beat."""
 
-import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import lars_path_gram
 
 _SHRINKAGES = np.logspace(-5, 1, 19)
 
@@ -43,12 +40,30 @@ def shrunk_linear_models(
 
 
 def _column_sets(Z: np.ndarray, target: np.ndarray, most_columns: int) -> list[list[int]]:
-    if most_columns < 1:
+    if most_columns < 1 or not Z.size:
         return []
     likeliest = np.argsort(-np.abs(target @ Z), kind="stable")[:300]
     Z = Z[:, likeliest]
     gram = Z.T @ Z + np.eye(Z.shape[1]) * 3 / len(Z)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # collinear columns are just skipped
-        _, order, _ = lars_path_gram(target @ Z, gram, n_samples=1, max_iter=most_columns)
+    order = _least_angle_order(gram, target @ Z, most_columns)
     return [list(likeliest[order[:count]]) for count in range(1, len(order) + 1)]
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _least_angle_order(gram: np.ndarray, correlations: np.ndarray, count: int) -> list[int]:
+    """The first columns to enter least-angle regression. `gram` is positive definite."""
+    order: list[int] = []
+    entering = np.abs(correlations).argmax()
+    while (largest := abs(correlations[entering])) > 1e-7:
+        order.append(int(entering))
+        if len(order) == min(count, len(gram)):
+            break
+        rates = gram[order].T @ np.linalg.solve(gram[order][:, order], np.sign(correlations[order]))
+        # The step at which each other column's correlation, of either sign, catches up.
+        signs = np.array([[1.0], [-1.0]])
+        steps = (largest - signs * correlations).clip(0) / (1 - signs * rates).clip(0)
+        steps = np.fmin.reduce(steps, initial=np.inf)
+        steps[order] = np.inf
+        entering = steps.argmin()
+        correlations = correlations - min(steps[entering], largest) * rates
+    return order

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from sapwood.formula import Node
 from sapwood.formula.evaluation import derivatives
 from sapwood.losses import Loss
 from sapwood.model.model import class_scores, log_probabilities
+from sapwood.priors.constraints import Constraints
 
 _MOST_STEPS = 25
 
@@ -32,18 +32,19 @@ def fit_lookups(
     formulas: Sequence[Sequence[Node]],
     rows: Data,
     loss: Loss,
-    trends: Collection[str],
+    constraints: Constraints,
     refits_constants: bool,
 ) -> LookupFit:
     """Gauss–Newton, with the values shrunk. Only a lone formula's constants can join in."""
     names = [name for name in rows.schema.fitted if any(name in nodes for nodes in formulas)]
     state = _Linearised(list(map(list, formulas)), rows, loss, names, refits_constants)
+    trends = constraints.shape.monotonic
     errors: dict[str, np.ndarray] = {}
     for turn in range(_MOST_STEPS if names and np.isfinite(state.loss) else 0):
-        step, posteriors = solve(state.jacobian, state.tables, state.errors)
+        step, posteriors = solve(state.jacobian, tables := state.tables(constraints.required), state.errors)
         errors = {name: one.errors for name, one in zip(names, posteriors, strict=True)}
         # Shrinkage may raise the loss, but by no more than leaving the lookups out would.
-        allowed = state.loss + state.penalty(posteriors)
+        allowed = state.loss + state.penalty(tables, posteriors)
         trials = (state.moved(step, posteriors, share, trends) for share in (1, 0.3, 0.1))
         if (trial := next((one for one in trials if one.loss <= allowed), None)) is None:
             break
@@ -51,7 +52,7 @@ def fit_lookups(
         if turn >= 2 and not state.loss < 0.9 * before:
             break
     if refits_constants and errors:  # a weight that was fitted with a table undoes its shrinkage
-        last = fit_lookups(state.formulas, state.rows, loss, trends, refits_constants=False)
+        last = fit_lookups(state.formulas, state.rows, loss, constraints, refits_constants=False)
         return last if last.errors else LookupFit(state.formulas, state.rows, state.loss, errors)
     return LookupFit(state.formulas, state.rows, state.loss, errors)
 
@@ -77,14 +78,13 @@ class _Linearised:
         self.jacobian = np.tile(by_leaf[:, len(leaves) :], (len(formulas), 1)) * roots[:, None]
         self._slopes = np.vstack(list(slopes)) * roots[:, None]
 
-    @cached_property
-    def tables(self) -> list[Table]:
+    def tables(self, required: Collection[str]) -> list[Table]:
         pairs = zip(self._names, self._slopes.T, strict=True)
-        return [table_of(self.rows, name, slopes) for name, slopes in pairs]
+        return [table_of(self.rows, name, slopes, required) for name, slopes in pairs]
 
-    def penalty(self, posteriors: Sequence[Posterior]) -> float:
+    def penalty(self, tables: Sequence[Table], posteriors: Sequence[Posterior]) -> float:
         """The loss that the present values have gained by straying from their priors' means."""
-        pairs = zip(self.tables, posteriors, strict=True)
+        pairs = zip(tables, posteriors, strict=True)
         return self._unit * sum(
             np.minimum(1 / max(p.variance, 1e-300), p.precisions) @ (t.values - p.means) ** 2
             for t, p in pairs

@@ -5,7 +5,7 @@ estimates likeliest (empirical Bayes). That is the random effect of a mixed mode
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -29,6 +29,7 @@ class Table(NamedTuple):
     values: np.ndarray
     ranks: np.ndarray | None = None  # if the labels have an order
     prior: tuple[float, float] | None = None  # a mean and a variance, if they are known
+    must_vary: bool = False  # the user requires it, even if the labels seem to be alike
 
 
 class Posterior(NamedTuple):
@@ -50,7 +51,7 @@ class Posterior(NamedTuple):
         return np.sqrt(1 / (self.precisions + 1 / max(self.variance, self.values.var(), 1e-300)))
 
 
-def table_of(rows: Data, name: str, slopes: np.ndarray) -> Table:
+def table_of(rows: Data, name: str, slopes: np.ndarray, required: Collection[str] = ()) -> Table:
     """For one of the schema's `fitted` variables. There may be several slopes for each row."""
     one: Any = rows.schema.encodings[name]
     codes, n_copies = rows.codes_of(name), len(slopes) // len(rows.y)
@@ -65,7 +66,7 @@ def table_of(rows: Data, name: str, slopes: np.ndarray) -> Table:
     if one.is_ordered:
         count = len(one.labels) - (one.labels[-1] is None)
         ranks = np.pad(np.arange(count) - (count - 1) / 2, (0, len(one.labels) - count))
-    return Table(np.tile(codes, n_copies), slopes, np.array(one.values), ranks)
+    return Table(np.tile(codes, n_copies), slopes, np.array(one.values), ranks, None, name in required)
 
 
 def _sums(table: Table, values: np.ndarray) -> np.ndarray:
@@ -91,9 +92,9 @@ def _prior(table: Table, errors: np.ndarray) -> Posterior:
 
     level = np.average(own, weights=precisions)
     spread = np.average((own - level) ** 2, weights=precisions)
-    length, variance, means = min(
-        map(fit, [0, *spread * 2.0 ** np.arange(-9, 4)]), key=lambda f: f[0]
-    )
+    variances = spread * 2.0 ** np.arange(-1 if table.must_vary else -9, 4)
+    fits = map(fit, variances if table.must_vary else [0, *variances])
+    length, variance, means = min(fits, key=lambda f: f[0])
     shrunk = means - level + (own - means) * (1 - 1 / (1 + variance * precisions))
     # A formula gives the values a weight of its own, which undoes their shrinkage.
     seeming = (precisions * shrunk) @ (own - level)
@@ -165,12 +166,13 @@ def shortest(value: float, slack: float) -> float:
     return next((one for one in shorter if abs(one - value) <= slack), value)
 
 
-def merged(lookup: Lookup, errors: np.ndarray) -> Lookup:
+def merged(lookup: Lookup, errors: np.ndarray, must_vary: bool = False) -> Lookup:
     """Rounded, with one value for neighbours that the data cannot tell apart, given these errors.
 
     The default joins them as a label that cannot be moved, so that rare labels take its value.
     """
     values = np.array([*lookup.values, lookup.default])
+    errors = np.minimum(errors, np.ptp(lookup.values) / 8) if must_vary else errors
     errors = np.maximum(errors, 1e-10 * np.abs(values).max() + 1e-300)
     default = shortest(lookup.default, _ROUNDING * errors.min())
     values[:-1][np.abs(values[:-1] - default) < math.sqrt(_ALIKE) * errors] = default

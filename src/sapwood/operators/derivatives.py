@@ -9,10 +9,12 @@ import numpy as np
 from sapwood.operators import special
 from sapwood.operators.expression import COMPARISONS, LOGIC, Tracer, primitive
 
+_ONE = 1.0  # a long sum would multiply each slope by it again and again
+
 # For each NumPy function: its partial derivatives, given its result and its arguments.
 _PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {
-    "add": lambda r, a, b: (1.0, 1.0),
-    "subtract": lambda r, a, b: (1.0, -1.0),
+    "add": lambda r, a, b: (_ONE, _ONE),
+    "subtract": lambda r, a, b: (_ONE, -1.0),
     "multiply": lambda r, a, b: (b, a),
     "divide": lambda r, a, b: (1 / b, -r / b),
     "power": lambda r, a, b: (
@@ -66,7 +68,8 @@ def _chain(name: str) -> Callable[..., Dual]:
         slopes: dict[int, Any] = {}
         for partial, argument in zip(_PARTIALS[name](result, *values), arguments, strict=True):
             for key, slope in argument.slopes.items():
-                slopes[key] = slopes[key] + partial * slope if key in slopes else partial * slope
+                change = slope if partial is _ONE else partial * slope
+                slopes[key] = slopes[key] + change if key in slopes else change
         return Dual(result, slopes)
 
     return rule

@@ -78,9 +78,16 @@ class Domain(NamedTuple):
     indicators: Collection[str] = ()
 
 
-def charges_of(schema: Schema, n_rows: float = 1.0) -> dict[str, float]:
-    """For each lookup, the description length of what it memorises of this many rows."""
-    return {name: n_rows * getattr(schema.encodings[name], "charge", 0) for name in schema.lookups}
+def charges_of(schema: Schema, n_rows: float = 1.0, n_values: float = math.inf) -> dict[str, float]:
+    """For each lookup, the description length of what it memorises of this many rows.
+
+    A label takes no more than the choice of one of the target's `n_values`.
+    """
+    lookups: dict[str, Any] = {name: schema.encodings[name] for name in schema.lookups}
+    return {
+        name: min(n_rows * one.charge, len(one.values) * (1 + math.log(n_values)))
+        for name, one in lookups.items()
+    }
 
 
 def repeats_of(columns: np.ndarray) -> np.ndarray:

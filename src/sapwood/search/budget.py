@@ -52,7 +52,8 @@ class Budget:
         """The work of the next epoch, or 0 at the end. There is always a first one."""
         total = self.total
         wanted = max(TUNING.epoch_growth * self.done, TUNING.first_epoch)
-        wanted = min(wanted, total / TUNING.fewest_epochs, TUNING.longest_epoch)
+        even = max(total / TUNING.fewest_epochs, min(total / 3, TUNING.shortest_epoch))
+        wanted = min(wanted, even, TUNING.longest_epoch)
         if not self.done:
             return max(wanted, 1e5)
         left = total - self.done

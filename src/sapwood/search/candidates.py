@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import gammaln
 
 from sapwood.data import Data
 from sapwood.fitting.constants import Fit, fit_constants, identifiable_constants, linearise
 from sapwood.fitting.phases import with_plain_waves
 from sapwood.fitting.templates import FittedTemplate, fit_template
 from sapwood.formula import Formula, Node
-from sapwood.kernels.terms.records import VARIABLE
+from sapwood.kernels.terms.records import VARIABLE, copied
 from sapwood.losses import IDENTITY
 from sapwood.model import Candidate, Model
 from sapwood.priors.criterion import (
@@ -60,16 +59,16 @@ class Candidates:
         repeats = dict(zip(rows.names, repeats_of(sample.X[:4000]), strict=True))
         span = float(np.ptp(sample.y[sample.weights > 0])) or 1.0
         indicators = {*rows.schema.factors} - {*rows.schema.lookups}
-        charges = charges_of(rows.schema, len(rows.y))
+        counts = np.unique(sample.y, return_counts=True)[1]
+        charges = charges_of(rows.schema, len(rows.y), len(counts))
         self._domain = Domain(
             probes_of(rows.names, *search.ranges), repeats, span, charges, indicators
         )
         self._of_constant = loss.mean(judged, np.array(loss.best_constant(judged))) or 1.0
         self.series = as_series(judged) if loss.is_quadratic else None
-        counts = np.unique(search.sample.y, return_counts=True)[1]
         self._evidence = Evidence(len(rows.y))
         if len(counts) < len(search.sample.y) == len(rows.y):
-            ties = gammaln(counts.sum() + 1) - gammaln(counts + 1).sum()
+            ties = math.lgamma(counts.sum() + 1) - sum(map(math.lgamma, counts + 1))
             self._evidence = Evidence(len(rows.y), len(counts), float(ties))
 
     def all(self) -> list[Candidate]:
@@ -235,7 +234,7 @@ class Candidates:
         safe, count = archives.front(best["safe"]), self._count
         if search.exact:  # nothing larger can be better
             safe, count = safe[safe["size"] < len(search.exact[-1].nodes) + 4], count // 2
-        found = {"safe": archives.most_telling(safe[safe["size"] > 1], count)}
+        found = {"safe": archives.most_telling(safe[safe["size"] > 1], count, [criterion.leader(safe)["size"]])}
         if "free" in subproblems and not search.exact:
             unchecked = criterion.knees(archives.front(best["free"]))[:4]
             found["free"] = unchecked[unchecked["loss"] < LAWLIKE]
@@ -261,7 +260,7 @@ class Candidates:
         """Each model's formula, with its constants refitted."""
         if not len(originals):
             return
-        space, models, n_rows = self.search.space, originals.copy(), len(self.rows.y)
+        space, models, n_rows = self.search.space, copied(originals), len(self.rows.y)
         nodes = models["nodes"]
         is_live = np.arange(nodes.shape[1]) < models["length"][:, None]
         is_variable = is_live & (nodes["code"] == VARIABLE)

@@ -12,6 +12,7 @@ from joblib.parallel import get_active_backend
 from sapwood.formula import Node
 from sapwood.kernels.randomness import new_stream
 from sapwood.kernels.terms.problem import Effort
+from sapwood.kernels.terms.records import copied
 from sapwood.kernels.terms.tuning import TUNING
 from sapwood.kernels.threads import Threads
 from sapwood.search import archives
@@ -74,17 +75,19 @@ class Islands:
 
     def offer(self, formula: Sequence[Node], name: str) -> None:
         """Let a formula, in the user's variables, compete in a subproblem and be improved."""
-        subproblem = self.subproblems[name]
-        if (model := subproblem.from_formula(formula)) is not None:
-            fitted = subproblem.problem.refit(model, self.n_rows, n_steps=12)
-            archives.add(self.best[name], fitted)
-            if self._own and name in self._homes:
-                archives.add(self._own[self._homes.index(name)], fitted)
+        if (model := self.subproblems[name].from_formula(formula)) is not None:
+            self._admit(model, name)
+
+    def _admit(self, models: np.ndarray, name: str) -> None:
+        fitted = self.subproblems[name].problem.refit(models, self.n_rows, n_steps=12)
+        archives.add(self.best[name], fitted)
+        if self._own and name in self._homes:
+            archives.add(self._own[self._homes.index(name)], fitted)
 
     def advance(self, work: float, seconds: float, workers: Workers) -> None:
         homes = self._homes
         if not self._own or self._n_epochs % TUNING.epochs_between_migrations == 0:
-            self._own = [self.best[name].copy() for name in homes]
+            self._own = [copied(self.best[name]) for name in homes]
         self._n_epochs += 1
         # If time runs short, each island gets its turn, and none takes it all.
         share = seconds / -(-len(homes) // workers.count)
@@ -110,8 +113,8 @@ class Islands:
         return {
             "random": self._rng.bit_generator.state,
             "homes": self._homes,
-            "best": {name: archive.copy() for name, archive in self.best.items()},
-            "own": [archive.copy() for archive in self._own],
+            "best": {name: copied(archive) for name, archive in self.best.items()},
+            "own": [copied(archive) for archive in self._own],
             "rows": self.n_rows,
             "epochs": self._n_epochs,
             "candidates": self.n_candidates,

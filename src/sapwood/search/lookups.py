@@ -147,11 +147,8 @@ def _best(result: Result, last: LastFit, options: Options) -> OwnLookups | None:
         )
     found = []
     for one in [first, *smaller]:
-        formulas, trends = (
-            [f.nodes for f in one.model.formulas],
-            options.constraints.shape.monotonic,
-        )
-        fit = fit_lookups(formulas, some, last.loss, trends, _has_free_constants(one))
+        formulas = [formula.nodes for formula in one.model.formulas]
+        fit = fit_lookups(formulas, some, last.loss, options.constraints, _has_free_constants(one))
         after = math.log(fit.loss + EXACT) * 2 / last.loss.order
         found.append((one.score + min(after - log_loss(one), 0) if smaller else 0.0, one, fit))
     for _, one, fit in sorted(found, key=lambda each: each[0]):
@@ -192,7 +189,7 @@ def _plain(one: Candidate, fit: LookupFit, before: Data, options: Options) -> Ow
         scale, shift = lines.get(name, (1.0, 0.0))
         values = tuple(scale * np.array(encoding.values) + shift)
         encoding = replace(encoding, values=values, default=scale * encoding.default + shift)
-        encodings[name] = encoding = merged(encoding, abs(scale) * fit.errors[name])
+        encodings[name] = encoding = merged(encoding, abs(scale) * fit.errors[name], name in options.constraints.required)
         if len({*encoding.values, encoding.default}) == 1:
             formulas = [substitute(nodes, {name: [encoding.default]}) for nodes in formulas]
         old, new = before.columns[name], encoding.at(before.codes_of(name))

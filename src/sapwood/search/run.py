@@ -97,8 +97,9 @@ def search(
             elif _has_other_rows(stopped, data):
                 raise ValueError("the rows or weights differ from the stopped search's")
     seed, partition = dict(rng.bit_generator.state), Partition.of(data, validation, rng)
-    trends = options.constraints.shape.monotonic
-    partition = partition.with_encodings(first_encodings(partition.train, options.loss, trends))
+    trends, required = options.constraints.shape.monotonic, options.constraints.required
+    encodings = first_encodings(partition.train, options.loss, trends, required)
+    partition = partition.with_encodings(encodings)
     moments, loading = data.moments(), time.monotonic()
     options.prepare_kernels()
     started += time.monotonic() - loading

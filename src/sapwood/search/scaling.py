@@ -109,10 +109,7 @@ class Scaling:
 
     def places_of(self, required: Sequence[str]) -> list[int]:
         if constant := set(required) - set(self.names):
-            raise ValueError(
-                f"constraints: {sorted(constant)} never vary, or are labels with no effect, so "
-                "cannot be required."
-            )
+            raise ValueError(f"constraints: {sorted(constant)} never vary, so cannot be required.")
         return list(map(self.names.index, required))
 
     def only(self, columns: np.ndarray) -> "Scaling":

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
 from sapwood.data import Data
 from sapwood.data.outliers import outlyingness
@@ -26,7 +26,7 @@ from sapwood.search.lookups import USERS_OWN
 from sapwood.search.loop import NoFormula, nothing_found
 from sapwood.search.regression import RegressionSearch
 
-_WORK_PER_ROW_AND_CANDIDATE = 110
+_WORK_PER_CANDIDATE, _WORK_PER_ROW_AND_CANDIDATE = 1e7, 110
 _MOST_CORRELATION = 0.6
 _LEAST_ODDS = 0.02
 
@@ -34,9 +34,9 @@ Refitted = Callable[[Candidate, Data], Candidate]
 
 
 def _n_candidates(planned_work: float, n_rows: int) -> int:
-    """Each is fitted and scored on all rows, so a long table gets a thinner front."""
-    affordable = 0.3 * planned_work / (_WORK_PER_ROW_AND_CANDIDATE * n_rows)
-    return int(np.clip(affordable, 4, TUNING.most_on_front))
+    """Each is fitted and scored on all rows, so a long table or a short search gets fewer."""
+    affordable = 0.3 * planned_work / (_WORK_PER_CANDIDATE + _WORK_PER_ROW_AND_CANDIDATE * n_rows)
+    return int(np.clip(affordable, 3, TUNING.most_on_front))
 
 
 def seconds_to_finalise(time_limit: float, data: Data) -> float:
@@ -136,7 +136,7 @@ def _in_time_order(candidates: Sequence[Candidate], rows: Data) -> list[Candidat
     if not times or len(rows.y) <= FEW_ROWS:
         return list(candidates)
     best = min(candidates, key=lambda one: one.score)
-    errors = rankdata(rows.y - best.formula(rows.X)) - (len(rows.y) + 1) / 2
+    errors = pd.Series(rows.y - best.formula(rows.X)).rank().to_numpy() - (len(rows.y) + 1) / 2
     errors = errors[np.argsort(rows.columns[times[0]], kind="stable")]
     correlation = np.clip(
         errors[1:] @ errors[:-1] / (errors @ errors + 1e-300), 0, _MOST_CORRELATION
@@ -169,7 +169,7 @@ def _with_committee(
     ]
     extra = disagreements([one.formula for one in ranked], members, rows, search.loss, rng)
     return [
-        replace(one, score=one.score + math.log1p(more / one.train_loss))
+        replace(one, score=one.score + math.log1p(more / (one.train_loss + EXACT)))
         for one, more in zip(ranked, extra, strict=True)
     ]
 

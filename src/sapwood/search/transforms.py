@@ -19,6 +19,7 @@ from sapwood.formula.evaluation import apply
 from sapwood.formula.writing import Writer
 from sapwood.kernels.terms.primitives import Primitive
 from sapwood.kernels.terms.problem import Limits
+from sapwood.kernels.terms.records import copied
 from sapwood.kernels.terms.tuning import TUNING
 from sapwood.losses import IDENTITY, LOG, Link
 from sapwood.losses.regression import Squared
@@ -174,9 +175,12 @@ class TransformIslands(Islands):
 
     def offer_to_all(self, formula: Sequence[Node]) -> None:
         """A formula for the target goes to the subproblems that do not transform it."""
-        for name in self.subproblems:
+        safe = self.subproblems["safe"]
+        if (model := safe.from_formula(formula)) is None:
+            return
+        for name, subproblem in self.subproblems.items():
             if name in ("safe", "free", "even"):
-                self.offer(formula, name)
+                self._admit(subproblem.adopt(safe, copied(model)), name)
 
     def advance(self, work: float, seconds: float, workers: Workers) -> None:
         super().advance(work, seconds, workers)

@@ -92,6 +92,7 @@ class Problem:
     evidence: float = 1.0  # what a row adds to the effective sample size
     _vectors: np.ndarray = field(init=False)
     _boxes: np.ndarray = field(init=False)
+    _layers: dict[tuple, tuple] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
         n_rows, n_columns = self.columns.shape
@@ -104,7 +105,7 @@ class Problem:
         # Float32 cannot square a huge target, and is very slow on tiny weights.
         counts = (self.weights > 1e-30) & (np.abs(self.target) < 1e15)
         vectors[-1, :n_rows] = self.weights * counts / self.loss.unit
-        self._span, self._costs = max(float(np.ptp(vectors[-2])), 4.0), dict[float, list[float]]()
+        self._span = max(float(np.ptp(vectors[-2])), 4.0)
         vectors[:, n_rows:] = vectors[:, :1]  # padding must be inside every formula's domain
         if probes is not None:
             vectors[:-3, self._probe_start :] = probes.points.reshape(n_probes, n_columns).T
@@ -151,7 +152,7 @@ class Problem:
 
     def refit(self, models: np.ndarray, n_rows: int, n_steps: int = 6) -> np.ndarray:
         """The models, fitted and scored on these rows. Those that break a limit score infinity."""
-        models, chain = models.copy(), self._chain(n_rows)
+        models, chain = records.copied(models), self._chain(n_rows)
         for index in range(len(models)):
             annealing.refit(chain, models[index : index + 1], n_steps, min(1e-4, 0.05 / n_rows))
         return models
@@ -167,7 +168,7 @@ class Problem:
     ) -> tuple[np.ndarray, Effort]:
         """The archive after some work. It depends only on the arguments, unless time runs out."""
         deadline = time.monotonic() + seconds
-        archive, chain = archive.copy(), self._chain(n_rows)
+        archive, chain = records.copied(archive), self._chain(n_rows)
         chain["stream"] = stream
         for goal in np.linspace(0, work, 2 + int(work / _SLICE))[1:]:
             if time.monotonic() > deadline or (cancelled and cancelled.is_set()):
@@ -178,19 +179,25 @@ class Problem:
     def _chain(self, n_rows: int) -> np.ndarray:
         if not hasattr(_SCRATCH, "chain"):
             _SCRATCH.chain = aligned_zeros(1, records.CHAIN)
-        chain, limits, vectors = _SCRATCH.chain, self.limits, self._vectors
-        criterion = self.criterion
+        chain, key = _SCRATCH.chain, (min(n_rows, len(self.target)), self.evidence)
         for counter in ("spent", "steps_left", *Effort._fields):
             chain[counter] = 0
-        chain["problem"] = _problem_for(
-            self.primitives, self.loss.replace(centre=0.0, spread=1.0, unit=1.0)
-        )
-        problem, n_columns = chain["problem"][0], len(vectors) - 3
-        n_rows = min(n_rows, len(self.target))
+        layer = self._layers.get(key) or self._layers.setdefault(key, self._layer(key[0]))
+        records.as_bytes(chain["problem"])[:] = records.as_bytes(layer[0])
+        return chain
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_layers": {}}  # they hold this process's addresses
+
+    def _layer(self, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """The kernels' record of the problem, and the traits, of which it has only the address."""
+        limits, vectors, criterion = self.limits, self._vectors, self.criterion
+        plain_loss = self.loss.replace(centre=0.0, spread=1.0, unit=1.0)
+        problems = records.copied(_problem_for(self.primitives, plain_loss))
+        problem, n_columns = problems[0], len(vectors) - 3
         weights = vectors[-1, :n_rows].astype(np.float64)
         n = self.evidence * n_rows
-        # Kept with the chain, since the kernels hold only its address.
-        _SCRATCH.traits = traits = np.empty((n_columns, records.N_TRAITS), np.float32)
+        traits = np.empty((n_columns, records.N_TRAITS), np.float32)
         traits[:, records.OWN_COST], traits[:, records.KIND] = (
             n * self.traits.charges,
             self.traits.kinds,
@@ -236,14 +243,12 @@ class Problem:
         for name, value in settings.items():
             problem[name] = value
         problem["required"][: len(limits.required)] = limits.required
-        if n not in self._costs:
-            self._costs[n] = [criterion.of_primitive(one.pattern, n) for one in self.primitives]
-            self._costs[n][:2] = criterion.of_variable(n_columns), 0
-        costs = self._costs[n]
+        costs = [criterion.of_primitive(one.pattern, n) for one in self.primitives]
+        costs[:2] = criterion.of_variable(n_columns), 0
         problem["primitives"]["cost"][: len(costs)] = costs
         for outer, inner in limits.forbidden:
             problem["primitives"]["forbids"][outer] |= 1 << inner
-        return chain
+        return problems, traits
 
 
 def _loss_loops(loss: Loss) -> dict[str, int]:

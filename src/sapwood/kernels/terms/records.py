@@ -42,6 +42,15 @@ def _record(**fields: object) -> np.dtype:
     return np.dtype(specs, align=True)
 
 
+def as_bytes(records: np.ndarray) -> np.ndarray:
+    """A view without fields, which NumPy would copy one by one."""
+    return records.view(f"V{records.itemsize}")
+
+
+def copied(records: np.ndarray) -> np.ndarray:
+    return as_bytes(records).copy().view(records.dtype)
+
+
 NODE = _record(code="i2", span="i2", column="i4", constant="f4")  # span: the subtree's nodes
 
 TREE = _record(

@@ -14,6 +14,7 @@ class Tuning(NamedTuple):
     least_work: float = 1e9
     most_work: float = 5e9
     first_epoch: float = 2.4e7
+    shortest_epoch: float = 1.2e7
     longest_epoch: float = 2e9
     epoch_growth: float = 0.3
     fewest_epochs: int = 12
