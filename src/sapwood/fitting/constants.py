@@ -177,7 +177,12 @@ def levenberg_marquardt(
 
 
 def fit_constants(
-    nodes: Sequence[Node], free: list[int], data: Data, loss: Loss, n_steps: int = 30, tolerance: float = 1e-6
+    nodes: Sequence[Node],
+    free: list[int],
+    data: Data,
+    loss: Loss,
+    n_steps: int = 30,
+    tolerance: float = 1e-6,
 ) -> Fit:
     """Those at these positions, with the rows reweighted at each step to follow the loss."""
 

@@ -21,7 +21,9 @@ _MOST_KNOTS = 3
 _COST_OF_FACTORS = 0.03  # nats for each row. Where terms fit about as well, they are easier to read
 
 
-def first_encodings(data: Data, loss: Loss, trends: Mapping[str, int] = {}, required: Collection[str] = ()) -> dict[str, Encoding]:
+def first_encodings(
+    data: Data, loss: Loss, trends: Mapping[str, int] = {}, required: Collection[str] = ()
+) -> dict[str, Encoding]:
     """The same, whatever the schema holds from an earlier fit. A missing number is the median."""
     fills: dict[str, Encoding] = {}
     for name in set(data.schema.fitted) - set(data.schema.lookups):
@@ -96,7 +98,12 @@ def _basis(rows: Data) -> np.ndarray:
 
 
 def _additive_model(
-    rows: Data, basis: np.ndarray, names: Sequence[str], required: Collection[str], y: np.ndarray, link: str
+    rows: Data,
+    basis: np.ndarray,
+    names: Sequence[str],
+    required: Collection[str],
+    y: np.ndarray,
+    link: str,
 ) -> tuple[float, list[Posterior], bool]:
     """Its negative log-likelihood for each row, if the errors are normal, and its lookups."""
     are_factors = link == "log of target"

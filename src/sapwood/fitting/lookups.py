@@ -41,7 +41,9 @@ def fit_lookups(
     trends = constraints.shape.monotonic
     errors: dict[str, np.ndarray] = {}
     for turn in range(_MOST_STEPS if names and np.isfinite(state.loss) else 0):
-        step, posteriors = solve(state.jacobian, tables := state.tables(constraints.required), state.errors)
+        step, posteriors = solve(
+            state.jacobian, tables := state.tables(constraints.required), state.errors
+        )
         errors = {name: one.errors for name, one in zip(names, posteriors, strict=True)}
         # Shrinkage may raise the loss, but by no more than leaving the lookups out would.
         allowed = state.loss + state.penalty(tables, posteriors)

@@ -66,7 +66,9 @@ def table_of(rows: Data, name: str, slopes: np.ndarray, required: Collection[str
     if one.is_ordered:
         count = len(one.labels) - (one.labels[-1] is None)
         ranks = np.pad(np.arange(count) - (count - 1) / 2, (0, len(one.labels) - count))
-    return Table(np.tile(codes, n_copies), slopes, np.array(one.values), ranks, None, name in required)
+    return Table(
+        np.tile(codes, n_copies), slopes, np.array(one.values), ranks, None, name in required
+    )
 
 
 def _sums(table: Table, values: np.ndarray) -> np.ndarray:

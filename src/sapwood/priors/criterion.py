@@ -59,6 +59,9 @@ class Code(NamedTuple):
     length: float = 0.0
     obscurity: float = 0.0
 
+    def plus(self, other: "Code") -> "Code":
+        return Code(self.length + other.length, self.obscurity + other.obscurity)
+
 
 class Evidence(NamedTuple):
     """What a table can tell. Targets that tie say less than as many different ones."""
@@ -113,11 +116,13 @@ class Criterion:
     nesting: float = 4.0
     steep_power: float = 4.0
     pole: float = 3.0
+    # For each variable, and each product, quotient or function that it is inside.
+    depth: Code = Code(0.7, 0.27)  # noqa: RUF009
 
     # Evidence grows with the rows, and a reader's patience does not.
     rows_for_a_node: float = 650.0
     rows_for_obscurity: float = 250.0
-    long_formula: float = 57.0  # nodes
+    long_formula: float = 114.0  # nodes
     usually_explained: float = 1.4
 
     def of_variable(self, n_columns: int) -> float:
@@ -199,6 +204,18 @@ class Criterion:
         subtree = _Subtree(result, kind, has_function or bool(kind & FUNCTION), repeats, n_bends)
         return subtree, Code(length, obscurity + self.pole * (has_pole and is_first))
 
+    def of_depth(self, nodes: Sequence[Node], has_link: bool = False) -> Code:
+        """A sum of short terms is read one term at a time, and a tangle only as a whole."""
+
+        def branch(operator: Operator, parts: list[tuple[int, int]]) -> tuple[int, int]:
+            counts, depths = zip(*parts, strict=True)
+            is_weight = {"mul": not all(counts), "div": not counts[-1]}.get(operator.name)
+            is_linear = is_weight or operator.name in ("add", "sub", "neg")
+            return sum(counts), sum(depths) + sum(counts) * (not is_linear)
+
+        count, depth = fold(nodes, lambda leaf: (int(isinstance(leaf, str)), 0), branch)
+        return Code(*(part * max(depth - count * has_link, 0) for part in self.depth))
+
     def of_angles(self, nodes: Sequence[Node]) -> float:
         """The obscurity that is spared where a wave's argument has no fitted constant."""
 
@@ -243,7 +260,7 @@ class Criterion:
         `explained` is the logarithm of the factor by which the formula lowers the variance.
         """
         worth = min((max(explained, 0) / self.usually_explained) ** 0.6, 1.5)
-        return worth * size * (0.5 + size / self.long_formula)
+        return worth * size * (0.4 + size / self.long_formula)
 
     def of_nodes(self, count: int, n_rows: float) -> float:
         """About what this many ordinary nodes add to a score."""

@@ -52,7 +52,7 @@ class Budget:
         """The work of the next epoch, or 0 at the end. There is always a first one."""
         total = self.total
         wanted = max(TUNING.epoch_growth * self.done, TUNING.first_epoch)
-        even = max(total / TUNING.fewest_epochs, min(total / 3, TUNING.shortest_epoch))
+        even = max(total / TUNING.fewest_epochs, min(total / 4.5, TUNING.shortest_epoch))
         wanted = min(wanted, even, TUNING.longest_epoch)
         if not self.done:
             return max(wanted, 1e5)

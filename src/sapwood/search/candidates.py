@@ -120,6 +120,7 @@ class Candidates:
         if code is None:
             length, obscurity = criterion.of_formula(fit.nodes, self._domain)
             code = Code(length, max(obscurity - criterion.of_angles(formula.nodes), 0))
+            code = code.plus(self._of_depth(fit.nodes))
         train_loss, n_rows = (
             loss.mean(self.judged, formula(self.rows.X)),
             finisher.effective_size(fit),
@@ -141,6 +142,11 @@ class Candidates:
             finisher.singularities(formula.nodes),
         )
         return Candidate(model, train_loss, estimate, conditions, origin, score=score)
+
+    def _of_depth(self, nodes: Sequence[Node]) -> Code:
+        """Small tables have their standard curves, and pay more for all structure as it is."""
+        has_link = self.search.loss.link is not IDENTITY
+        return self._criterion.of_depth(nodes, has_link) if len(self.rows.y) > FEW_ROWS else Code()
 
     def _judged_loss(self, formula: Formula, plain: float) -> float:
         """A formula gives the mean, tails and all. That is no fault on rows without their tails."""
@@ -234,7 +240,11 @@ class Candidates:
         safe, count = archives.front(best["safe"]), self._count
         if search.exact:  # nothing larger can be better
             safe, count = safe[safe["size"] < len(search.exact[-1].nodes) + 4], count // 2
-        found = {"safe": archives.most_telling(safe[safe["size"] > 1], count, [criterion.leader(safe)["size"]])}
+        found = {
+            "safe": archives.most_telling(
+                safe[safe["size"] > 1], count, [criterion.leader(safe)["size"]]
+            )
+        }
         if "free" in subproblems and not search.exact:
             unchecked = criterion.knees(archives.front(best["free"]))[:4]
             found["free"] = unchecked[unchecked["loss"] < LAWLIKE]

@@ -189,7 +189,9 @@ def _plain(one: Candidate, fit: LookupFit, before: Data, options: Options) -> Ow
         scale, shift = lines.get(name, (1.0, 0.0))
         values = tuple(scale * np.array(encoding.values) + shift)
         encoding = replace(encoding, values=values, default=scale * encoding.default + shift)
-        encodings[name] = encoding = merged(encoding, abs(scale) * fit.errors[name], name in options.constraints.required)
+        encodings[name] = encoding = merged(
+            encoding, abs(scale) * fit.errors[name], name in options.constraints.required
+        )
         if len({*encoding.values, encoding.default}) == 1:
             formulas = [substitute(nodes, {name: [encoding.default]}) for nodes in formulas]
         old, new = before.columns[name], encoding.at(before.codes_of(name))

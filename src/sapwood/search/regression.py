@@ -197,7 +197,7 @@ class RegressionSearch(EpochSearch[TransformIslands]):
         # Errors in proportion may be those of a rough fit to a law that spans decades.
         is_lawlike = islands.least_loss < LAWLIKE or self.noise.power == 1
         if self.budget.progress > TUNING.trial_of_laws and not is_lawlike:
-            islands.keep_only_safe()
+            islands.keep_only_safe(math.ceil(self.budget.planned / TUNING.least_for_an_island))
         return self._find_leader(islands)
 
     def _take_proposals(self, islands: TransformIslands) -> None:

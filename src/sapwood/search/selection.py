@@ -15,6 +15,7 @@ from sapwood.fitting.committee import disagreements, most_central
 from sapwood.fitting.constants import (
     fit_constants,
     identifiable_constants,
+    inexact_constants,
 )
 from sapwood.fitting.templates import fit_template
 from sapwood.kernels.terms.tuning import TUNING
@@ -29,6 +30,7 @@ from sapwood.search.regression import RegressionSearch
 _WORK_PER_CANDIDATE, _WORK_PER_ROW_AND_CANDIDATE = 1e7, 110
 _MOST_CORRELATION = 0.6
 _LEAST_ODDS = 0.02
+_COST_OF_AN_OUTLIER = 16.0  # times the mean cost of a row
 
 Refitted = Callable[[Candidate, Data], Candidate]
 
@@ -64,11 +66,11 @@ def finalise(
     if not (candidates := [one for one in every if _keeps_limits(search, one)]):
         raise NoFormula("No formula within max_size meets the constraints and the units.")
     candidates = _without_doubtful_poles(search, candidates)
-    # The committee's trees cannot see the seasons of a series.
+    # The committee cannot see the seasons of a series.
     if search.loss.is_quadratic and not (validation or interrupted or found.series):
         candidates = _with_committee(search, candidates, found.judged, rng)
     if not validation:
-        candidates = _in_time_order(candidates, found.judged)
+        candidates = _in_time_order(_without_spikes(search, candidates), found.judged)
     chosen = _choose(search, candidates, found.validation, rng)
     templates = [one for one in every if one.template]
     notes = list(_notes(search, chosen, templates, found.judged))
@@ -128,6 +130,28 @@ def _refitted_front(
     }
     front = [of_templates.get(one.template) or refitted(one, rows) for one in front]
     return front, list(of_templates.values())
+
+
+def _without_spikes(search: RegressionSearch, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Each constant can fit one wrong row, so as many rows count against a rival as outliers do."""
+    best, loss, rows = min(candidates, key=lambda one: one.score), search.loss, search.sample
+    if len(rows.y) <= FEW_ROWS or best.train_loss < EXACT or best.origin in USERS_OWN:
+        return list(candidates)
+    own = loss.costs(rows, best.formula(rows.X))
+
+    def allowed_for(one: Candidate) -> Candidate:
+        count = len(inexact_constants(best.formula.nodes)) - len(
+            inexact_constants(one.formula.nodes)
+        )
+        if count <= 0:
+            return one
+        costs = loss.costs(rows, one.formula(rows.X))
+        worst = np.partition(costs - own, -min(count, len(own)))[-count:]
+        spared = np.maximum(worst - _COST_OF_AN_OUTLIER * own.mean(), 0).sum()
+        share = max(1 - spared / (costs.sum() + 1e-300), 1e-30)
+        return replace(one, score=one.score + 2 / loss.order * math.log(share))
+
+    return list(map(allowed_for, candidates))
 
 
 def _in_time_order(candidates: Sequence[Candidate], rows: Data) -> list[Candidate]:

@@ -88,7 +88,8 @@ class Terms:
         size = len(self._writer(expression.times(1.2345))) + 1
         standardised = (values / largest - centre) / spread
         centre, spread = float(centre * largest), float(spread * largest)
-        length, obscurity = self._criterion.of_formula(written, self._domain)
+        code = self._criterion.of_formula(written, self._domain)
+        length, obscurity = code.plus(self._criterion.of_depth(written))
         n_fitted = sum(isinstance(node, float) and not as_exact(node) for node in written)
         code = Code(length + self._criterion.constant * n_fitted, obscurity)
         # The longer a term's description, the smaller the prior variance of its weight.

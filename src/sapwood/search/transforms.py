@@ -24,7 +24,7 @@ from sapwood.kernels.terms.tuning import TUNING
 from sapwood.losses import IDENTITY, LOG, Link
 from sapwood.losses.regression import Squared
 from sapwood.operators import OPERATORS
-from sapwood.priors.criterion import LAWLIKE
+from sapwood.priors.criterion import LAWLIKE, Code
 from sapwood.search import archives
 from sapwood.search.islands import Islands, State, Workers
 from sapwood.search.pilots import separable_factor
@@ -81,7 +81,7 @@ def transformed_subproblems(
     """The subproblems that make sense for this target. Even weights are made partly relative."""
     subproblems, relative = {}, data.y / np.abs(data.y).mean()
     # A law's functions need no more than evidence to earn their place.
-    for_laws = replace(base.problem.criterion, rows_for_obscurity=np.inf)
+    for_laws = replace(base.problem.criterion, rows_for_obscurity=np.inf, depth=Code())
     factor = separable_factor(data, base.scaling.names, signs_only=is_even)
     for name, (link, slope) in _TRANSFORMS.items():
         # The inverse passes smoothly through a pole, but only relative errors let it near 0.
@@ -163,7 +163,7 @@ class TransformIslands(Islands):
                 self.subproblems[name] = new
         self.use_rows(self.n_rows)
 
-    def keep_only_safe(self) -> None:
+    def keep_only_safe(self, most_islands: int) -> None:
         if len(self.subproblems) > 1:
             if self.subproblems.get("even") is self.subproblems["safe"]:
                 self.best["safe"] = archives.merged([self.best["safe"], self.best["even"]])
@@ -171,7 +171,7 @@ class TransformIslands(Islands):
                 {"safe": self.subproblems["safe"]},
                 {"safe": self.best["safe"]},
             )
-            self._homes, self._own = ["safe"] * len(self._homes), []
+            self._homes, self._own = ["safe"] * min(len(self._homes), most_islands), []
 
     def offer_to_all(self, formula: Sequence[Node]) -> None:
         """A formula for the target goes to the subproblems that do not transform it."""

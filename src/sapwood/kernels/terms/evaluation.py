@@ -149,6 +149,9 @@ def measure(problem: np.record, tree: Any, is_model: bool) -> int:
             & records.POWER
         ):
             tree.cost += problem.nesting_cost / 2
+        if primitive.deepens:
+            for inner in range(index + 1 - node.span, index):
+                tree.cost += problem.depth_cost * (tree.nodes[inner].code == VARIABLE)
         if primitive.kind & records.FUNCTION:
             before_function = min(before_function, index - node.span)
         if primitive.kind:

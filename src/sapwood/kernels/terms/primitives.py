@@ -157,6 +157,7 @@ def describe(primitives: Sequence[Primitive], table: np.ndarray) -> None:
         entry["may_be_flat"] = any(may_be_flat(node) for node in primitive.pattern)
         is_linear = primitive in _FIXED or primitive.name in ("mul", "scale")
         entry["n_linear"] = primitive.arity if is_linear else primitive.name == "div"
+        entry["deepens"] = primitive not in (*_FIXED, _SCALE)
         entry["size"] = len(primitive.pattern) - primitive.arity + primitive.extra_size
         entry["size_as_term"] = entry["size"] - primitive.absorbed_size
         entry["saved_by_shift"] = primitive.extra_size if primitive.name == "log" else 0

@@ -224,6 +224,7 @@ class Problem:
             "range_unit": WIDE_RANGE * self._span,
             "bend_cost": criterion.bend,
             "nesting_cost": criterion.total(Code(0, criterion.nesting), n),
+            "depth_cost": criterion.total(criterion.depth, n),
             "steep_cost": criterion.total(Code(0, criterion.steep_power), n),
             "pole_cost": criterion.total(Code(0, criterion.pole), n),
             "steep": STEEP,

@@ -18,6 +18,7 @@ class Tuning(NamedTuple):
     longest_epoch: float = 2e9
     epoch_growth: float = 0.3
     fewest_epochs: int = 12
+    least_for_an_island: float = 6e7  # with less, its chains would all be cut short
     epochs_between_migrations: int = 5
     work_per_step: int = 900
     work_per_candidate: int = 170
