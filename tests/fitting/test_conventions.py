@@ -140,7 +140,7 @@ def test_rewriting_keeps_the_values(formula):
         expected = Formula(tuple(Writer()(expression)), formula.columns)(points)
         nodes = Conventions(writer, lambda nodes: apply(nodes, columns), set())(expression)
         values = Formula(tuple(nodes), formula.columns)(points)
-    except (ValueError, ArithmeticError):  # the finisher then keeps the plain form
+    except ValueError, ArithmeticError:  # the finisher then keeps the plain form
         assume(False)
     is_tame = np.abs(formula(points * (1 + 1e-9)) - expected) < 1e-6 * np.abs(expected)
     is_tame &= np.abs(formula(points) - expected) < 1e-9 * np.abs(expected)

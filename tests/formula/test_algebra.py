@@ -52,7 +52,7 @@ def test_simplifying_keeps_the_values(formula, shape, powers):
         result = simplified(
             formula, shape, ["x0"], operators=OPERATORS if powers else ["sqrt", "div"], spells=True
         )
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         assert singularities(formula.nodes, box)
         return
     np.testing.assert_allclose(result(POINTS)[is_tame], expected[is_tame], rtol=1e-6, atol=1e-6)

@@ -99,6 +99,7 @@ SCHEMA = Schema(
             ("iso", "uk", "us"),
             (None, True, False),
             ("Europe/Berlin", "local", "UTC-03:30"),
+            strict=False,
         ),
     )
 )

@@ -218,7 +218,7 @@ def test_softplus_has_its_slope_at_zero():
 @every_custom
 def test_bounds_hold_every_value(operator, rng):
     low, high = np.sort(rng.uniform(-2, 2, (2, operator.arity, 300)).round(1), axis=0)
-    bounds = operator(*map(Interval, low, high))
+    bounds = operator(*map(Interval, low, high, strict=True))
     is_bounded = np.isfinite([bounds.low, bounds.high]).all(axis=0)
     assert is_bounded.mean() > 0.3
     for share in (0, 1, *rng.random((20, *low.shape))):

@@ -46,7 +46,7 @@ class Plan(NamedTuple):
         classes: pd.Series | None,
         seed: int,
         can_share: bool,
-    ) -> "Plan":
+    ) -> Plan:
         """Each search sees all `classes`, which may be experiments too.
 
         `can_share` says whether several searches can share one's budget.

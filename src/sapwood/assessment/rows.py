@@ -38,7 +38,7 @@ class Rows:
     given: dict[str, pd.Series] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, X: Any, y: Any, **given: Any) -> "Rows":
+    def of(cls, X: Any, y: Any, **given: Any) -> Rows:
         """What is None is left out, and the rest goes by position."""
         given = {name: values for name, values in given.items() if values is not None}
         check_lengths(X, y, *given.values())
@@ -70,7 +70,7 @@ class Rows:
         """All that is given but the groups."""
         return {name: each for name, each in self.given.items() if name != "groups"}
 
-    def take(self, rows: np.ndarray | slice) -> "Rows":
+    def take(self, rows: np.ndarray | slice) -> Rows:
         given = {name: values.iloc[rows] for name, values in self.given.items()}
         return Rows(take_rows(self.X, rows), self.y.iloc[rows], given)
 

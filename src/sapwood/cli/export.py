@@ -1,5 +1,7 @@
 """`sapwood export`."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 import click
@@ -43,7 +45,7 @@ def export(model: str, to: str, out: str | None, table: str | None, member: int 
             click.echo(f"Give {one.name!r} in {one.unit}, as a number without its unit.", err=True)
 
 
-def _translate(path: str, saved: "Model", to: str, table: str, member: int | None) -> str:
+def _translate(path: str, saved: Model, to: str, table: str, member: int | None) -> str:
     from sapwood.formula.export import export as translate
 
     if saved.task == "dynamics":

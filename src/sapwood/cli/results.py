@@ -248,7 +248,7 @@ def _aligned(rows: list[list[str]], label: int | None = -1) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:
-        cells = list(map(str.rjust, row, widths))
+        cells = list(map(str.rjust, row, widths, strict=True))
         if label is not None:
             cells[label] = row[label].ljust(widths[label])
         lines.append("  ".join(cells).rstrip())

@@ -1,5 +1,7 @@
 """`sapwood study` and `sapwood reproduce`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -61,7 +63,7 @@ def reproduce(paper: str, out: Path, runs: int | None, **options: Any) -> None:
     _report(_run(paper_study(paper, runs), out, options))
 
 
-def _run(study: "Study", out: Path, options: dict[str, Any]) -> "Results":
+def _run(study: Study, out: Path, options: dict[str, Any]) -> Results:
     from sapwood.studies import run_study
 
     try:
@@ -71,7 +73,7 @@ def _run(study: "Study", out: Path, options: dict[str, Any]) -> "Results":
         raise SystemExit(130) from None
 
 
-def _report(results: "Results") -> None:
+def _report(results: Results) -> None:
     from sapwood.report import print_study, write_study_report
 
     page = write_study_report(results)

@@ -49,7 +49,7 @@ class Data(NamedTuple):
     codes: np.ndarray | None = None
 
     @classmethod
-    def of(cls, X: np.ndarray, y: np.ndarray, names: Sequence[str], weights: Any = None) -> "Data":
+    def of(cls, X: np.ndarray, y: np.ndarray, names: Sequence[str], weights: Any = None) -> Data:
         """Rows whose columns are known only by their names."""
         weights = np.ones(len(y)) if weights is None else weights
         return cls(X, y, weights, Schema(tuple(map(Input, names))))
@@ -78,15 +78,15 @@ class Data(NamedTuple):
         typical = 1.4826 * np.median(deviations) if robust else 0.0
         return float(typical or np.sqrt(np.mean(self.weights * deviations**2))) * largest or 1.0
 
-    def take(self, rows: np.ndarray | slice, normalise: bool = True) -> "Data":
+    def take(self, rows: np.ndarray | slice, normalise: bool = True) -> Data:
         parts: Any = (part[rows] if isinstance(part, np.ndarray) else part for part in self)
         taken = Data(*parts)
         return taken._replace(weights=taken.weights / taken.weights.mean()) if normalise else taken
 
-    def with_columns(self, X: np.ndarray, names: Sequence[str]) -> "Data":
+    def with_columns(self, X: np.ndarray, names: Sequence[str]) -> Data:
         return self._replace(X=X, schema=Schema(tuple(map(Input, names))), codes=None)
 
-    def only(self, names: Collection[str]) -> "Data":
+    def only(self, names: Collection[str]) -> Data:
         """With just these variables."""
         inputs = (
             replace(one, given={n: e for n, e in one.encodings.items() if n in names})
@@ -100,7 +100,7 @@ class Data(NamedTuple):
     def codes_of(self, name: str) -> np.ndarray:
         return np.asarray(self.codes)[:, self.schema.fitted.index(name)]
 
-    def with_encodings(self, changed: Mapping[str, Encoding]) -> "Data":
+    def with_encodings(self, changed: Mapping[str, Encoding]) -> Data:
         """With other values in some lookups, or in the place of missing numbers."""
         changed = {n: e for n, e in changed.items() if vars(e) != vars(self.schema.encodings[n])}
         X = self.X.copy("K") if changed else self.X
@@ -120,7 +120,7 @@ class Data(NamedTuple):
                 column = codes if name in self.schema.factors else np.where(codes, column, 0)
             yield column
 
-    def weighted(self, weights: np.ndarray, for_loss: bool = False) -> "Data":
+    def weighted(self, weights: np.ndarray, for_loss: bool = False) -> Data:
         """With a user's weights. Rows that have none go, and copies of a row become weight."""
         data = self._replace(weights=weights)
         if not weights.all():
@@ -141,7 +141,7 @@ class Data(NamedTuple):
         _, firsts = self.take(np.flatnonzero(weights))._sorted_copies()
         return float(weights[weights > 0].mean()) if firsts is None else 1.0
 
-    def _sorted_copies(self) -> tuple["Data", np.ndarray | None]:
+    def _sorted_copies(self) -> tuple[Data, np.ndarray | None]:
         """The rows in order, and the first of each set of copies.
 
         The second is None where equal rows are real replicates: if equal inputs also come with
@@ -163,7 +163,7 @@ class Data(NamedTuple):
         sizes = np.abs(self.schema.ranges).max(axis=0).clip(1e-300)
         sizes[[name in self.schema.factors for name in self.names]] = 1
         factors = np.random.default_rng(0).uniform(1, 2, len(sizes)) / sizes
-        parts = map(np.multiply, factors, self._settings())
+        parts = map(np.multiply, factors, self._settings(), strict=True)
         mixture = sum(parts) if self.schema.fitted else self.X @ factors
         largest, weights = np.abs(self.y).max() or 1.0, self.weights * self.weights_for_loss
         values = np.array([mixture, self.y / largest])

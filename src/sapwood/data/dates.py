@@ -196,5 +196,5 @@ def zone_offsets(zone: str) -> list[tuple[float, float]]:
 def check_zone(zone: str) -> None:
     try:
         pd.Timestamp(0, tz=None if zone in ("", LOCAL) else zone)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise ValueError(f"{zone!r} is no known time zone") from None

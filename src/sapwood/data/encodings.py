@@ -163,7 +163,7 @@ def find_labels(
 def is_number(cell: Any) -> bool:
     try:
         float(cell)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return cell is pd.NA or cell is None
     return True
 
@@ -176,7 +176,7 @@ def read_numbers(name: str, cells: Any) -> np.ndarray:
         raise ValueError(f"Column {name!r} should hold real numbers, not {cells.dtype}.")
     try:
         return cells.to_numpy(dtype=float, na_value=np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         codes, distinct, texts = distinct_texts(cells)
     if words := [code for code in texts if not is_number(distinct[code])]:
         row, cell = cells.index[np.argmax(codes == words[0])], distinct[words[0]]

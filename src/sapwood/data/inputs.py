@@ -79,7 +79,7 @@ class Input:
     notes: tuple[str, ...] = field(default=(), compare=False)
 
     @classmethod
-    def of_labels(cls, name: str, labels: Iterable[str], has_missing: bool) -> "Input":
+    def of_labels(cls, name: str, labels: Iterable[str], has_missing: bool) -> Input:
         return cls(name, (*sorted(set(labels)), *[None] * has_missing))
 
     @cached_property
@@ -125,7 +125,7 @@ class Input:
             return np.nanmin(values), np.nanmax(values)
         return 0.0, 1.0
 
-    def with_encodings(self, changed: Mapping[str, Encoding]) -> "Input":
+    def with_encodings(self, changed: Mapping[str, Encoding]) -> Input:
         return replace(
             self, given={name: changed.get(name, e) for name, e in self.encodings.items()}
         )

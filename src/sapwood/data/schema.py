@@ -115,7 +115,7 @@ class Schema:
         named: Collection[str] = (),
         prefers_indicators: bool = False,
         spread: float = 0.0,
-    ) -> "Schema":
+    ) -> Schema:
         """For the table that an estimator is fitted on. Its settings use those `named`.
 
         `spread` is that of a numeric target, by which a column of its error bars is known.
@@ -171,12 +171,12 @@ class Schema:
             raise ValueError(f"The class {label!r} is not in the training data.")
         return numbers
 
-    def with_encodings(self, changed: Mapping[str, Encoding]) -> "Schema":
+    def with_encodings(self, changed: Mapping[str, Encoding]) -> Schema:
         columns = {encoding.column for encoding in changed.values()}
         inputs = (i.with_encodings(changed) if i.name in columns else i for i in self.inputs)
         return replace(self, inputs=tuple(inputs))
 
-    def widened(self, values: np.ndarray) -> "Schema":
+    def widened(self, values: np.ndarray) -> Schema:
         """With ranges that also cover these further training rows."""
         columns = dict(zip(self.variables, values.T, strict=True))
 

@@ -40,7 +40,7 @@ class Partition(NamedTuple):
     whole: Data
 
     @classmethod
-    def of(cls, data: Data, validation: Data | None, rng: np.random.Generator) -> "Partition":
+    def of(cls, data: Data, validation: Data | None, rng: np.random.Generator) -> Partition:
         """If rows of numbers have groups, some of those become the validation rows."""
         if data.groups is None or validation:
             return cls(data, validation, data)
@@ -51,7 +51,7 @@ class Partition(NamedTuple):
         held_out = np.isin(data.groups, split_off(rng.permutation(labels), _HELD_OUT_GROUPS)[1])
         return cls(data.take(~held_out), data.take(held_out), data)
 
-    def with_encodings(self, changed: Mapping[str, Encoding]) -> "Partition":
+    def with_encodings(self, changed: Mapping[str, Encoding]) -> Partition:
         train = self.train.with_encodings(changed)
         whole = train if self.whole is self.train else self.whole.with_encodings(changed)
         return Partition(train, self.validation and self.validation.with_encodings(changed), whole)

@@ -33,11 +33,11 @@ class System(NamedTuple):
     free: tuple[tuple[int, ...], ...]
 
     @classmethod
-    def fixed(cls, rates: Sequence[Rate]) -> "System":
+    def fixed(cls, rates: Sequence[Rate]) -> System:
         return cls(tuple(rates), ((),) * len(rates))
 
     @classmethod
-    def still(cls, grid: Grid) -> "System":
+    def still(cls, grid: Grid) -> System:
         """Every rate that is to be found is 0."""
         velocities = grid.states[len(grid.states) - grid.n_velocities :]
         return cls.fixed([*((name,) for name in velocities), *[(0.0,)] * len(grid.unknown)])
@@ -51,14 +51,14 @@ class System(NamedTuple):
         """The state in whose rate each constant is."""
         return np.repeat(np.arange(len(self.free)), list(map(len, self.free)))
 
-    def with_values(self, values: np.ndarray) -> "System":
+    def with_values(self, values: np.ndarray) -> System:
         rates, new = [list(rate) for rate in self.rates], iter(values.tolist())
         for rate, free in zip(rates, self.free, strict=True):
             for at in free:
                 rate[at] = next(new)
         return System(tuple(map(tuple, rates)), self.free)
 
-    def with_rate(self, state: int, rate: Sequence[Node], free: Sequence[int]) -> "System":
+    def with_rate(self, state: int, rate: Sequence[Node], free: Sequence[int]) -> System:
         return System(
             (*self.rates[:state], tuple(rate), *self.rates[state + 1 :]),
             (*self.free[:state], tuple(free), *self.free[state + 1 :]),

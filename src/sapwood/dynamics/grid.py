@@ -37,7 +37,7 @@ class Grid:
     drive_errors: np.ndarray
 
     @classmethod
-    def of(cls, data: Trajectories) -> "Grid":
+    def of(cls, data: Trajectories) -> Grid:
         """Spikes count as not measured."""
         times, pieces, places = _nodes(data)
         measured = np.full((len(times), len(data.states)), np.nan)
@@ -47,11 +47,11 @@ class Grid:
         drives = np.zeros((3, len(times), len(data.inputs)))
         for rows, nodes in zip(data.rows, slices(pieces), strict=True) if data.inputs else ():
             drives[:, nodes] = _drives(data.times[rows], data.drives[rows], times[nodes])
-        spans = tuple(np.nanmax(measured, axis=0) - np.nanmin(measured, axis=0))
+        spans: tuple[float, ...] = tuple(np.nanmax(measured, axis=0) - np.nanmin(measured, axis=0))
         known = measured, noise, smooth, slopes, _truncation(times, pieces, smooth)
         return cls(data.states, data.inputs, 0, spans, times, pieces, *known, *drives)
 
-    def with_velocities(self, names: Sequence[str]) -> "Grid":
+    def with_velocities(self, names: Sequence[str]) -> Grid:
         """With each state's rate as a further state, which was never measured."""
         accelerations = [
             _curves(self.times, self.pieces, one, np.isfinite(one))[1] for one in self.slopes.T
@@ -70,7 +70,7 @@ class Grid:
             truncation=_truncation(self.times, self.pieces, smooth),
         )
 
-    def take(self, stretches: Sequence[slice]) -> "Grid":
+    def take(self, stretches: Sequence[slice]) -> Grid:
         """Each stretch of nodes becomes a trajectory."""
         nodes = [np.arange(one.start, one.stop) for one in stretches]
         arrays = (field.name for field in fields(self) if field.type is np.ndarray)

@@ -24,7 +24,7 @@ class SystemIntervals(Intervals):
     dynamics: Dynamics
 
     @classmethod
-    def of(cls, dynamics: Dynamics) -> "SystemIntervals":
+    def of(cls, dynamics: Dynamics) -> SystemIntervals:
         formulas, positions = dynamics.model.formulas, dynamics.member["positions"]
         system = System(tuple(one.nodes for one in formulas), tuple(positions))
         names = [f"c{number + 1}" for number in range(len(system.values))]

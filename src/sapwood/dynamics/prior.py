@@ -69,7 +69,7 @@ class Prior:
         options = self.options[state]
         try:
             rate = Formula(tuple(self.written(rate))).nodes
-        except (ArithmeticError, ValueError):  # a constant is beyond float64
+        except ArithmeticError, ValueError:  # a constant is beyond float64
             return False
         return (
             len(rate) <= options.max_size

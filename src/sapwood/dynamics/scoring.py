@@ -31,7 +31,7 @@ class Split(NamedTuple):
     in_words: str
 
     @classmethod
-    def of(cls, grid: Grid, rng: np.random.Generator) -> "Split":
+    def of(cls, grid: Grid, rng: np.random.Generator) -> Split:
         """A quarter of the trajectories, or of fewer than four the end of each."""
 
         def node_at(nodes: slice, share: float) -> int:

@@ -30,7 +30,7 @@ def integrate(
     names: Sequence[str],
     start: np.ndarray,
     times: np.ndarray,
-    spans: Sequence[float],
+    spans: Sequence[float] | np.ndarray,
     drive: Drive = Drive(),  # noqa: B008 (immutable)
     solver: Solver = Solver(),  # noqa: B008
 ) -> np.ndarray:

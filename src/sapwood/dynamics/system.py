@@ -71,7 +71,7 @@ class Dynamics:
     member: Mapping[str, Any]
 
     @classmethod
-    def of(cls, result: Result) -> "Dynamics":
+    def of(cls, result: Result) -> Dynamics:
         details, model = result.details, result.model
         check(details, _SHAPE, "details")
         states, inputs = tuple(details["states"]), tuple(details["inputs"])

@@ -60,7 +60,7 @@ class Trajectories:
         time: str,
         by: str | None = None,
         inputs: Sequence[str] = (),
-    ) -> "Trajectories":
+    ) -> Trajectories:
         """The columns that have no other role are the states."""
         if not isinstance(table := as_pandas(table), pd.DataFrame | Mapping):
             raise ValueError("The trajectories must be a DataFrame, or a mapping of named columns.")
@@ -123,7 +123,7 @@ class Trajectories:
 def slices(pieces: np.ndarray) -> list[slice]:
     """Each run of equal numbers."""
     edges = [0, *(np.flatnonzero(np.diff(pieces)) + 1).tolist(), len(pieces)]
-    return list(map(slice, edges, edges[1:]))
+    return list(map(slice, edges, edges[1:], strict=False))
 
 
 def _states(

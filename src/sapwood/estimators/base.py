@@ -80,7 +80,7 @@ def _with_labels(X: Any, schema: Schema | None) -> Any:
         return X
     try:
         numbers = cells.astype(float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         if not all(map(pd.api.types.is_scalar, cells.flat)):
             return X
     else:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,9 +20,6 @@ class _Linearised(Protocol):
     def loss(self) -> float: ...
     @property
     def errors(self) -> np.ndarray: ...
-
-
-AnyFit = TypeVar("AnyFit", bound=_Linearised)
 
 
 class Fit(NamedTuple):
@@ -154,7 +151,7 @@ def best_stretch(loss_at: Callable[[float], float]) -> float:
 
 
 @np.errstate(all="ignore")
-def levenberg_marquardt(
+def levenberg_marquardt[AnyFit: _Linearised](
     best: AnyFit,
     step_from: Callable[[AnyFit, float], tuple[np.ndarray, float]],
     after: Callable[[AnyFit, np.ndarray], AnyFit],

@@ -27,10 +27,13 @@ def constrained(fit: Fit, conditions: Conditions, data: Data, loss: Loss) -> Fit
         worst = np.argsort(slack)[:_AT_A_TIME]
         watched = np.union1d(watched, worst[slack[worst] < 0])
         some = conditions.take(watched)
-        slopes = sum(
-            factors[:, None]
-            * derivatives(fit.nodes, fit.free, data._replace(X=X).columns, len(X))[1]
-            for X, factors in zip(some.points, some.factors, strict=True)
+        slopes = np.sum(
+            [
+                factors[:, None]
+                * derivatives(fit.nodes, fit.free, data._replace(X=X).columns, len(X))[1]
+                for X, factors in zip(some.points, some.factors, strict=True)
+            ],
+            axis=0,
         )
         step = _least_squares(fit, np.nan_to_num(slopes), conditions.margin - slack[watched])
         if not np.isfinite(fit.values + step).all():

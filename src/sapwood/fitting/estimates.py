@@ -40,7 +40,7 @@ class Experiments:
     labels: Sequence[Any] = (None,)
 
     @classmethod
-    def of(cls, cells: pd.Series) -> "Experiments":
+    def of(cls, cells: pd.Series) -> Experiments:
         """Numbers and categories are in their order, and text in that of the rows."""
         codes, distinct, texts = distinct_texts(cells)
         if not (is_there := np.isin(codes, list(texts))).all():
@@ -118,7 +118,7 @@ class Estimates:
         experiments: Experiments,
         unit_weight: float = 1.0,
         has_sigma: bool = False,
-    ) -> "Estimates":
+    ) -> Estimates:
         """Least squares, where a weight of 1 in the data stands for the user's `unit_weight`."""
         data, fit, curve = blocks.data, blocks.linearise(values), blocks.curve(values)
         roots, is_open, rank = covariance_of(blocks, fit)
@@ -236,7 +236,7 @@ class Estimates:
         }
 
     @classmethod
-    def from_dict(cls, data: Mapping[str, Any], operators: Operators) -> "Estimates":
+    def from_dict(cls, data: Mapping[str, Any], operators: Operators) -> Estimates:
         (text, *rest), experiments = data["form"], Experiments(*data["experiments"])
         form = Form(Formula.parse(text, None, operators), *rest)
         shape = len(experiments.labels), len(form.names)

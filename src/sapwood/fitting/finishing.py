@@ -86,7 +86,7 @@ class Finisher:
 
         try:
             return _with_offsets_whole(simplify, nodes, self.allows)
-        except (ArithmeticError, ValueError):
+        except ArithmeticError, ValueError:
             return None
 
     def refine(self, fit: Fit) -> Fit:

@@ -41,7 +41,7 @@ class ClassicalIntervals(CurveIntervals):
     @classmethod
     def of(
         cls, estimates: Estimates, formula: Formula, correlation: Correlation
-    ) -> "ClassicalIntervals":
+    ) -> ClassicalIntervals:
         form, experiments = estimates.form, estimates.experiments
         tails = [f"[{text}]" for text in experiments.texts] if experiments.by else [""]
         return cls(
@@ -91,7 +91,7 @@ class ClassicalIntervals(CurveIntervals):
         of_new = np.hypot(of_curve, self.scatter(prediction))
         return prediction + self._multiple(level) * np.array([-of_new, of_new, -of_curve, of_curve])
 
-    def bootstrap(self, blocks: Blocks, count: int, rng: np.random.Generator) -> "FormBootstrap":
+    def bootstrap(self, blocks: Blocks, count: int, rng: np.random.Generator) -> FormBootstrap:
         """The wild bootstrap, on the rows of the fit, as in `intervals.bootstrap`."""
         estimates, data, n_fitted = self.estimates, blocks.data, len(blocks.experiments)
         if estimates.freedom < 2:

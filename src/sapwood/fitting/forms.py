@@ -36,7 +36,7 @@ class Form:
     varying: Collection[str] = ()
 
     @classmethod
-    def of(cls, formula: Formula, columns: Collection[str], **more: Any) -> "Form":
+    def of(cls, formula: Formula, columns: Collection[str], **more: Any) -> Form:
         return cls(formula, tuple(n for n in formula.variables if n not in columns), **more)
 
     @cached_property
@@ -67,7 +67,7 @@ class Form:
         parts = {name: [leaf] for name, leaf in zip(self.names, leaves, strict=True)}
         return substitute(self.formula.nodes, parts)
 
-    def renamed(self, names: Sequence[str]) -> "Form":
+    def renamed(self, names: Sequence[str]) -> Form:
         new = dict(zip(self.names, names, strict=True))
         bounds = {new[name]: ends for name, ends in self.bounds.items()}
         formula = Formula(tuple(self.nodes_with(names)))

@@ -14,7 +14,7 @@ from sapwood.formula import Node
 from sapwood.formula.evaluation import derivatives
 from sapwood.losses import Loss
 from sapwood.model.model import class_scores, log_probabilities
-from sapwood.priors.constraints import Constraints
+from sapwood.priors.constraints import ResolvedConstraints
 
 _MOST_STEPS = 25
 
@@ -32,7 +32,7 @@ def fit_lookups(
     formulas: Sequence[Sequence[Node]],
     rows: Data,
     loss: Loss,
-    constraints: Constraints,
+    constraints: ResolvedConstraints,
     refits_constants: bool,
 ) -> LookupFit:
     """Gauss–Newton, with the values shrunk. Only a lone formula's constants can join in."""
@@ -98,7 +98,7 @@ class _Linearised:
         posteriors: Sequence[Posterior],
         share: float,
         trends: Collection[str],
-    ) -> "_Linearised":
+    ) -> _Linearised:
         schema, changed = self.rows.schema, dict[str, Encoding]()
         for name, posterior in zip(self._names, posteriors, strict=True):
             one: Any = schema.encodings[name]

@@ -31,7 +31,7 @@ class Prior(NamedTuple):
     freedom: float
 
     @classmethod
-    def of(cls, known: np.ndarray) -> "Prior":
+    def of(cls, known: np.ndarray) -> Prior:
         """From their values, by (experiment, constant)."""
         signs, (count, width) = np.trunc(np.sign(known).mean(axis=0)), known.shape
         points = np.where(signs, np.log(np.abs(known)), known)

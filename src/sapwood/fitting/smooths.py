@@ -107,7 +107,7 @@ class Smooths:
         share = math.log(self.loss + _CLOSE_ENOUGH) * 2 / self.scaled_loss.order
         return share - 2 * math.log(max(left, 0.1**self.n_fitted, 1e-300))
 
-    def _moved(self, step: np.ndarray) -> "Smooths":
+    def _moved(self, step: np.ndarray) -> Smooths:
         counts = [len(one.coefficients) for one in self.functions.values()]
         *shifts, rest = np.split(step, np.cumsum(counts))
         functions = {
@@ -117,7 +117,7 @@ class Smooths:
         constants = {n: v + d for (n, v), d in zip(self.constants.items(), rest, strict=True)}
         return replace(self, functions=functions, constants=constants)
 
-    def fitted(self, n_steps: int = 15) -> "Smooths":
+    def fitted(self, n_steps: int = 15) -> Smooths:
         structure, data, loss = self.structure, self.data, self.scaled_loss
         fixed = {} if structure.has_moving_arguments else self._bases(self.around(data).arguments)
 
@@ -148,7 +148,7 @@ class Smooths:
             measured(self), step_from, lambda one, step: measured(one._moved(step)), n_steps, 1e-4
         )
 
-    def like(self, other: Linearisation, changes: Mapping[str, Smooth]) -> "Smooths":
+    def like(self, other: Linearisation, changes: Mapping[str, Smooth]) -> Smooths:
         """With these other kinds of smooth, as near as they can come to the same values."""
         functions = dict(self.functions)
         roots = self.scaled_loss.root_weights(self.data, other.curve)
@@ -178,7 +178,7 @@ class Smooths:
                 yield smooth._replace(is_logged=smooth.is_logged ^ (np.arange(X.shape[1]) == at))
 
     @np.errstate(all="ignore")
-    def grown(self, n_rounds: int, until: float) -> "Smooths":
+    def grown(self, n_rounds: int, until: float) -> Smooths:
         """In each round, each function takes the change that lowers the score most."""
         best = self.fitted()
         for _ in range(n_rounds):
@@ -194,7 +194,7 @@ class Smooths:
                 break
         return best
 
-    def on(self, data: Data, loss: Loss, until: float) -> "Smooths":
+    def on(self, data: Data, loss: Loss, until: float) -> Smooths:
         """Fitted anew, for more rows or other weights."""
         return replace(self, data=data, scaled_loss=loss).grown(8, until)
 

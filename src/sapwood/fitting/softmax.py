@@ -37,7 +37,7 @@ class Softmax:
     precision: float = 1.0  # of the weights' normal prior
 
     @classmethod
-    def of(cls, design: Design, is_used: np.ndarray) -> "Softmax":
+    def of(cls, design: Design, is_used: np.ndarray) -> Softmax:
         """An unfitted model, given a (class, term) mask. One class needs no intercept."""
         totals = np.bincount(design.labels, design.weights, design.n_classes)
         plain = int(is_used.sum(axis=1).argmin())
@@ -63,7 +63,7 @@ class Softmax:
     def scores(self, design: Design) -> np.ndarray:
         return self.matrix(len(design.terms) - 1) @ design.terms
 
-    def only(self, kept: np.ndarray) -> "Softmax":
+    def only(self, kept: np.ndarray) -> Softmax:
         return replace(
             self, classes=self.classes[kept], terms=self.terms[kept], weights=self.weights[kept]
         )

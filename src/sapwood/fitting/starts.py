@@ -54,7 +54,7 @@ class Starts:
         roots: np.ndarray,
         experiments: Sequence[np.ndarray],
         rng: np.random.Generator,
-    ) -> "Starts":
+    ) -> Starts:
         """A long experiment is sampled, with better odds for a peak than for its baseline."""
         most = max(MOST_ROWS // len(experiments), 50)
         shape = len(experiments), 1, min(max(map(len, experiments)), most)

@@ -4,8 +4,6 @@ An expression is held as a sum of weighted products of powers. The result equals
 wherever the formula is defined.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass

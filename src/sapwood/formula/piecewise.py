@@ -7,7 +7,7 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 
 
 class _Case(ExprCondPair):
-    def __new__(cls, value: sympy.Expr, condition: Any) -> "_Case":
+    def __new__(cls, value: sympy.Expr, condition: Any) -> _Case:
         return sympy.Tuple.__new__(cls, value, condition)
 
 

@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeVar
 
 from sapwood.operators import Operator
 
 Node = Operator | str | float  # an operator, a variable's name or a constant
-Value = TypeVar("Value")
 
 # Past a limit, the work is refused before it can hang or overflow.
 MAX_CHARACTERS = 2_000_000
@@ -33,7 +31,7 @@ def substitute(nodes: Iterable[Node], parts: Mapping[str, Sequence[Node]]) -> li
     ]
 
 
-def fold(
+def fold[Value](
     nodes: Iterable[Node],
     leaf: Callable[[str | float], Value],
     branch: Callable[[Operator, list[Value]], Value],

@@ -77,7 +77,7 @@ class _Symbolic(Tracer):
             return sympy.true if value else sympy.false
         return value.expression if isinstance(value, _Symbolic) else _leaf(float(value))
 
-    def _apply(self, name: str, arguments: tuple[Any, ...]) -> "_Symbolic":
+    def _apply(self, name: str, arguments: tuple[Any, ...]) -> _Symbolic:
         result = super()._apply(name, arguments)
         if not result.args:
             return _Symbolic(result)

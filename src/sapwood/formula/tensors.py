@@ -49,7 +49,7 @@ class _Tensor(Tracer):
         is_tensor = isinstance(value, _Tensor)
         return value if is_tensor else type(self)(self.xp.constant(np.array(value).item()), self.xp)
 
-    def _apply(self, name: str, arguments: tuple[Any, ...]) -> "_Tensor":
+    def _apply(self, name: str, arguments: tuple[Any, ...]) -> _Tensor:
         return _Tensor(getattr(self.xp, name)(*(self.lift(a).value for a in arguments)), self.xp)
 
 

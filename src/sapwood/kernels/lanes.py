@@ -4,8 +4,6 @@ Numba has no vector maths library, and its own vectoriser gives up silently. Her
 one instruction on `WIDTH` numbers, which LLVM splits to fit the processor's registers.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, ClassVar
 

@@ -5,13 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import joblib
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -40,7 +37,7 @@ class Threads:
         self.count = count
         self._pool = ThreadPoolExecutor(max(1, count - 1))  # starts no thread until it is used
 
-    def map(
+    def map[Item, Result](
         self,
         work: Callable[[Item], Result],
         items: Sequence[Item],

@@ -16,7 +16,7 @@ from sapwood.operators.derivatives import partials
 from sapwood.operators.expression import Expression
 from sapwood.operators.recording import trace
 
-LOSSES: dict[str, type["Loss"]] = {}
+LOSSES: dict[str, type[Loss]] = {}
 SAVED_ATTRIBUTES = ("degree", "is_quadratic", "is_symmetric", "is_robust", "counts_errors")
 
 
@@ -179,7 +179,7 @@ class Loss:
         near, nearer = (plain.costs(data, data.y + spread * error) for error in (1e-3, 1e-4))
         return plain.replace(unit=unit, order=1 + int(np.mean(near > 30 * nearer) > 0.1))
 
-    def unscaled(self, data: Data) -> "Loss":
+    def unscaled(self, data: Data) -> Loss:
         """The loss for a search that works on these targets as they are, as classic GP does."""
         return self
 

@@ -36,7 +36,7 @@ class Noise:
     @classmethod
     def of(
         cls, data: Data, means: np.ndarray, cost_for_each_row: float = 0.0
-    ) -> tuple["Noise", float]:
+    ) -> tuple[Noise, float]:
         """The likeliest for these predictions, and its description length with the errors'."""
         sizes = np.abs(means)
         if not np.isfinite(means).all() or not sizes.any():

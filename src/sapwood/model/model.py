@@ -147,11 +147,11 @@ class Model:
         names = [f"{label}: " for label in self.labels] if len(self.labels) > 2 else []
         return "; ".join("".join([*names[i : i + 1], str(f)]) for i, f in enumerate(self.formulas))
 
-    def with_formulas(self, formulas: Iterable[Formula]) -> "Model":
+    def with_formulas(self, formulas: Iterable[Formula]) -> Model:
         """The same kind of model, over the same table."""
         return dataclasses.replace(self, formulas=tuple(formulas))
 
-    def differences(self, other: "Model") -> dict[str, Any]:
+    def differences(self, other: Model) -> dict[str, Any]:
         """The fields that another member of its front adds to its formulas, in a model file."""
         pairs = zip(other.schema.inputs, self.schema.inputs, strict=True)
         own = [
@@ -160,7 +160,7 @@ class Model:
         return {"inputs": own} if own else {}
 
     @classmethod
-    def of_member(cls, document: dict[str, Any], member: dict[str, Any]) -> "Model":
+    def of_member(cls, document: dict[str, Any], member: dict[str, Any]) -> Model:
         """From a model file, and a row of its front."""
         check(member := {"inputs": []} | member, {"inputs": [{"name": str}]}, "front")
         own = {one["name"]: one for one in member["inputs"]}
@@ -168,7 +168,7 @@ class Model:
         return cls.from_dict(document | {"formulas": member["formulas"], "inputs": inputs})
 
     @classmethod
-    def read(cls, path: str | PathLike[str], member: int | None = None) -> "Model":
+    def read(cls, path: str | PathLike[str], member: int | None = None) -> Model:
         """A file's choice, or another row of its front. Each feature counts as a member."""
         document = read_document(path)
         with blaming(path):
@@ -185,7 +185,7 @@ class Model:
             return cls.of_member(document, members[member])
 
     @classmethod
-    def from_dict(cls, document: dict[str, Any]) -> "Model":
+    def from_dict(cls, document: dict[str, Any]) -> Model:
         """The way back from `to_dict`."""
         data = decode({name: document[name] for name in _SHAPE.keys() & document})
         check(data, _SHAPE)

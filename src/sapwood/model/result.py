@@ -182,7 +182,7 @@ class Result:
     @classmethod
     def of(
         cls, front: Sequence[Candidate], choice: int, loss: Loss, history: Sequence[Generation]
-    ) -> "Result":
+    ) -> Result:
         """With the history and the leaders of these generations."""
         table = {name: [getattr(row, name) for row in history] for name in HISTORY_COLUMNS}
         return cls(front, choice, loss, pd.DataFrame(table), [row.write_formula for row in history])
@@ -202,7 +202,7 @@ class Result:
         """Whether the search ranked candidates of several sizes."""
         return self.best_generation is None and self.model.task != "features"
 
-    def choose(self, row: int) -> "Result":
+    def choose(self, row: int) -> Result:
         """With another row of the front as the choice."""
         check_integer("row", row, -len(self.front), len(self.front) - 1)
         row = int(row) % len(self.front)
@@ -260,7 +260,7 @@ class Result:
         return self.model.to_dict() | encode(data) | {"progress": self.progress}
 
     @classmethod
-    def from_dict(cls, document: dict[str, Any]) -> "Result":
+    def from_dict(cls, document: dict[str, Any]) -> Result:
         """The way back from `to_dict`."""
         model = Model.from_dict(document)
         data = decode({name: document[name] for name in _SHAPE.keys() & document})

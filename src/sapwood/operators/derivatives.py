@@ -57,7 +57,7 @@ class Dual(Tracer):
     def __init__(self, value: Any, slopes: dict[int, Any]) -> None:
         self.value, self.slopes = value, slopes
 
-    def lift(self, value: Any) -> "Dual":
+    def lift(self, value: Any) -> Dual:
         return value if isinstance(value, Dual) else Dual(value, {})
 
 

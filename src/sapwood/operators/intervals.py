@@ -22,13 +22,13 @@ class Interval(Tracer):
     def __init__(self, low: Any, high: Any) -> None:
         self.low, self.high = low, high
 
-    def lift(self, value: Any) -> "Interval":
+    def lift(self, value: Any) -> Interval:
         return value if isinstance(value, Interval) else Interval(value, value)
 
     def holds_zero(self) -> Any:
         return (self.low <= 0) & (self.high >= 0)
 
-    def undefined_where(self, condition: Any) -> "Interval":
+    def undefined_where(self, condition: Any) -> Interval:
         return Interval(*(np.where(condition, math.nan, end) for end in (self.low, self.high)))
 
 

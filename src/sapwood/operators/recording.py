@@ -28,13 +28,13 @@ _ROW_BY_ROW = "it must treat each row alone: use np.where in place of indexing o
 class _Recorded(Tracer):
     """An argument's position, a number's `repr`, or a primitive's name with its operands."""
 
-    def __init__(self, label: int | str, *operands: "_Recorded") -> None:
+    def __init__(self, label: int | str, *operands: _Recorded) -> None:
         self.label, self.operands = label, operands
         self.depth: int = 1 + max((operand.depth for operand in operands), default=0)
         if self.depth > MAX_STEPS:
             raise ValueError(_TOO_LONG)
 
-    def lift(self, value: Any) -> "_Recorded":
+    def lift(self, value: Any) -> _Recorded:
         if isinstance(value, _Recorded):
             return value
         if np.ndim(value) or np.asarray(value).dtype.kind not in "biuf":
@@ -45,10 +45,10 @@ class _Recorded(Tracer):
     def is_truth(self) -> bool:
         return self.label in COMPARISONS or self.label in LOGIC
 
-    def as_truth(self) -> "_Recorded":
+    def as_truth(self) -> _Recorded:
         return self if self.is_truth else _Recorded("not_equal", self, self.lift(0))
 
-    def as_number(self) -> "_Recorded":
+    def as_number(self) -> _Recorded:
         return _Recorded("where", self, self.lift(1), self.lift(0)) if self.is_truth else self
 
     def _apply(self, name: str, arguments: tuple[Any, ...], **options: Any) -> Any:
@@ -80,7 +80,7 @@ class _Recorded(Tracer):
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
         return self.lift(self._apply(function.__name__, arguments, **options))
 
-    def astype(self, dtype: Any) -> "_Recorded":
+    def astype(self, dtype: Any) -> _Recorded:
         return self.as_number()
 
     def clip(self, *ends: Any, **options: Any) -> Any:

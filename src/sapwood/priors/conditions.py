@@ -35,12 +35,12 @@ class Conditions(NamedTuple):
             terms = self.factors * [function(points) for points in self.points]
             return terms.sum(axis=0) + 1e-12 * np.abs(terms).sum(axis=0) - self.least
 
-    def take(self, rows: Any) -> "Conditions":
+    def take(self, rows: Any) -> Conditions:
         points, factors = self.points[:, rows], self.factors[:, rows]
         return self._replace(points=points, factors=factors, least=self.least[rows])
 
     @property
-    def inequalities(self) -> "Conditions":
+    def inequalities(self) -> Conditions:
         """Without those at the anchors, which come last."""
         return self.take(slice(len(self.least) - 2 * len(self.anchors[1])))
 
@@ -83,7 +83,7 @@ class Shape:
         whole = Conditions(points.transpose(0, 2, 1), factors, least, (X, y), _EXACTLY * span / 10)
         return whole.take(order)
 
-    def _inequalities(self, sampler: "_Sampler", span: float) -> Iterator[tuple[list, list, Any]]:
+    def _inequalities(self, sampler: _Sampler, span: float) -> Iterator[tuple[list, list, Any]]:
         for name, sign in self.monotonic.items():
             yield sampler.steps(name, 2, (-2.5, -1)), [-sign, sign], 0.0
         for name, sign in self.curvature.items():

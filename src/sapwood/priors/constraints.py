@@ -87,7 +87,7 @@ class ResolvedConstraints:
     @classmethod
     def of(
         cls, constraints: Constraints | None, schema: Schema, operators: Sequence[Operator] = ()
-    ) -> "ResolvedConstraints":
+    ) -> ResolvedConstraints:
         constraints = constraints or Constraints()
         required = _variables("required", constraints.required, schema)
         excluded = _variables("excluded", constraints.excluded, schema)
@@ -128,7 +128,7 @@ def _shape(given: Constraints, schema: Schema) -> Shape:
             float(limit if end is None else end)
             for end, limit in zip(given.bounds, (-math.inf, math.inf), strict=True)
         )
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         low = high = math.nan
     if not low < high:
         raise ValueError(

@@ -59,7 +59,7 @@ class Code(NamedTuple):
     length: float = 0.0
     obscurity: float = 0.0
 
-    def plus(self, other: "Code") -> "Code":
+    def plus(self, other: Code) -> Code:
         return Code(self.length + other.length, self.obscurity + other.obscurity)
 
 
@@ -171,7 +171,7 @@ class Criterion:
         parts = parts[:1] if is_standard else [*parts, *map(self.of_node, nodes)]
         return Code(*map(float, np.sum([*parts, Code(self.output_range * output_range)], axis=0)))
 
-    def _of_branch(self, operator: Operator, parts: list["_Subtree"]) -> tuple["_Subtree", Code]:
+    def _of_branch(self, operator: Operator, parts: list[_Subtree]) -> tuple[_Subtree, Code]:
         """What an operator costs for its arguments: nesting, poles, steepness and bends."""
         values, kind = [one.values for one in parts], kind_of(operator)
         result, a, b = operator.function(*values), values[0], values[-1]

@@ -143,7 +143,7 @@ class Dimensions:
     units: Sequence[_Unit]
 
     @classmethod
-    def of(cls, units: Units, schema: Schema, excluded: Sequence[str] = ()) -> "Dimensions":
+    def of(cls, units: Units, schema: Schema, excluded: Sequence[str] = ()) -> Dimensions:
         spellings, names = units.columns, schema.variables
         if not isinstance(spellings, Mapping):
             if isinstance(spellings, str) or len(spellings) != len(schema.columns):
@@ -213,7 +213,7 @@ class Dimensions:
             absolute = substitute(nodes, {x: [x, by, _SUB] for x, by in self.offsets.items()})
             try:
                 nodes = Writer()(Simplifier()([*absolute, self.target_offset, _ADD]))
-            except (ArithmeticError, ValueError):
+            except ArithmeticError, ValueError:
                 return False
         exponents = np.array([*self.columns.values(), self.target])
         return bool(np.all(np.abs(self._conditions(nodes, (), exponents)[0]) < 1e-9))

@@ -44,7 +44,7 @@ class ColumnAxis:
     @classmethod
     def of(
         cls, one: Input, column: pd.Series, n_steps: int = _N_STEPS, kind: str = ""
-    ) -> "ColumnAxis":
+    ) -> ColumnAxis:
         """By default, the `kind` suits the column's values."""
         if one.labels:
             return cls._of_labels(one, column)
@@ -70,7 +70,7 @@ class ColumnAxis:
         return cls(places, steps, found.reindex(range(len(steps))), kind, True)
 
     @classmethod
-    def _of_labels(cls, one: Input, column: pd.Series) -> "ColumnAxis":
+    def _of_labels(cls, one: Input, column: pd.Series) -> ColumnAxis:
         codes = find_labels(column, one.labels)
         counts = np.bincount(codes[codes >= 0], minlength=len(one.labels))
         shown = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LABELS])

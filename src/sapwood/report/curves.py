@@ -100,7 +100,7 @@ class Curves:
         self.panels = {labels[at] or "(missing)": found[at] for at in sorted(found) if at >= 0}
 
     @classmethod
-    def of(cls, model: Model, rows: Rows) -> "Curves | None":
+    def of(cls, model: Model, rows: Rows) -> Curves | None:
         """None, unless there is one input besides a column of labels and what is fixed by it."""
         labels = [one.name for one in model.inputs if one.labels]
         if model.labels or len(labels) > 1 or not model.inputs:

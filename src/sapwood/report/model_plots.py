@@ -51,14 +51,14 @@ class Outcomes(NamedTuple):
     probabilities: np.ndarray | None = None
 
     @classmethod
-    def of(cls, model: Any, X: Any, y: Any) -> "Outcomes":
+    def of(cls, model: Any, X: Any, y: Any) -> Outcomes:
         """Predict these rows; of a regressor's, only as many as can be drawn."""
         X, y = (X, np.ravel(y)) if predicts_classes(model) else thinned(X, y)
         probabilities = model.predict_proba(X) if hasattr(model, "predict_proba") else None
         return cls(y, model.predict(X), probabilities)
 
     @classmethod
-    def read(cls, predictions: pd.DataFrame) -> "Outcomes":
+    def read(cls, predictions: pd.DataFrame) -> Outcomes:
         """Take the rows of `Assessment.predictions`."""
         observed, predicted, *probabilities = (
             column.to_numpy() for _, column in predictions.items()

@@ -28,10 +28,10 @@ def front(archive: np.ndarray, by: str = "score") -> np.ndarray:
     return archive.compress(values < best_smaller)
 
 
-def most_telling(models: np.ndarray, count: int, sizes_to_keep: Sequence[int]) -> np.ndarray:
+def most_telling(models: np.ndarray, count: int, size_to_keep: int) -> np.ndarray:
     """Thin a front to `count` models, by dropping those that add least to its curve."""
     sizes, scores = models["size"].astype(float), models["score"]
-    kept, is_needed = np.arange(len(models)), np.isin(sizes, sizes_to_keep)
+    kept, is_needed = np.arange(len(models)), sizes == size_to_keep
     while len(kept) > max(count, 2):
         # The area lost if a model's place went to the one before it.
         worth = -np.diff(scores[kept])[:-1] * np.diff(sizes[kept])[1:]

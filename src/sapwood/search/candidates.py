@@ -242,7 +242,7 @@ class Candidates:
             safe, count = safe[safe["size"] < len(search.exact[-1].nodes) + 4], count // 2
         found = {
             "safe": archives.most_telling(
-                safe[safe["size"] > 1], count, [criterion.leader(safe)["size"]]
+                safe[safe["size"] > 1], count, int(criterion.leader(safe)["size"])
             )
         }
         if "free" in subproblems and not search.exact:

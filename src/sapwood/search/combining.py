@@ -1,5 +1,7 @@
 """From formulas for each of a structure's functions to formulas for the whole."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -31,9 +33,9 @@ class Solution(NamedTuple):
 class Judge(Candidates):
     """The user gave the structure, so only the functions need describing, and each only once."""
 
-    search: "StructureSearch"
+    search: StructureSearch
 
-    def __init__(self, search: "StructureSearch", given: Data, parts: Parts) -> None:
+    def __init__(self, search: StructureSearch, given: Data, parts: Parts) -> None:
         super().__init__(search, given, 0)
         structure, self._domains = search.structure, {}
         here = structure.around(parts, search.finisher.data)
@@ -56,7 +58,7 @@ class Judge(Candidates):
 
 
 def _tried(
-    search: "StructureSearch", judge: Judge, pools: Mapping[str, Pool], parts: Parts
+    search: StructureSearch, judge: Judge, pools: Mapping[str, Pool], parts: Parts
 ) -> list[Solution]:
     """Change one function at a time, from the likeliest formulas and from the smallest."""
     finisher, tried = search.joint_finisher, dict[tuple[int, ...], tuple[float, Solution]]()
@@ -93,7 +95,7 @@ def _telling(ranked: Sequence[Solution]) -> list[Solution]:
 
 
 def combined(
-    search: "StructureSearch", pools: Mapping[str, Pool], parts: Parts, earlier: Sequence[Solution]
+    search: StructureSearch, pools: Mapping[str, Pool], parts: Parts, earlier: Sequence[Solution]
 ) -> list[Solution]:
     """Those that keep to the limits, with the best first. `parts` has the named constants."""
     finisher, judge = search.joint_finisher, Judge(search, search.unweighted_sample, parts)

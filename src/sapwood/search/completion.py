@@ -37,7 +37,7 @@ def complete(search: RegressionSearch, result: Result) -> Result:
     return replace(result, front=front, choice=choice)
 
 
-def _with_floor(search: RegressionSearch, last: "_LastFit", one: Candidate) -> Candidate:
+def _with_floor(search: RegressionSearch, last: _LastFit, one: Candidate) -> Candidate:
     """For a target that is never negative, where the formula would be.
 
     That is on a training row; or also near the data, if many targets are 0.

@@ -147,7 +147,7 @@ class Joiner:
             used = {name for term in compress(terms, is_kept) for name in term.variables}
             joint = self.joint(terms, fitted, design)
             if joint.sizes.max() <= self._options.max_size and used >= self._required:
-                found, n_used = Code(*is_kept[n_columns:] @ codes), is_kept[:n_columns].sum()
+                found, n_used = Code(*is_kept[n_columns:] @ codes), int(is_kept[:n_columns].sum())
                 code = criterion.of_classes(found, n_used, n_in_table, n_rows)
                 left_out, dependence = softmax.left_out_loss(
                     fitted, design, self._terms.rows.groups

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from sapwood.formula import Formula
 from sapwood.gp.layers import Layered, OverfittingMeasure
@@ -12,8 +12,6 @@ from sapwood.model.result import Generation, Written
 from sapwood.search.budget import Budget
 from sapwood.search.islands import Islands, State, Workers
 from sapwood.search.options import Options
-
-SomeIslands = TypeVar("SomeIslands", bound=Islands)
 
 
 class NoFormula(ValueError):
@@ -35,7 +33,7 @@ class Leader(NamedTuple):
     validation_loss: float = math.nan
 
 
-class EpochSearch(Generic[SomeIslands]):
+class EpochSearch[SomeIslands: Islands]:
     """One run. Iterate over it for the epochs; `islands` holds the best models so far."""
 
     islands: SomeIslands | None  # None if there is nothing to search for

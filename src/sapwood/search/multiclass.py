@@ -110,7 +110,7 @@ def _refitted(search: ClassSearch, joint: JointModel, terms: Terms) -> JointMode
 def _rounded_joint(search: ClassSearch, joint: JointModel) -> list[Formula] | None:
     try:
         exact = list(map(search.writer, joint.expressions()))[int(search.n_classes == 2) :]
-    except (ArithmeticError, ValueError):  # a constant beyond float64
+    except ArithmeticError, ValueError:  # a constant beyond float64
         return None
     return _rounded(search, exact, working_rows(search.terms.rows), search.allows)
 

@@ -52,7 +52,7 @@ class PiGroups:
             weights = sample.weights * np.abs(factor / np.abs(factor[usable]).max()) ** degree
         return Data.of(X, y, tuple(self.groups) or ("one",), weights).take(usable)
 
-    def only(self, names: Sequence[str]) -> "PiGroups":
+    def only(self, names: Sequence[str]) -> PiGroups:
         return replace(self, groups=self.groups and {name: self.groups[name] for name in names})
 
     def restore(self, nodes: Sequence[Node]) -> list[Node]:

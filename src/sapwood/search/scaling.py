@@ -70,7 +70,7 @@ class Scaling:
         excluded: Collection[str],
         kept: Collection[str],
         offsets: Mapping[str, float] | None = None,
-    ) -> "Scaling":
+    ) -> Scaling:
         """`low` and `high` are those of all rows, which the sample may not hold."""
         probe = np.random.default_rng(0).random(len(sample.y))
         fingerprints = (probe[:, None] * sample.X).sum(axis=0)
@@ -112,7 +112,7 @@ class Scaling:
             raise ValueError(f"constraints: {sorted(constant)} never vary, so cannot be required.")
         return list(map(self.names.index, required))
 
-    def only(self, columns: np.ndarray) -> "Scaling":
+    def only(self, columns: np.ndarray) -> Scaling:
         names = tuple(self.names[column] for column in columns)
         origin, scale, low, high = (
             v[columns] for v in (self.origin, self.scale, self.low, self.high)

@@ -1,5 +1,7 @@
 """The front for a structure: formulas that all have it, and each one's functions."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 seconds_to_finalise = selection.seconds_to_finalise
 
 
-def finalise(search: "StructureSearch", rng: np.random.Generator, interrupted: bool) -> Result:
+def finalise(search: StructureSearch, rng: np.random.Generator, interrupted: bool) -> Result:
     structure, finisher = search.structure, search.joint_finisher
     if not (solutions := search.solutions()):
         raise NoFormula("No formula of this template within max_size meets the constraints.")
@@ -40,7 +42,7 @@ def finalise(search: "StructureSearch", rng: np.random.Generator, interrupted: b
         formula, _ = rounded(known[one.formula][0], rows)
         return replace(one, model=one.model.with_formulas([formula]))
 
-    def kind(search: "StructureSearch", given: Data, count: int) -> Judge:
+    def kind(search: StructureSearch, given: Data, count: int) -> Judge:
         return Rounded(search, given, solutions[0].joint.parts)
 
     result = selection.finalise(search, rng, interrupted, kind, refitted)

@@ -52,12 +52,12 @@ class Subproblem:
         positive = {name for name, low in zip(names, self.scaling.low, strict=True) if low >= 0}
         try:
             expression = Simplifier(positive)(self.scaling.standardised(output))
-        except (ArithmeticError, ValueError):
+        except ArithmeticError, ValueError:
             return None
         columns = {name: column for column, name in enumerate(names)}
         return Encoder(self.problem.primitives, columns)(expression)
 
-    def adopt(self, other: "Subproblem", models: np.ndarray) -> np.ndarray:
+    def adopt(self, other: Subproblem, models: np.ndarray) -> np.ndarray:
         """Models of a subproblem with the same link, with their weights changed to suit this."""
         factor = other.spread * other.unit / (self.spread * self.unit)
         offset = (other.centre * other.unit / self.unit - self.centre) / self.spread

@@ -77,7 +77,7 @@ class Terms:
             expression = Sum(simple.terms).times(1 / simple.terms[0][1])
             written = tuple(self._writer(expression))
             values = (formula := Formula(written, self.rows.names))(self.rows.X)
-        except (ArithmeticError, LookupError, ValueError):
+        except ArithmeticError, LookupError, ValueError:
             return None
         with np.errstate(all="ignore"):
             largest, weights = np.abs(values).max(), self.rows.weights
@@ -100,7 +100,7 @@ class Terms:
         """For the lookups among them. Leaving a row out of a fit does not undo what those know."""
         return sum(self._charges.get(name, 0.0) for name in sorted(variables))
 
-    def on(self, rows: Data) -> "Terms":
+    def on(self, rows: Data) -> Terms:
         """For `evaluated` and `design` on other rows."""
         other = copy.copy(self)
         other.rows = rows

@@ -215,7 +215,7 @@ class _Split:
     test_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.25
     validation_fraction: Annotated[float, Field(ge=0, lt=1)] = 0.0
 
-    def _splitter(self, X: Any, y: Any) -> "_TableSplitter":
+    def _splitter(self, X: Any, y: Any) -> _TableSplitter:
         if self.test_fraction + self.validation_fraction >= 1:
             raise ValueError("test_fraction and validation_fraction leave no rows for training")
         if np.ndim(X) != 2 or np.ndim(y) != 1 or len(X) != len(y):

@@ -81,7 +81,7 @@ class Store:
             connection.execute("REPLACE INTO study VALUES (1, ?)", [json.dumps(outline)])
             for names, cell in cells.items():
                 parts = f"problem {names[0]!r}", f"method {names[1]!r}", "the software"
-                changes = list(map(differences, stored.get(names, ()), cell))
+                changes = list(map(differences, stored.get(names, ()), cell, strict=False))
                 for part, change in zip(parts, changes, strict=False):
                     if change and names in with_results:
                         raise ValueError(

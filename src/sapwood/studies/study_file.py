@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import Field, StrictInt, TypeAdapter, ValidationError
 from pydantic.dataclasses import dataclass
@@ -25,8 +25,6 @@ MAX_SWEEP = 1000
 # tomllib's time and memory grow with the square of the number of a key's parts.
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 _LONG_DOTTED_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{{MAX_NESTING}}}")
-
-T = TypeVar("T")
 
 
 @dataclass(config=NO_UNKNOWN_KEYS)
@@ -157,7 +155,7 @@ def _place(what: str, number: int, entry: Any) -> str:
     return f"{what} {name!r}" if name else f"{what} number {number}"
 
 
-def _validated(kind: type[T], entries: Any) -> T:
+def _validated[T](kind: type[T], entries: Any) -> T:
     if not isinstance(entries, dict):
         raise ValueError("must be a name or a table of keys")
     keys = [field.name for field in dataclasses.fields(kind)]  # type: ignore[arg-type]

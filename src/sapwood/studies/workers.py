@@ -21,7 +21,7 @@ from sapwood.studies.problems import LoadedProblem
 from sapwood.studies.run import Outcome, RunKey, run_once
 
 Runs = dict[RunKey, tuple[LoadedProblem, Any, str]]
-Finished = Generator[tuple[RunKey, Outcome], None, None]
+Finished = Generator[tuple[RunKey, Outcome]]
 
 _version = cache(importlib.metadata.version)
 _DIED = Outcome(failure="The run's process died: it crashed, ran out of memory or was killed.")

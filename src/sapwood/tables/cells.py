@@ -203,7 +203,7 @@ class Spelling:
     sentinels: tuple[float, ...]
 
     @classmethod
-    def of(cls, head: pd.DataFrame, options: ReadOptions, mark: str | None) -> "Spelling":
+    def of(cls, head: pd.DataFrame, options: ReadOptions, mark: str | None) -> Spelling:
         if not mark:
             typed = head.select_dtypes(exclude=["number", "bool"]).to_numpy().ravel()
             mark = decimal_mark(cell for cell in typed if isinstance(cell, str))
@@ -211,7 +211,7 @@ class Spelling:
         sentinels = tuple(number.get(mark or ".", max(number.values())) for number in found)
         return cls(options.missing, options.decimal, mark, sentinels)
 
-    def with_mark(self, mark: str | None) -> "Spelling":
+    def with_mark(self, mark: str | None) -> Spelling:
         return replace(self, usual_mark=mark or self.usual_mark)
 
     def finite(self, column: pd.Series) -> np.ndarray:

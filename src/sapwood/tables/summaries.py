@@ -196,9 +196,9 @@ class _Block:
         # The statistics may come from more digits than the cells show.
         digit = _usual_digit(values)
         of_sum, of_sd = _rounding(digit, count, total), digit / np.sqrt(count)
-        blur = [0 * digit, *[digit / 2] * 5, *[of_sd, 2 * sd * of_sd] * 2, digit / count, digit]
+        parts = [0 * digit, *[digit / 2] * 5, *[of_sd, 2 * sd * of_sd] * 2, digit / count, digit]
         blur = np.fmin(
-            [*blur, *np.outer([1, 100], of_sd / np.abs(mean))], np.abs(self.table[2:]) / 100
+            [*parts, *np.outer([1, 100], of_sd / np.abs(mean))], np.abs(self.table[2:]) / 100
         )
         self.blur = np.vstack([of_sum, of_sum / count, blur]) + 1e-12 * np.abs(self.table)
 

@@ -135,7 +135,7 @@ def _workbook(
             if (n_rows := n_rows + len(part)) > _MOST_SHEET_ROWS:
                 raise TableError(f"A sheet holds {_MOST_SHEET_ROWS:,} rows. Write .csv instead.")
             for row in part.astype(object).where(part.notna(), None).to_numpy():
-                sheet.append(list(map(cell, row, marks)))
+                sheet.append(list(map(cell, row, marks, strict=False)))
     finally:
         sheet.close()
     book.save(file)

@@ -43,7 +43,7 @@ class Encoder:
             for product, weight in expression.terms:
                 factor, term = self._product(product)
                 nodes = self._node("sum", weight * factor, nodes, term)
-        except (LookupError, ArithmeticError):
+        except LookupError, ArithmeticError:
             return None
         constants = np.array([node[3] for node in nodes])
         if len(nodes) > records.MAX_NODES or not (np.abs(constants) < 1e30).all():

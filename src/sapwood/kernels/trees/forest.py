@@ -1,7 +1,5 @@
 """A population of trees, and a single one."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -96,5 +94,7 @@ class Tree(NamedTuple):
                 return operators[code - graph.FIRST_OPERATOR]
             return value if code == graph.CONSTANT else columns[int(value)]
 
-        nodes = map(written, self.nodes["code"][1:].tolist(), self.nodes["value"][1:].tolist())
+        nodes = map(
+            written, self.nodes["code"][1:].tolist(), self.nodes["value"][1:].tolist(), strict=True
+        )
         return Formula(tuple(nodes), tuple(columns))

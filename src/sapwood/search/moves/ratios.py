@@ -51,7 +51,7 @@ class Polynomial(NamedTuple):
         order = order[::-1] if sizes[highest] < sizes[lowest] - 1e-6 else order
         return weighted_sum((monomial(features, one) for one in exponents[order]), weights[order])
 
-    def centred(self) -> "Polynomial":
+    def centred(self) -> Polynomial:
         """In powers of x - c wherever that saves two terms or more, as it does for (x - 3)**4."""
         for place in range(len(self.features)):
             terms = dict(zip(map(tuple, self.exponents.tolist()), self.weights, strict=True))
@@ -61,7 +61,7 @@ class Polynomial(NamedTuple):
                 self = other if len(other.weights) + 2 <= len(terms) else self
         return self
 
-    def _shifted(self, place: int, centre: float) -> "Polynomial":
+    def _shifted(self, place: int, centre: float) -> Polynomial:
         parts = defaultdict[tuple[int, ...], list[float]](list)
         for exponents, weight in zip(self.exponents.tolist(), self.weights, strict=True):
             for k in range((n := exponents[place]) + 1):

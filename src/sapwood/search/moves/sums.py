@@ -61,7 +61,7 @@ def graded_exponents(highest: tuple[int, ...], count: int, degree: int) -> np.nd
         c for d in range(degree + 1) for c in itertools.combinations_with_replacement(places, d)
     )
     exponents = ([draw.count(place) for place in places] for draw in draws)
-    allowed = (one for one in exponents if all(map(int.__le__, one, highest)))
+    allowed = (one for one in exponents if all(map(int.__le__, one, highest, strict=True)))
     return np.array(list(itertools.islice(allowed, count)))
 
 

@@ -112,7 +112,7 @@ class _Sum(NamedTuple):
 
     def with_wave(
         self, argument: Tree, frequency: float, amplitude: Tree, windows: list[np.ndarray]
-    ) -> "_Sum":
+    ) -> _Sum:
         """The frequency is refined on each window in turn, so that it never slips by a cycle."""
         u = evaluate(argument, self.data.columns, len(self.data.y))
         base, height, target = self.values(*self.terms), self.values(amplitude), self.target
