@@ -325,6 +325,7 @@ SPELLINGS += ["%B %-dth, %Y", "%a, %d %b %Y %H:%M:%S GMT%z", "%Y-%m-%d %I %p", "
 def test_dates_that_name_their_month_and_other_spellings(tmp_path):
     dates = pd.date_range("1998-01-05 00:07", periods=12, freq="19111h", tz="America/St_Johns")
     rows = pd.DataFrame({"iso": np.concatenate([dates.strftime(one) for one in SPELLINGS])})
+    rows = pd.DataFrame({"iso": [*rows["iso"], "2020Q1", "2021-Q3", "Q4 1999"]})
     formula = model_of("days[iso] + effect[hour of iso]").formulas[0]
     expected = formula(rows)
     check(run(formula.export("numpy"))["predict"](rows), formula, expected)

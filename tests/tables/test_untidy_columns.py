@@ -107,3 +107,10 @@ def test_dates_keep_their_offsets(load):
     X = load({"when": DAYS.tz_localize("Europe/Berlin").strftime("%d.%m.%Y %H:%M %z")}).X
     assert X.when.iloc[[0, -1]].str[-6:].tolist() == ["+01:00", "+02:00"]
     assert pd.to_datetime(X.when.str[:-6]).tolist() == DAYS.tolist()
+
+
+def test_parquet_keeps_its_time_zone(tmp_path):
+    table = pd.DataFrame({"when": DAYS.tz_localize("Europe/Berlin"), "y": VALUES})
+    table.to_parquet(tmp_path / "table.parquet")
+    when = load_dataset(tmp_path / "table.parquet", "y", encode=False).X.when
+    assert when.tolist() == table.when.tolist() and str(when.dt.tz) == "Europe/Berlin"

@@ -62,6 +62,8 @@ def test_dates_give_a_trend_and_a_weekday_effect(spelling):
         ("2020-03", "2020-03-01"),
         ("03/2020", "2020-03-01"),
         ("Wed 04 Mar 2020", "2020-03-04"),
+        ("Q3 2020", "2020-07-01"),
+        ("2020-Q4", "2020-10-01"),
         ("Jan-23", "2023-01-01"),
         ("Sept '98", "1998-09-01"),
         ("4 Mar 2020 10:00 GMT+0100", "2020-03-04T09"),
@@ -97,6 +99,36 @@ def test_weekdays_are_those_of_local_time(as_text, tmp_path):
 def test_a_month_and_two_digits_are_a_year_unless_they_count_days(step, spelling, are_dates):
     cells = pd.Series(pd.date_range("2015-01-01", periods=100, freq=step).strftime(spelling))
     assert holds_dates(cells) == are_dates
+
+
+@pytest.mark.parametrize(
+    ("cells", "variables"),
+    [
+        (pd.period_range("1990", periods=30, freq="Y"), ("years[t]",)),
+        ([f"{hour}:30" for hour in range(6, 20)], ("hours[t]", "effect[hour of t]")),
+        (pd.date_range("2021", periods=9, tz="dateutil/Asia/Tokyo"), ("days[t]",)),
+    ],
+)
+def test_the_variables_of_other_kinds_of_time(cells, variables):
+    assert Schema.of(pd.DataFrame({"t": cells}), True).variables == variables
+
+
+@pytest.mark.parametrize("name", ["MRN", "usubjid", "store_no", "Patient code", "store", "paid"])
+def test_names_of_identifiers(name):
+    table = pd.DataFrame({name: np.arange(40) // 4, "x": np.arange(40.0)})
+    assert Schema.of(table, True).groups == (None if name in ("store", "paid") else name)
+
+
+def test_seasons_are_labels():
+    assert not holds_dates(pd.Series(["2010-11", "2011-12", "2012-13"]))
+    assert holds_dates(pd.Series(["2010-11"] * 100 + ["2010-12"]))
+
+
+def test_rows_of_a_month_with_a_large_effect_are_no_outliers(rng):
+    X = pd.DataFrame({"month": pd.date_range("1995-01-01", periods=240, freq="MS")})
+    y = np.arange(240) / 100 + 2 * (X.month.dt.month == 12) + rng.normal(0, 0.1, 240)
+    model = SymbolicRegressor(**QUICK).fit(X, y)
+    assert np.abs(model.predict(X) - y).max() < 0.5 and not model.notes_
 
 
 def test_labels_that_are_merged_are_named():

@@ -4,11 +4,12 @@ import datetime
 import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
-from sapwood.data.labels import MISSING_WORDS, MONTH_AND_YEAR, tidy
+from sapwood.data.labels import MISSING_WORDS, MONTH_AND_YEAR, QUARTER, tidy
 
 SECONDS = {"years": 365.2425 * 86400, "days": 86400.0, "hours": 3600.0, "seconds": 1.0}
 CALENDAR = {
@@ -134,6 +135,7 @@ def _minutes(zone: str) -> int:
 def _parse(texts: pd.Series, day_first: bool) -> np.ndarray:
     texts = texts.mask(texts.str.match(_TIME_OF_DAY), "1970-01-01 " + texts)
     texts = texts.str.replace(MONTH_AND_YEAR, r"1 \1 \2", regex=True)
+    texts = texts.str.replace(f"(?i){QUARTER}", r"\1\4Q\2\3", regex=True)
     found = np.full(len(texts), np.datetime64("NaT", "us"))
     if len(days := pd.to_numeric(texts[texts.str.fullmatch(_DAY_COUNT)])):
         found[days.index] = _in_utc(
@@ -158,7 +160,7 @@ def _in_utc(dates: pd.Series | pd.DatetimeIndex) -> np.ndarray:
 def zone_of(cells: pd.Series, dates: Dates) -> str:
     """The name of a column's time zone, `LOCAL` if it has only offsets, or else nothing."""
     zone = pd.DatetimeIndex(cells[:0]).tz if cells.dtype.kind == "M" else None
-    if hasattr(zone, "key") or hasattr(zone, "zone") or type(zone) is datetime.timezone:
+    if isinstance(zone, ZoneInfo | datetime.timezone) or getattr(zone, "zone", None):  # or pytz's
         return str(zone)
     if not dates.has_offsets:
         return ""

@@ -114,7 +114,7 @@ class Lookup:
         for label, value in zip(self.labels, self.values, strict=True):
             rows.setdefault(value, []).append("(missing)" if label is None else label)
         if not (self.part or self.is_ordered or math.isnan(self.default)):
-            rows = dict(sorted(rows.items(), reverse=True))
+            rows = dict(sorted(rows.items(), key=lambda row: (row[0] == self.default, -row[0])))
         if not (self.part or math.isnan(self.default)):
             common = rows.get(self.default, [])
             rows[self.default] = [*common * (len(common) <= _MOST_COMMON_LABELS), "any other"]

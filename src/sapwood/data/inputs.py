@@ -211,8 +211,10 @@ def _date_input(name: str, cells: pd.Series, day_first: bool | None, tails: Sequ
         f"{unit}[{name}]": replace(time, fill=medians(elapsed[:, None])[0])
     }
     clock = parsed.clock[~np.isnat(dates)]
+    is_time_of_day = origin == "1970-01-01" and unit == "hours"
     for part, labels in CALENDAR.items():
-        if seconds >= _SHORTEST_SPANS[part] * SECONDS["days"] and np.ptp(
+        comes_round = seconds >= _SHORTEST_SPANS[part] * SECONDS["days"]
+        if (comes_round or (is_time_of_day and part == "hour")) and np.ptp(
             calendar_part(clock, part)
         ):
             blank = Lookup(name, labels, (0.0,) * len(labels), 0.0, part, day_first, zone=zone)

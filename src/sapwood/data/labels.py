@@ -12,17 +12,22 @@ MOST_LABELS = 100_000
 MISSING_WORDS = {"", "?", "na", "n/a", "nan", "null", "#n/a", "<na>"}
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 MONTH_AND_YEAR = rf"(?i)^({_MONTH})(?:[-/ ]| ?')(\d\d)$"  # as a spreadsheet shows Jan-23
+QUARTER = r"^(?:([12]\d{3})[- ]?Q([1-4])|Q([1-4])[-/ ]?([12]\d{3}))$"
 _DATE = re.compile(
     rf"\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|\d\d?:\d\d"
     rf"|\d\d?(st|nd|rd|th)?[-/ .]*{_MONTH}[-/ ,]*\d\d|{_MONTH}[-/ ]\d\d?(st|nd|rd|th)?[-/ ,]+\d\d"
     rf"|[a-z]{{3,9}},? (\d\d? {_MONTH}|{_MONTH} \d\d?,?) \d{{4}}|[01]\d/[12]\d{{3}}$"
-    rf"|[12]\d{{3}}-[01]\d$|{_MONTH}[-/ ,]+\d{{4}}$|[12]\d{{3}}[-/ ]{_MONTH}([-/ ]\d|$)",
+    rf"|[12]\d{{3}}-[01]\d$|{_MONTH}[-/ ,]+\d{{4}}$|[12]\d{{3}}[-/ ]{_MONTH}([-/ ]\d|$)"
+    rf"|{QUARTER}",
     re.IGNORECASE,
 )
 _ERROR = r"sd|se|sem|sigma|σ|err(or)?|st(an)?d(ard)?[ _.-]*(dev(iation)?|ev|err(or)?)?"
 _NUMBERED = "subject|patient|participant|person|respondent|customer|user|household|animal"
+# These alone may name a quantity or a label.
+_OTHERS = "student|school|client|employee|account|member|policy|store|site|hospital|firm|farm"
 _IDENTIFIER = re.compile(
-    rf"(?i:(.*[ _.-])?id|id[ _.-].*|({_NUMBERED})[ _.-]?(#|id|no\.?|nr|num|number)?)|.*[a-z]I[dD]"
+    rf"(?i:(.*[ _.-])?id|id[ _.-].*|({_NUMBERED})[ _.-]?(#|id|no\.?|nr|num|number|code)?"
+    rf"|({_OTHERS})[ _.-]?(#|id|no\.?|nr|number)|mrn|(p|uu?|u?subj|pat)id|subj)|.*[a-z]I[dD]"
 )
 
 
@@ -86,14 +91,24 @@ def merged_labels(name: object, labels: dict[int, str], counts: np.ndarray) -> l
     return [f"Read {some} in {name!r}{more}. Rename a label to keep it apart."] * bool(pairs)
 
 
+def _is_season(text: str) -> bool:
+    """Such as 2011-12, which may also be a December."""
+    years = re.fullmatch(r"[12]\d(\d\d)-(\d\d)", text)
+    return bool(years and (int(years[1]) + 1) % 100 == int(years[2]))
+
+
 def holds_dates(column: pd.Series) -> bool:
     """By its first cells. Jan-23 is a month of 2023, unless the numbers are a month's days."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return True
     cells = [tidy(cell) for cell in column.dropna().head(100)]
     cells = [cell for cell in cells if cell.casefold() not in MISSING_WORDS]
     if sum(bool(re.match(MONTH_AND_YEAR, cell)) for cell in cells) > len(cells) / 2:
         texts = pd.Series(column.unique(), dtype="string").str.strip()
         numbers = texts.str.extract(MONTH_AND_YEAR)[1].dropna().astype(int)
         return not (numbers.between(1, 31).all() and np.ptp(numbers) >= 27)
+    if all(map(_is_season, cells)) and all(map(_is_season, map(tidy, column.dropna().unique()))):
+        return False
     return sum(bool(_DATE.match(cell)) for cell in cells) > len(cells) / 2
 
 

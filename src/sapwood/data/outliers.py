@@ -93,7 +93,9 @@ def has_a_stray_cell(data: Data) -> np.ndarray:
         data.X[::step], [_MOST_OUTLIERS, 0.5, 1 - _MOST_OUTLIERS], axis=0
     )
     ends = np.abs(data.schema.ranges - middle).max(axis=0)
-    for at in np.flatnonzero((high > low) & (ends > _FAR * (high - low))):
+    # A label's effect may well lie far from the others, as that of December does in a shop.
+    is_number = [name not in data.schema.factors for name in data.schema.variables]
+    for at in np.flatnonzero((high > low) & (ends > _FAR * (high - low)) & is_number):
         is_stray |= beyond_a_jump(np.abs(data.X[:, at] - middle[at]), _FAR)
     if not is_stray.any() or is_stray.mean() > _MOST_OUTLIERS:
         return np.zeros_like(is_stray)

@@ -88,7 +88,8 @@ def _day_first(column: pd.Series, options: ReadOptions) -> bool | None:
         shown = day_comes_first(column, options.missing)
     except AmbiguousDates as error:
         if options.day_first is None:
-            raise TableError(f"{error} Say which: --day-first or --month-first.") from None
+            advice = f"Say which: --day-first or --month-first. {_NOT_DATES}"
+            raise TableError(f"{error} {advice}") from None
         return options.day_first
     except ValueError as error:
         raise TableError(f"{error} {_NOT_DATES}") from None

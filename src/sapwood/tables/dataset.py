@@ -130,6 +130,8 @@ def load_dataset(
     else:
         texts, has_groups = [], "group" in of_roles
         columns, origin["day_first"] = _as_they_are(frame[used], declared, options, has_groups)
+        for name in table.zones.keys() & columns.keys() - declared.keys():
+            columns[name] = pd.to_datetime(columns[name], utc=True).dt.tz_convert(table.zones[name])
     X = pd.DataFrame(columns, frame.index, copy=False)
     y = frame[target] if frame[target].dtype == float else frame[target].astype(object)
     notes += sentinel_warnings(X.assign(**{target: y}))

@@ -95,6 +95,8 @@ def _read_parquet(path: Path, options: ReadOptions, *, whole: bool) -> Iterator[
         names = [tidy(level["name"]) for level in ranges] + [
             tidy(schema.names[at]) for at in places
         ]
+        kinds = enumerate((schema.field(at).type for at in places), len(ranges))
+        zones = {place: kind.tz for place, kind in kinds if getattr(kind, "tz", None)}
         # Each column of each part has a cost of its own, so a wide table gets larger parts.
         n_cells = raw.PART_CELLS * min(1 + len(schema) // 25, 20)
         done, batch_size = 0, n_cells // len(schema) + 1
@@ -106,7 +108,9 @@ def _read_parquet(path: Path, options: ReadOptions, *, whole: bool) -> Iterator[
                 dict(enumerate(map(plain_cells, columns) if whole else columns)), copy=False
             )
             cells, untidy = cells.set_axis(rows + 1), {tidy(name): name for name in stored}
-            yield RawTable(cells, names, "Parquet", ".", is_typed=True, untidy_names=untidy)
+            yield RawTable(
+                cells, names, "Parquet", ".", is_typed=True, untidy_names=untidy, zones=zones
+            )
 
 
 def _from_arrow(array: Any) -> pd.Series:

@@ -86,6 +86,7 @@ class RawTable:
     is_typed: bool = False  # Parquet: no row is padding, and a cell may be of any type
     untidy_names: Mapping[str, str] = field(default_factory=dict)  # as the file spells them
     has_bom: bool = False
+    zones: Mapping[int, str] = field(default_factory=dict)  # of Parquet's times, by place
 
 
 def header_clause(header: int | None, start: int) -> str:

@@ -37,6 +37,8 @@ class Table:
         Whether a row of the file names the columns.
     truths : dict
         What 0 and 1 stand for in each column of truth values.
+    zones : dict
+        The time zone of each column of times for which the file names one, as Parquet does.
     """
 
     frame: pd.DataFrame
@@ -45,6 +47,7 @@ class Table:
     units: dict[str, str]
     has_header: bool
     truths: dict[str, tuple] = field(default_factory=dict)
+    zones: dict[str, str] = field(default_factory=dict)
 
 
 def read_table(path: str | PathLike[str], options: ReadOptions = DEFAULT_OPTIONS) -> Table:
@@ -107,7 +110,8 @@ def _parsed(
             truths[name] = _truths(raw.head, places[name])
         columns[name] = spelling.finite(column) if column.dtype.kind in "biuf" else column.array
     frame = pd.DataFrame(columns, frame.index.rename("row"), copy=False)
-    return Table(frame, notes, problems, units, raw.names is not None, truths), all_strays
+    zones = {name: raw.zones[place] for name, place in places.items() if place in raw.zones}
+    return Table(frame, notes, problems, units, raw.names is not None, truths, zones), all_strays
 
 
 def _data_rows(raw: RawTable, notes: list[str]) -> pd.DataFrame:

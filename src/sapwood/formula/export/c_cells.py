@@ -86,6 +86,11 @@ static Date read_date(const char *cell, int day_first) {
     static const char *const names[] = {MONTHS};
     int named = 12, n[4] = {1, 1, 1, 0}, length[3] = {0, 0, 0};
     while (named && !strstr(text, names[named - 1])) named--;
+    char *quarter = strchr(text, 'Q');
+    if (quarter && quarter[1] >= '1' && quarter[1] <= '4') {
+        named = 3*(quarter[1] - '1') + 1;
+        quarter[1] = 'Q';
+    }
     const char *rest = text;
     for (int k = 0; k < (named ? 2 : 3); k++) {
         if (named) rest += strcspn(rest, "0123456789");

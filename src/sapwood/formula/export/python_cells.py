@@ -13,7 +13,8 @@ def is_missing(cell):
 """
 _NUMBER = """\
 def number(cell, if_missing):
-    return if_missing if is_missing(cell) else float(cell)
+    truths = {"true": 1, "false": 0}
+    return if_missing if is_missing(cell) else float(truths.get(str(cell).strip().lower(), cell))
 """
 _MISSING = """\
 def missing(cell):
@@ -32,8 +33,10 @@ def read_date(cell, day_first):
     if re.fullmatch(r"[2-5]\d{4}(\.\d*)?", text):  # a spreadsheet's count of days
         return datetime.datetime(1899, 12, 30) + datetime.timedelta(float(text))
     text = re.sub(r"^(\d{4})(\d\d)(\d\d)(\.0$)?", r"\1-\2-\3", text)
-    names = [k for k, name in enumerate("MONTHS".split(), 1) if name in text]
-    day = r"\D*(\d+)(?:\D+(\d+))?()" if names else r"(\d+)[-/.](\d+)(?:[-/.](\d+))?"
+    months = "MONTHS".split()
+    text = re.sub("Q([1-4])", lambda quarter: months[3*int(quarter[1]) - 3], text)
+    names = [k for k, name in enumerate(months, 1) if name in text]
+    day = r"\D*(\d+)(?:\D+(\d+)|\D*)()" if names else r"(\d+)[-/.](\d+)(?:[-/.](\d+))?"
     time = r"(?:[T, ]+(\d\d?)(?::?(\d\d)(?::?([\d.]+))?)? ?([AP]M)?)?"
     match = re.fullmatch(day + time + r" ?(Z|UTC|GMT)?(?:([+-])(\d\d):?(\d\d)?)?", text)
     a, b, c, hour, minute, second, half, utc, sign, *zone = match.groups("") if match else [""]*11
@@ -80,7 +83,7 @@ def numbers(cells, if_missing):
     try:
         values = np.asarray(cells, dtype=np.float64)
     except (TypeError, ValueError):
-        values = np.array([np.nan if is_missing(c) else float(c) for c in np.asarray(cells)])
+        values = np.array([number(cell, np.nan) for cell in np.asarray(cells)])
     return np.where(np.isnan(values), if_missing, values)
 """
 
@@ -145,7 +148,7 @@ def encode_column(source: Source, name: str) -> list[str]:
     if source.is_number:
         is_number = source.kind == "number"
         values = f"numbers({cells}, {_literal(source.missing) if is_number else 'np.nan'})"
-        return [values if is_number else f"1.0*np.isnan({values})", is_missing, _NUMBERS]
+        return [values if is_number else f"1.0*np.isnan({values})", is_missing, _NUMBER, _NUMBERS]
     function, settings, definitions = _call(source, name)
     value = f"each({', '.join([function, cells, *settings])})"
     if source.indicator:  # a table from `encode` has it ready

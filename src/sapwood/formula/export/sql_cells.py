@@ -72,11 +72,14 @@ def _number(digits: str) -> str:
 
 def _date_fields(text: str, day_first: bool | None, step: Step) -> list[str]:
     """The year, month and day as text, and what follows them. The year of no date is NULL."""
+    other = text
+    for quarter, month in enumerate(MONTHS.split()[::3], 1):
+        other = f"REPLACE({other}, 'Q{quarter}', '{month}')"
     text = step(
         f"CASE WHEN LTRIM({text}, {_DIGITS}) LIKE ':%' THEN '1970-01-01 ' || {text}"
         f"\n  WHEN {_leading_digits(text)} = 8"
         f"\n  THEN SUBSTR({text}, 1, 4) || '-' || SUBSTR({text}, 5, 2) || '-' || SUBSTR({text}, 7)"
-        f"\n  ELSE {text} END"
+        f"\n  ELSE {other} END"
     )
     months = (f"\n  WHEN {text} LIKE '%{m}%' THEN '{k}'" for k, m in enumerate(MONTHS.split(), 1))
     named, rests, rest = step(f"CASE{''.join(months)} END"), [text], text
