@@ -25,7 +25,8 @@ def table():
 
 @pytest.fixture(scope="module")
 def model(table):
-    return SymbolicRegressor(effort=0.05, random_state=0).fit(*table)
+    with pytest.warns(UserWarning, match="Read 'Red' as 'red'"):
+        return SymbolicRegressor(effort=0.05, random_state=0).fit(*table)
 
 
 def test_text_becomes_named_indicators(model, table):

@@ -105,6 +105,7 @@ def test_a_month_and_two_digits_are_a_year_unless_they_count_days(step, spelling
     ("cells", "variables"),
     [
         (pd.period_range("1990", periods=30, freq="Y"), ("years[t]",)),
+        (pd.date_range("1990", periods=30, freq="ME"), ("years[t]", "effect[month of t]")),
         ([f"{hour}:30" for hour in range(6, 20)], ("hours[t]", "effect[hour of t]")),
         (pd.date_range("2021", periods=9, tz="dateutil/Asia/Tokyo"), ("days[t]",)),
     ],

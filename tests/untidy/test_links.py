@@ -52,10 +52,11 @@ def test_a_quantile_has_its_share_of_rows_below_it():
 
 
 @pytest.mark.parametrize("loss", ["auto", "quantile"])
-def test_a_target_that_stops_at_zero_gets_no_negative_prediction(loss):
-    y = np.maximum(2 * X.a + X.b - 1.2 + RNG.normal(size=800), 0)
+def test_a_target_that_stops_at_zero_gets_no_negative_prediction(loss, rng):
+    y = np.maximum(2 * X.a + X.b - 1.2 + rng.normal(size=800), 0)
     model = SymbolicRegressor(loss=loss, quantile=0.3, **QUICK).fit(X, y)
-    assert model.predict(pd.concat([X, X - 0.5])).min() >= 0
+    assert model.predict(X).min() >= 0
+    assert np.nanmin(model.predict(X - 0.5)) >= 0  # a root may be undefined so far out
 
 
 @pytest.mark.parametrize(

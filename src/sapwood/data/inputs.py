@@ -195,6 +195,18 @@ def _dates(cells: pd.Series, day_first: bool | None) -> Dates:
     return dates
 
 
+def _calendar_parts(clock: np.ndarray) -> list[str]:
+    """Those whose effect these dates could show."""
+    days = np.sort(pd.unique(clock.astype("datetime64[D]").astype(np.int64)))
+    span = np.ptp(clock) / np.timedelta64(1, "D")
+    parts = [part for part in CALENDAR if span >= _SHORTEST_SPANS[part]]
+    if not days.any():  # times of day alone
+        parts = ["hour"]
+    elif "weekday" in parts and np.diff(days).min() >= 28:  # each stands for a month or more
+        parts.remove("weekday")
+    return [part for part in parts if np.ptp(calendar_part(clock, part))]
+
+
 def _date_input(name: str, cells: pd.Series, day_first: bool | None, tails: Sequence[str]) -> Input:
     parsed = _dates(cells, day_first)
     dates, zone = parsed.utc, zone_of(cells, parsed)
@@ -210,15 +222,10 @@ def _date_input(name: str, cells: pd.Series, day_first: bool | None, tails: Sequ
     given: dict[str, Encoding] = {
         f"{unit}[{name}]": replace(time, fill=medians(elapsed[:, None])[0])
     }
-    clock = parsed.clock[~np.isnat(dates)]
-    is_time_of_day = origin == "1970-01-01" and unit == "hours"
-    for part, labels in CALENDAR.items():
-        comes_round = seconds >= _SHORTEST_SPANS[part] * SECONDS["days"]
-        if (comes_round or (is_time_of_day and part == "hour")) and np.ptp(
-            calendar_part(clock, part)
-        ):
-            blank = Lookup(name, labels, (0.0,) * len(labels), 0.0, part, day_first, zone=zone)
-            given |= {f"effect[{part} of {name}{tail}]": blank for tail in tails}
+    for part in _calendar_parts(parsed.clock[~np.isnat(dates)]):
+        labels = CALENDAR[part]
+        blank = Lookup(name, labels, (0.0,) * len(labels), 0.0, part, day_first, zone=zone)
+        given |= {f"effect[{part} of {name}{tail}]": blank for tail in tails}
     return Input(name, (), float(elapsed.min()), float(elapsed.max()), given=given)
 
 
