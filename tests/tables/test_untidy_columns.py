@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sapwood.data.schema import ORIGIN
+from sapwood.data.columns import ORIGIN
 from sapwood.tables import ReadOptions, TableError, load_dataset
 
 ROWS = 24

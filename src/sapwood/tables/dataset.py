@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from sapwood.data.columns import ORIGIN, group_column, identifiers
 from sapwood.data.labels import is_identifier
-from sapwood.data.schema import ORIGIN, group_column, identifiers
 from sapwood.tables.columns import (
     as_categories,
     as_dates,
