@@ -17,6 +17,7 @@ from sapwood.operators import special
 # What the nearest float64 leaves out.
 _PI_TAIL = 1.2246467991473532e-16
 _LN2_TAIL = 2.3190468138462996e-17
+_TURNS_PER_RADIAN = 0x28BE60DB9391054A7F09D5F47D4D377036D8A5664F10E4107  # times 2**196
 
 
 def _series(
@@ -122,7 +123,17 @@ def log1p(x: Any) -> Any:
     return log(total) + lost_in_rounding
 
 
-def _wave(x: Any, name: str) -> Any:
+def _less_whole_turns(x: Any) -> Any:
+    """For a float32 of any size, held in float64. Its products with each piece are exact."""
+    turns = 0.0
+    for piece in range(1, 8):
+        bits = _TURNS_PER_RADIAN >> 28 * (7 - piece) & 2**28 - 1
+        product = x * math.ldexp(bits, -28 * piece)
+        turns = product - product.llvm("rint") + turns
+    return turns * math.tau
+
+
+def _moderate_wave(x: Any, name: str) -> Any:
     """Sine or cosine, as ±sin(r) with r within a quarter turn of 0."""
     if name == "sin":
         rounded = x.fma(1 / math.pi, _rounder(x))
@@ -134,12 +145,17 @@ def _wave(x: Any, name: str) -> Any:
     square = r * r
     higher = _series(square, lambda k: -((-1) ** k) / math.factorial(2 * k + 3), (0, 2.6), (5, 8))
     sign = rounded.bits() << (x.precision - 1)
-    value = ((square * r).fma(higher, r).bits() ^ sign).from_bits()
+    return ((square * r).fma(higher, r).bits() ^ sign).from_bits()
 
+
+def _wave(x: Any, name: str) -> Any:
     def with_more_bits() -> Any:
-        return _wave(x.to_float(64), name).to_float(32) if x.precision == 32 else x.llvm(name)
+        if x.precision == 64:
+            return x.llvm(name)
+        return _moderate_wave(_less_whole_turns(x.to_float(64)), name).to_float(32)
 
-    return value.except_where(abs(x) > 2.0 ** (x.limits.nmant - 4), with_more_bits)
+    is_large = abs(x) > 2.0 ** (x.limits.nmant - 4)
+    return _moderate_wave(x, name).except_where(is_large, with_more_bits)
 
 
 def arctan(x: Any) -> Any:
