@@ -14,7 +14,7 @@ from sklearn.datasets import make_friedman1
 
 import sapwood
 from sapwood import SymbolicClassifier, SymbolicRegressor
-from sapwood.search import checkpoint, run
+from sapwood.search import checkpoint
 from sapwood.search.islands import Islands
 
 
@@ -84,7 +84,9 @@ def test_long_runs_write_checkpoints_that_change_nothing(tmp_path, monkeypatch):
     assert not path.exists()
 
     def look(now):
-        monkeypatch.setattr(run, "SECONDS_BETWEEN_CHECKPOINTS", 99 * (now.generation != 3))
+        monkeypatch.setattr(
+            "sapwood.model.checkpoint.SECONDS_BETWEEN_CHECKPOINTS", 99 * (now.generation != 3)
+        )
         if now.generation == 4:
             seen.append(sapwood.load(path))
 

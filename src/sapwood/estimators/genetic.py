@@ -1,32 +1,23 @@
-"""Classic tree GP as scikit-learn estimators."""
+"""The two estimators of classic tree GP: their parameters and their defaults."""
 
-import dataclasses
-from collections.abc import Callable, Iterator
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
 from sapwood.data import Data
-from sapwood.estimators.base import FORMULA, AnyLabels, FormulaEstimator, check_weights
-from sapwood.fitting.effects import first_encodings
+from sapwood.estimators.base import AnyLabels
+from sapwood.estimators.evolving import LAYERED, GeneticEstimator
 from sapwood.gp.bootstrap import FITNESS_KINDS
 from sapwood.gp.layers import Layered
-from sapwood.gp.leaders import staged_outputs
-from sapwood.gp.options import check_settings, resolve
-from sapwood.gp.rows import with_weights
-from sapwood.gp.search import ClassicSearch
-from sapwood.kernels.threads import Threads, count_threads
-from sapwood.losses import find_loss
-from sapwood.model import Generation, Result
+from sapwood.model import Generation
 from sapwood.operators import Operators
-
-_LAYERED = Layered()
 
 # The two papers' methods by name, as parameters of either estimator.
 METHODS: dict[str, dict[str, Any]] = {
     "gp": {"sampling": None, "fitness": "error"},
-    "gpll": {"sampling": _LAYERED, "fitness": "error"},
+    "gpll": {"sampling": LAYERED, "fitness": "error"},
     **{kind: {"sampling": None, "fitness": kind} for kind in FITNESS_KINDS[1:]},
 }
 
@@ -121,118 +112,7 @@ _CLASSIFIER_DOC = """\
     """
 
 
-class _Genetic(FormulaEstimator):
-    formula_ = FORMULA
-    _prefers_indicators = True
-
-    def set_params(self, **parameters: Any) -> Self:
-        """As in scikit-learn. `sampling__patience` and the like make a new `Layered`.
-
-        Parameters
-        ----------
-        **parameters
-            New values, by name.
-
-        Returns
-        -------
-        self
-        """
-        prefix = "sampling__"
-        nested = {k: parameters.pop(k) for k in list(parameters) if k.startswith(prefix)}
-        super().set_params(**parameters)
-        if nested:
-            changes = {name.removeprefix(prefix): value for name, value in nested.items()}
-            self.sampling: Layered | None = dataclasses.replace(
-                self.sampling or _LAYERED, **changes
-            )
-        return self
-
-    def check_parameters(self) -> None:
-        super().check_parameters()
-        check_settings(self, self._kind_of_model[0])
-
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, y_val: Any = None, *, X_val: Any = None
-    ) -> Self:
-        """Evolve a formula. With layers and no validation rows, some are split off from `X`.
-
-        Parameters
-        ----------
-        X : array or DataFrame of shape (n_rows, n_columns)
-        y : array of shape (n_rows,)
-            Numbers to regress, or two labels to classify.
-        sample_weight : array of shape (n_rows,), optional
-            How much each row counts in the loss. Rows with a weight of 0 are left out.
-        y_val, X_val : optional
-            Validation rows, each with a weight of 1. Without `sample_weight`, they may also be
-            given by position, as `fit(X, y, X_val, y_val)`.
-
-        Returns
-        -------
-        self
-        """
-        if X_val is None and y_val is not None and np.ndim(sample_weight) == 2:
-            X_val, sample_weight = sample_weight, None
-        self.check_parameters()
-        train = given = self._data(X, y)
-        validation = self._validation(X_val, y_val, train.schema)
-        train, loss = self._with_targets(train), find_loss(self.loss, self._kind_of_model[0])
-        if sample_weight is not None:
-            train = with_weights(train, check_weights(sample_weight, len(train.y)), loss)
-        encodings = first_encodings(given, loss)
-        train = train.with_encodings(encodings)
-        validation = validation and validation.with_encodings(encodings)
-        options = resolve(self, self._kind_of_model[0], train)
-        validation = validation and self._with_targets(validation)
-        for rows in filter(None, (train, validation)):
-            loss.check(rows._replace(given_weights=rows.weights))
-        with Threads(count_threads(self.n_jobs)) as threads:
-            search = ClassicSearch(options, train, validation, self._generator(), threads)
-            try:
-                self._follow(search, search.share)
-            finally:  # Ctrl-C goes on up, but the best so far is kept
-                if search.state is not None:
-                    self._expose(search.result(search.state))
-        return self
-
-    def _with_targets(self, data: Data) -> Data:
-        return data
-
-    def _attributes(self, result: Result) -> dict[str, Any]:
-        return {"best_generation_": result.best_generation}
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Predict with `formula_`.
-
-        Parameters
-        ----------
-        X : array or DataFrame of shape (n_rows, n_columns)
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-            Numbers for the regressor, and labels for the classifier.
-        """
-        values = self._values(X)
-        return self.result_.model.predict(values)
-
-    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """For each row of `history_`, the predictions of that generation's best tree.
-
-        Parameters
-        ----------
-        X : array or DataFrame of shape (n_rows, n_columns)
-
-        Yields
-        ------
-        ndarray of shape (n_rows,)
-        """
-        values, classes = self._all_values(X), self.result_.model.schema.classes
-        for outputs in staged_outputs(self.result_.leaders, values):
-            yield outputs if classes is None else classes[(outputs > 0).astype(np.intp)]
-
-
-class GeneticRegressor(RegressorMixin, _Genetic):
+class GeneticRegressor(RegressorMixin, GeneticEstimator):
     __doc__ = (
         "Tree GP for regression, by default with the GPLL paper's settings."
         + _SHARED_DOC
@@ -256,7 +136,7 @@ class GeneticRegressor(RegressorMixin, _Genetic):
         loss: str | Callable[..., Any] = "absolute",
         fitness: str = "error",
         n_replicates: int = 10,
-        sampling: Layered | None = _LAYERED,
+        sampling: Layered | None = LAYERED,
         callback: Callable[[Generation], Any] | None = None,
         verbose: bool = False,
         n_jobs: int | None = None,
@@ -265,7 +145,7 @@ class GeneticRegressor(RegressorMixin, _Genetic):
         self._store(locals())
 
 
-class GeneticClassifier(AnyLabels, _Genetic):
+class GeneticClassifier(AnyLabels, GeneticEstimator):
     __doc__ = (
         "Tree GP for two classes: `classes_[1]` where the formula is above 0."
         + _SHARED_DOC

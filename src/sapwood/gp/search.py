@@ -89,7 +89,7 @@ class ClassicSearch:
 
     def restore(self, state: State, history: list[Generation]) -> None:
         """Go on from a state of this same run."""
-        self._follow_on(history[: state.n_records])
+        self._follow_on(history)
         for record in self.history[state.layer_start :]:
             self._overfitting.update(record.train_loss, record.validation_loss)
         self._stream[0], self._fitness.state = state.stream, state.fitness
@@ -165,10 +165,11 @@ class ClassicSearch:
 
     def _breed(self, state: State, now: Generation) -> Generation:
         options, generation = self.options, now.generation + 1
-        fitness = self._fitness(self._losses, self._moments[1], now.rows)
+        n_rows = self._layer_rows[now.layer - 1]
+        fitness = self._fitness(self._losses, self._moments[1], n_rows)
         forest, origins = state.forest.breed(fitness, options.n_elites, options.rules, self._stream)
         champion = self._measure(
-            forest, now.rows, generation, state.champion, (origins, self._moments)
+            forest, n_rows, generation, state.champion, (origins, self._moments)
         )
         best = self._better(state.best, champion)
         return self._record(

@@ -4,10 +4,7 @@ It holds the kernels' own records, so only the code that wrote it reads it. Any 
 starts a new search from the front.
 """
 
-import hashlib
-import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +13,7 @@ from sapwood._util.files import source_digest
 from sapwood.data.splitting import Partition
 from sapwood.formula import Formula
 from sapwood.kernels.terms.records import NODE, TREE
+from sapwood.model.checkpoint import digest_of
 from sapwood.model.document import Tag, decode, encode
 from sapwood.model.model import parse
 from sapwood.search.islands import State
@@ -74,18 +72,4 @@ def fingerprint(partition: Partition, options: Options) -> str:
         list(map(str, [options.start, *options.templates])),
         units and [vector.tolist() for vector in (units.target, *units.columns.values())],
     ]
-    digest = hashlib.sha256(json.dumps(aim).encode())
-    for data in filter(None, partition[:2]):
-        for array in (data.X, data.y, data.weights * data.weights_for_loss):
-            for start in range(0, len(array), 65_536):
-                digest.update(np.ascontiguousarray(array[start : start + 65_536], "<f8").data)
-    return digest.hexdigest()
-
-
-@contextmanager
-def resuming() -> Iterator[None]:
-    """Whatever goes wrong in making sense of the state gets one clear error."""
-    try:
-        yield
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise ValueError(f"Cannot resume: {error}.") from None
+    return digest_of(aim, partition[:2])

@@ -14,16 +14,15 @@ from sapwood.data.splitting import Partition
 from sapwood.fitting.effects import first_encodings
 from sapwood.kernels.threads import Threads, count_threads, one_blas_thread
 from sapwood.model import Generation, Result
+from sapwood.model.checkpoint import has_moments, moments_of, resuming, with_checkpoints
 from sapwood.search import completion, multiclass, selection
 from sapwood.search.budget import Budget, default_work
-from sapwood.search.checkpoint import fingerprint, from_progress, resuming, to_progress
+from sapwood.search.checkpoint import fingerprint, from_progress, to_progress
 from sapwood.search.classification import ClassSearch
 from sapwood.search.islands import Workers
 from sapwood.search.loop import NoFormula
 from sapwood.search.options import Options
 from sapwood.search.regression import RegressionSearch
-
-SECONDS_BETWEEN_CHECKPOINTS = 15.0
 
 # For each task, its search, the module that draws up its front, and the last steps.
 _TASKS: dict[str, tuple[Any, Any, Any]] = {
@@ -37,7 +36,7 @@ Follow = Callable[[Iterable[Generation], Callable[[Generation], float]], Any]
 def _has_other_rows(stopped: Result, data: Data) -> bool:
     """For a search of another release, whose fingerprint cannot be made again."""
     if stopped.moments is not None:
-        return not np.allclose(data.moments(), stopped.moments, 1e-6, 1e-9)
+        return not has_moments(data, stopped.moments)
     model, listed = stopped.model, max(stopped.chosen.train_loss, stopped.chosen.estimated_loss)
     if model.has_probabilities:
         right = model.probabilities(data.X)[np.arange(len(data.y)), data.y]
@@ -100,7 +99,7 @@ def search(
     trends, required = options.constraints.shape.monotonic, options.constraints.required
     encodings = first_encodings(partition.train, options.loss, trends, required)
     partition = partition.with_encodings(encodings)
-    moments, loading = data.moments(), time.monotonic()
+    moments, loading = moments_of(data), time.monotonic()
     options.prepare_kernels()
     started += time.monotonic() - loading
 
@@ -142,20 +141,19 @@ def search(
 
         def epochs() -> Iterator[Generation]:
             nonlocal is_finished
-            kept_at = time.monotonic()
             for epoch in run:
                 reached.update(search=run.state(), n_epochs=len(run.history))
                 yield epoch
-                if keeps_often and time.monotonic() - kept_at > SECONDS_BETWEEN_CHECKPOINTS:
-                    with suppress(NoFormula):
-                        keep(result(interrupted=True))
-                    kept_at = time.monotonic()
             is_finished = True
 
-        try:
-            follow(epochs(), lambda now: budget.progress)
-            return result(interrupted=False)
-        except KeyboardInterrupt:  # it goes on up, but the best so far is kept
+        def keep_so_far() -> None:
             with suppress(NoFormula):
                 keep(result(interrupted=True))
+
+        try:
+            steps = with_checkpoints(epochs(), keep_so_far) if keeps_often else epochs()
+            follow(steps, lambda now: budget.progress)
+            return result(interrupted=False)
+        except KeyboardInterrupt:  # it goes on up, but the best so far is kept
+            keep_so_far()
             raise
