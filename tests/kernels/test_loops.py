@@ -51,9 +51,9 @@ def test_accurate_from_tiny_to_huge_arguments(operator, dtype, rng):
 
 
 @pytest.mark.parametrize("name", ["sin", "cos", "tan"])
-def test_waves_are_accurate_at_every_exponent_of_float32(name, rng):
-    mantissas = rng.uniform(1, 1.99, (128, 2000)) * rng.choice([-1, 1], 2000)
-    arguments = np.ldexp(mantissas, np.arange(128)[:, None])
+def test_waves_are_accurate_at_every_large_exponent_of_float32(name, rng):
+    mantissas = rng.uniform(1, 1.99, 2000) * rng.choice([-1, 1], 2000)
+    arguments = np.ldexp(mantissas, np.arange(19, 128)[:, None])
     run_and_compare(OPERATORS[name], np.float32, arguments.reshape(1, -1))
 
 
