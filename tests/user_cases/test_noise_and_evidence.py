@@ -89,6 +89,16 @@ def test_a_code_for_a_missing_value_is_left_out_and_named(table, column, noise, 
     assert constants.standard_error.max() < 0.05
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_wrong_rows_at_the_edge_get_no_corner_even_if_their_targets_tie(seed):
+    x = np.sort(np.random.default_rng(seed).uniform(2, 5, 150))
+    y = np.round(90 / x - 7, 1)
+    y[[-1, 70]] = y[60], y[20]
+    model = fit(x[:, None], y, effort=0.1)
+    assert "Rows 70, 149 " in model.notes_[0]
+    np.testing.assert_allclose(model.predict([[1.5], [6.0]]), [53, 8], rtol=0.01)
+
+
 HOURS = np.array([0, 0.25, 0.5, 1, 2, 3.5, 5, 7, 9, 12, 24])
 
 

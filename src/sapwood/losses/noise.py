@@ -47,7 +47,7 @@ class Noise:
         )
         options = [cls(), *(cls(power, float(f)) for power in (0.5, 1.0) for f in floors)]
         scales = np.array([option.scale(means) for option in options]) * _spreads(data, means)
-        lengths = _length(data.y - means, scales)
+        lengths = _length(data, means, scales)
         lengths[1:] += _COST_OF_UNEVEN + cost_for_each_row * len(means)
         return options[lengths.argmin()], float(lengths.min())
 
@@ -63,8 +63,9 @@ class Noise:
         errors /= scales * _spreads(data, means)
         errors /= errors.max() or 1.0
         if (is_outlier := beyond_a_jump(errors)).any():  # beside many zeros, any value would be
-            _, firsts, places = np.unique(data.y, return_index=True, return_inverse=True)
-            is_outlier &= beyond_a_jump(errors[firsts])[places]
+            values, places = np.unique(data.y, return_inverse=True)
+            np.maximum.at(largest := np.zeros(len(values)), places, errors)
+            is_outlier &= beyond_a_jump(largest)[places]
         others, cap = errors[~is_outlier], math.inf
         if is_outlier.any() and belong_together(data.X, is_outlier):  # a regime, and no mistake
             errors, is_outlier = errors * ~is_outlier, np.zeros_like(is_outlier)
@@ -73,13 +74,19 @@ class Noise:
         return Weighing(scales**-2.0, (cap / np.maximum(errors, cap)) ** 2, is_outlier)
 
 
-def _length(errors: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    """The negative log-likelihood for each row of scales, by a Student's t of 4 degrees."""
+def _length(data: Data, means: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """The negative log-likelihood for each row of scales, by a Student's t of 4 degrees.
+
+    No row takes more than an outlier does, which could be any row and have any value.
+    """
+    errors = data.y - means
+    anywhere = math.log(len(errors)) + math.log(max(np.ptp(data.y), np.abs(errors).max(), 1e-300))
     sizes = np.abs(errors) / scales
     n_kept = len(errors) - len(errors) // 10
     units = 1.25 * np.partition(sizes, n_kept - 1)[:, :n_kept].mean(axis=1, keepdims=True) + 1e-300
     with np.errstate(over="ignore"):
-        return np.sum(np.log(units * scales) + 2.5 * np.log1p((sizes / units) ** 2 / 4), axis=1)
+        lengths = np.log(units * scales) + 2.5 * np.log1p((sizes / units) ** 2 / 4)
+    return np.minimum(lengths, anywhere).sum(axis=1)
 
 
 def _spreads(data: Data, means: np.ndarray) -> Any:
@@ -87,7 +94,7 @@ def _spreads(data: Data, means: np.ndarray) -> Any:
     if not np.ptp(data.weights):
         return 1.0
     options = np.array([np.ones(len(means)), data.weights**-0.5])
-    return options[_length(data.y - means, options).argmin()]
+    return options[_length(data, means, options).argmin()]
 
 
 def describe(data: Data, means: np.ndarray) -> str:

@@ -1,19 +1,22 @@
 """Pilots: rough formulas, from whose errors the noise is inferred."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sapwood.data import Data
+from sapwood.fitting.constants import fit_constants, inexact_constants
 from sapwood.fitting.finishing import WORKING_ROWS
 from sapwood.formula import Formula, Node
 from sapwood.losses.noise import Noise
+from sapwood.losses.regression import Squared
 from sapwood.operators import OPERATORS
 
 _ABS, _MUL, _POW = (OPERATORS[name] for name in ("abs", "mul", "pow"))
 _NATS_FOR_A_COLUMN = 3.0
+_ROWS_FOR_AN_OUTLIER = 30
 # Uneven weights favour some rows wherever the form is wrong. Only a large gain makes up for that.
 _NATS_FOR_A_ROW = 0.3
 
@@ -49,6 +52,25 @@ def first_pilots(data: Data) -> list[Pilot]:
             Pilot(Formula(tuple(nodes), data.names), _NATS_FOR_A_COLUMN * count, 1 + count)
         )
     return pilots
+
+
+def refitted_without_worst_rows(
+    formulas: Iterable[Formula], pilot: Pilot, data: Data
+) -> list[Pilot]:
+    """The simpler formulas whose errors lie mostly in as many rows as they have fewer constants."""
+    rivals, loss = [], Squared().scaled_to(data)
+    for formula in formulas:
+        free = inexact_constants(formula.nodes)
+        count = min(pilot.n_constants - len(free), len(data.y) // _ROWS_FOR_AN_OUTLIER)
+        if count <= 0 or not free:
+            continue
+        costs = loss.costs(data, formula(data.X))
+        rest = np.argsort(costs)[:-count]
+        if costs[rest].sum() < costs.sum() / 2:
+            nodes = fit_constants(formula.nodes, free, data.take(rest), loss, n_steps=4).nodes
+            length = pilot.length * len(free) / pilot.n_constants
+            rivals.append(Pilot(Formula(tuple(nodes), data.names), length, len(free)))
+    return rivals
 
 
 def separable_factor(data: Data, allowed: Collection[str], signs_only: bool) -> list[Node]:

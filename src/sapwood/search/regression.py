@@ -23,7 +23,7 @@ from sapwood.search.loop import EpochSearch, Leader
 from sapwood.search.moves.schedule import Schedule, has_all_digits
 from sapwood.search.options import Options
 from sapwood.search.pi_groups import PiGroups, pi_groups
-from sapwood.search.pilots import Pilot, first_pilots, likeliest
+from sapwood.search.pilots import Pilot, first_pilots, likeliest, refitted_without_worst_rows
 from sapwood.search.scaling import column_ranges, promised_box
 from sapwood.search.space import SearchSpace
 from sapwood.search.subproblem import Subproblem
@@ -164,6 +164,21 @@ class RegressionSearch(EpochSearch[TransformIslands]):
             islands.move_to(self._weigh(weighted))
         else:
             self.pilot, self.noise = before
+
+    def reconsider_outliers(self, formulas: Sequence[Formula]) -> bool:
+        """A pilot may have bent to fit a few wrong rows. If so, they are weighted as outliers."""
+        sample, islands = self.unweighted_sample, self.islands
+        if not (self.options.infers_noise and islands and islands.n_rows) or self.exact:
+            return False
+        rivals = refitted_without_worst_rows(formulas, self.pilot, working_rows(self.sample))
+        pilot, noise = likeliest([self.pilot, *rivals], sample) if rivals else (self.pilot, None)
+        if noise is None or pilot is self.pilot:
+            return False
+        self.pilot, self.noise = pilot, noise
+        islands.move_to(self._weigh())
+        if self.space.has_users_columns:
+            islands.offer_to_all(pilot.formula.nodes)
+        return True
 
     def _allows(self, nodes: Sequence[Node]) -> bool:
         dimensions = self.options.dimensions

@@ -15,7 +15,6 @@ from sapwood.fitting.committee import disagreements, most_central
 from sapwood.fitting.constants import (
     fit_constants,
     identifiable_constants,
-    inexact_constants,
 )
 from sapwood.fitting.templates import fit_template
 from sapwood.kernels.terms.tuning import TUNING
@@ -30,7 +29,6 @@ from sapwood.search.regression import RegressionSearch
 _WORK_PER_CANDIDATE, _WORK_PER_ROW_AND_CANDIDATE = 1e7, 110
 _MOST_CORRELATION = 0.6
 _LEAST_ODDS = 0.02
-_COST_OF_AN_OUTLIER = 16.0  # times the mean cost of a row
 
 Refitted = Callable[[Candidate, Data], Candidate]
 
@@ -63,6 +61,9 @@ def finalise(
     given = search.unweighted_sample if interrupted else search.rows
     found = kind(search, given, _n_candidates(search.budget.planned, len(given.y)))
     every = found.all()
+    if not interrupted and search.reconsider_outliers([one.formula for one in every]):
+        found = kind(search, given, _n_candidates(search.budget.planned, len(given.y)))
+        every = found.all()
     if not (candidates := [one for one in every if _keeps_limits(search, one)]):
         raise NoFormula("No formula within max_size meets the constraints and the units.")
     candidates = _without_doubtful_poles(search, candidates)
@@ -70,7 +71,7 @@ def finalise(
     if search.loss.is_quadratic and not (validation or interrupted or found.series):
         candidates = _with_committee(search, candidates, found.judged, rng)
     if not validation:
-        candidates = _in_time_order(_without_spikes(search, candidates), found.judged)
+        candidates = _in_time_order(candidates, found.judged)
     chosen = _choose(search, candidates, found.validation, rng)
     templates = [one for one in every if one.template]
     notes = list(_notes(search, chosen, templates, found.judged))
@@ -130,28 +131,6 @@ def _refitted_front(
     }
     front = [of_templates.get(one.template) or refitted(one, rows) for one in front]
     return front, list(of_templates.values())
-
-
-def _without_spikes(search: RegressionSearch, candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Each constant can fit one wrong row, so as many rows count against a rival as outliers do."""
-    best, loss, rows = min(candidates, key=lambda one: one.score), search.loss, search.sample
-    if len(rows.y) <= FEW_ROWS or best.train_loss < EXACT or best.origin in USERS_OWN:
-        return list(candidates)
-    own = loss.costs(rows, best.formula(rows.X))
-
-    def allowed_for(one: Candidate) -> Candidate:
-        count = len(inexact_constants(best.formula.nodes)) - len(
-            inexact_constants(one.formula.nodes)
-        )
-        if count <= 0:
-            return one
-        costs = loss.costs(rows, one.formula(rows.X))
-        worst = np.partition(costs - own, -min(count, len(own)))[-count:]
-        spared = np.maximum(worst - _COST_OF_AN_OUTLIER * own.mean(), 0).sum()
-        share = max(1 - spared / (costs.sum() + 1e-300), 1e-30)
-        return replace(one, score=one.score + 2 / loss.order * math.log(share))
-
-    return list(map(allowed_for, candidates))
 
 
 def _in_time_order(candidates: Sequence[Candidate], rows: Data) -> list[Candidate]:
