@@ -55,6 +55,7 @@ ISO += [
     "13:45",
 ]
 ISO += ["20240131", "45000.25", "2020/1/5", "2021.3.14 7:05", "2021-03-28 01:30:00 UTC"]
+ISO += ["2020Q1", "2021-Q3", "Q4 1999"]
 SLASHED = ["01/02/2020", "3.4.2021", "12-11-1999 7:05", "5/6/21", "05/06/99", "1/12/2020 12:30 AM"]
 SLASHED += ["2/3/2020 3:04:05 PM", "2021-03-04", "1/1/2021 00:30 +01:00"]
 ROWS = pd.DataFrame(
@@ -325,7 +326,6 @@ SPELLINGS += ["%B %-dth, %Y", "%a, %d %b %Y %H:%M:%S GMT%z", "%Y-%m-%d %I %p", "
 def test_dates_that_name_their_month_and_other_spellings(tmp_path):
     dates = pd.date_range("1998-01-05 00:07", periods=12, freq="19111h", tz="America/St_Johns")
     rows = pd.DataFrame({"iso": np.concatenate([dates.strftime(one) for one in SPELLINGS])})
-    rows = pd.DataFrame({"iso": [*rows["iso"], "2020Q1", "2021-Q3", "Q4 1999"]})
     formula = model_of("days[iso] + effect[hour of iso]").formulas[0]
     expected = formula(rows)
     check(run(formula.export("numpy"))["predict"](rows), formula, expected)

@@ -120,6 +120,19 @@ def test_names_of_identifiers(name):
     assert Schema.of(table, True).groups == (None if name in ("store", "paid") else name)
 
 
+@pytest.mark.parametrize("name", ["ZIP", "home_postal_code", "lines_of_code", "post"])
+def test_postcodes_are_labels(name):
+    one = Schema.of(pd.DataFrame({name: [501, 90210, 2134, None] * 5}), True).inputs[0]
+    is_postcode = name in ("ZIP", "home_postal_code")
+    assert one.labels == (("2134", "501", "90210", None) if is_postcode else ())
+
+
+def test_the_indicator_of_a_missing_label_is_explained():
+    schema = Schema.of(pd.DataFrame({"flag": ["X", None] * 5}), True)
+    (line,) = schema.encodings["flag=?"].legend("flag=?")
+    assert line == "flag=? is 1 where flag is missing, and otherwise 0"
+
+
 def test_seasons_are_labels():
     assert not holds_dates(pd.Series(["2010-11", "2011-12", "2012-13"]))
     assert holds_dates(pd.Series(["2010-11"] * 100 + ["2010-12"]))

@@ -8,7 +8,13 @@ import numpy as np
 import pandas as pd
 
 from sapwood.data.inputs import Input, Unusable, number_inputs, read_input, with_variables
-from sapwood.data.labels import MOST_CATEGORIES, error_bars, is_identifier, names_an_identifier
+from sapwood.data.labels import (
+    MOST_CATEGORIES,
+    error_bars,
+    is_identifier,
+    names_an_identifier,
+    postcodes,
+)
 
 _MOST_INDICATORS = 16  # beside lookups, so that a label can also act alone
 _MOST_CLASSES_WITH_LOOKUPS = 8
@@ -36,7 +42,8 @@ def read_columns(
     reasons |= {groups: "it identifies groups of rows, which are kept together"} if groups else {}
     for name in error_bars(table, target, spread) - named:
         reasons[name] = "it seems to hold the target's error bars, which `sigma` takes"
-    inputs = list(_read_inputs(table, counts.keys() - of_rows, reasons, tails))
+    as_labels = (counts.keys() - of_rows) | postcodes(table)
+    inputs = list(_read_inputs(table, as_labels, reasons, tails))
     inputs = list(_with_variables(inputs, table, named, tails, prefers_indicators))
     notes = [
         f"{one.name!r} is not used in the formula: {reasons.get(one.name, 'it is empty')}."

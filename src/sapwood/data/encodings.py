@@ -129,7 +129,8 @@ class Indicator(Lookup):
     """1 for one label and 0 for the others. `default` is that label's share of the rows."""
 
     def legend(self, name: str) -> list[str]:
-        return []
+        is_of_missing = (None, 1) in zip(self.labels, self.values, strict=True)
+        return Missing(self.column).legend(name) * is_of_missing
 
 
 Encoding = Number | Missing | Lookup

@@ -29,6 +29,7 @@ from sapwood.data.encodings import (
     find_labels,
     is_number,
     read_numbers,
+    short,
 )
 from sapwood.data.labels import (
     MOST_LABELS,
@@ -241,6 +242,8 @@ def read_input(
         raise ValueError(f"Column {name!r} holds durations. Turn them into numbers.")
     if cells.dtype.kind in "biufc" and not is_label:
         return number_inputs([name], read_numbers(name, cells)[:, None], unit)[0]
+    if cells.dtype.kind == "f":  # pandas makes floats of whole numbers if one is missing
+        cells = cells.astype("category").cat.rename_categories(lambda one: short(float(one)))
     try:
         if cells.dtype.kind == "M" or (not (is_declared or is_label) and holds_dates(cells)):
             return _date_input(name, cells, origin.get("day_first", {}).get(name), tails)

@@ -29,6 +29,7 @@ _IDENTIFIER = re.compile(
     rf"(?i:(.*[ _.-])?id|id[ _.-].*|({_NUMBERED})[ _.-]?(#|id|no\.?|nr|num|number|code)?"
     rf"|({_OTHERS})[ _.-]?(#|id|no\.?|nr|number)|mrn|(p|uu?|u?subj|pat)id|subj)|.*[a-z]I[dD]"
 )
+_POSTCODE = re.compile(r"(?i)(.*[ _.-])?(zip5?|plz|fips|(zip|post|postal|fips)[ _.-]?code)")
 
 
 def tidy(cell: object) -> str:
@@ -118,8 +119,17 @@ def names_an_identifier(name: object) -> bool:
 
 def is_identifier(column: pd.Series) -> bool:
     """By its name, since values alone never tell: a sorted whole number may be a dose or a year."""
-    is_whole = column.dtype.kind not in "bf" or bool((column.dropna() % 1 == 0).all())
-    return is_whole and names_an_identifier(column.name)
+    return names_an_identifier(column.name) and _is_whole(column)
+
+
+def _is_whole(column: pd.Series) -> bool:
+    return column.dtype.kind not in "bf" or bool((column.dropna() % 1 == 0).all())
+
+
+def postcodes(table: pd.DataFrame) -> set[str]:
+    """The columns whose names say that their numbers are places."""
+    named = (name for name in table if _POSTCODE.fullmatch(str(name)))
+    return {name for name in named if _is_whole(table[name])}
 
 
 def error_bars(table: pd.DataFrame, target: str | None, spread: float) -> set[str]:

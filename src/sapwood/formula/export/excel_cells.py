@@ -87,7 +87,15 @@ def date_text(cell: str) -> str:
     compact = f'LEFT({cell},4)&"-"&MID({cell},5,2)&"-"&MID({cell},7,2)'  # as 20240131
     has_none = f"OR(ISNUMBER({cell}),OR(TRIM({cell})={{{words}}}))"
     day = f'IF(IFERROR(FIND(":",{text}),9)<4,"1970-01-01 ","")'
-    return f'IFERROR(IF(IFERROR({cell}+0,0)>1E7,{compact},IF({has_none},"",{day}&{text})),"")'
+    spelled = f'IF({has_none},"",IFERROR({_quarter(f"UPPER({cell})")},{day}&{text}))'
+    return f'IFERROR(IF(IFERROR({cell}+0,0)>1E7,{compact},{spelled}),"")'
+
+
+def _quarter(text: str) -> str:
+    """The year and first month of such as 2024Q3, and otherwise an error."""
+    number = f'MID({text},FIND("Q",{text})+1,1)'
+    year = _replaced(f'SUBSTITUTE({text},"Q"&{number},"")', **{"-": "", "/": ""})
+    return f'TRIM({year})&"-"&(3*{number}-2)'
 
 
 def _time(text: str) -> tuple[str, str]:
