@@ -275,9 +275,13 @@ class Criterion:
         """The expected ratio of the variance left on new rows to that left on training rows."""
         return math.exp(min((2 * n_fitted + max(code.length, 0)) / max(n_rows - n_fitted, 1), 100))
 
+    def ranked(self, trees: np.ndarray) -> np.ndarray:
+        """The kernels' models, best first."""
+        scores = trees["score"] + 2 * trees["size"] / self.rows_for_a_node
+        return trees.take(scores.argsort(kind="stable"))
+
     def leader(self, trees: np.ndarray) -> np.ndarray:
-        """The best of the kernels' models."""
-        return trees[(trees["score"] + 2 * trees["size"] / self.rows_for_a_node).argmin()]
+        return self.ranked(trees)[0]
 
     def leaders_of_classes(self, trees: np.ndarray) -> np.ndarray:
         """The same for a pair of classes, and then the best whatever its size.

@@ -25,7 +25,7 @@ class Budget:
         self._work, self._deadline = work or math.inf, (deadline or math.inf) - reserve
         self._reserve = reserve
         self._started, self._first_guess = time.monotonic(), 7e8 * n_workers
-        self.done = 0.0
+        self.done, self.seconds_in_all = 0.0, self.seconds_left
         # The same on any machine, if work is set.
         self.planned = planned or work or 1e9 * self.seconds_left
 

@@ -1,7 +1,7 @@
 """From what a search for a number has found to candidates: finished formulas, each with a score."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -35,6 +35,7 @@ from sapwood.search.subproblem import Subproblem
 
 _LINEAR_CANDIDATES = 3
 _ENUMERATED = 5
+_LATE = 0.6
 _NO_WORSE = 1.03  # times the loss, for a wave with a round period
 _WORK_TO_ENUMERATE = 3e8
 FEW_ROWS = 30  # a small table. With more, enumerated near-copies of the right form only distract
@@ -74,6 +75,9 @@ class Candidates:
     def all(self) -> list[Candidate]:
         search = self.search
         found = [*self._given(), *self._constants(), *self._exact()]
+        has_rivals = search.islands and not search.exact and search.loss.link is IDENTITY
+        if has_rivals and search.finisher.is_whole:  # on larger tables, shrinkage adds nothing
+            found += self._shrunk_linear()
         if search.islands and search.islands.n_rows:
             searched = self._searched(search.islands.subproblems, search.islands.best)
             found += (
@@ -81,9 +85,7 @@ class Candidates:
                 for one in searched
                 if one.model.variables and not search.is_mere_approximation(one.train_loss)
             )
-        if search.islands and not search.exact and search.loss.link is IDENTITY:
-            # On larger tables, shrinkage adds nothing.
-            found += self._shrunk_linear() if search.finisher.is_whole else ()
+        if has_rivals and not search.budget.is_overdue(_LATE):
             leader = min(found, key=lambda one: one.score, default=None)
             found += self._enumerated(leader.formula.variables if leader else ())
             if found and self.series:
@@ -249,9 +251,16 @@ class Candidates:
             unchecked = criterion.knees(archives.front(best["free"]))[:4]
             found["free"] = unchecked[unchecked["loss"] < LAWLIKE]
         for name, models in found.items():
-            for nodes in self._on_all_rows(subproblems[name], models):
+            for nodes in self._in_time(self._on_all_rows(subproblems[name], criterion.ranked(models))):
                 if (fit := search.finisher.polish(search.space.pi.restore(nodes))) is not None:
                     yield self._candidate(self._refined(fit))
+
+    def _in_time[Item](self, items: Iterable[Item], late: float = _LATE) -> Iterator[Item]:
+        """The first, and the others until this share of the time for finishing is gone."""
+        for item in items:
+            yield item
+            if self.search.budget.is_overdue(late):
+                return
 
     def _refined(self, fit: Fit) -> Fit:
         """With plain waves. But a law keeps its phase, which may be round, unless it needs none."""
@@ -287,14 +296,14 @@ class Candidates:
         """Shrunk weights are described by how much worse they do on rows that are left out."""
         finisher, space, criterion = self.search.finisher, self.search.space, self._criterion
         n_rows, ranked = finisher.kish_size, []
-        for model in space.linear_models():
+        for model in space.linear_models:
             n_used = int(np.count_nonzero(model.weights))
             held_out = n_rows / 2 * math.log((model.left_out_loss + 1e-300) / (model.loss + 1e-300))
             held_out += n_rows * space.scaling.traits.charges @ (model.weights != 0)
             code = criterion.of_shrunk(held_out, n_used, len(model.weights))
             score = criterion.score(model.loss, n_used + 1, code, 4 * n_used, Evidence(n_rows))
             ranked.append((score, model, code))
-        for _, model, code in sorted(ranked, key=lambda one: one[0])[:_LINEAR_CANDIDATES]:
+        for _, model, code in self._in_time(sorted(ranked, key=lambda one: one[0])[:_LINEAR_CANDIDATES], _LATE / 4):
             nodes = space.pi.restore(space.linear_formula(model.weights, model.intercept))
             if (tidy := finisher.tidy(nodes)) is not None:
                 yield self._candidate(finisher.fit(tidy), "linear", code=code)

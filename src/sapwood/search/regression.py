@@ -130,6 +130,8 @@ class RegressionSearch(EpochSearch[TransformIslands]):
 
     def _subproblems(self, searched: Data) -> dict[str, Subproblem]:
         """One island keeps to even errors, in case the first guess at the noise is wrong."""
+        if self.noise.power < 1 and self.budget.seconds_in_all < TUNING.least_time_for_transforms:
+            return {"safe": self.space.subproblem()}
         if not self.noise.power:
             subproblems = self.space.subproblems(None)
             return subproblems | (

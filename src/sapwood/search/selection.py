@@ -61,14 +61,15 @@ def finalise(
     given = search.unweighted_sample if interrupted else search.rows
     found = kind(search, given, _n_candidates(search.budget.planned, len(given.y)))
     every = found.all()
-    if not interrupted and search.reconsider_outliers([one.formula for one in every]):
+    if not (interrupted or search.budget.is_overdue(1)) and search.reconsider_outliers([one.formula for one in every]):
         found = kind(search, given, _n_candidates(search.budget.planned, len(given.y)))
         every = found.all()
     if not (candidates := [one for one in every if _keeps_limits(search, one)]):
         raise NoFormula("No formula within max_size meets the constraints and the units.")
     candidates = _without_doubtful_poles(search, candidates)
     # The committee cannot see the seasons of a series.
-    if search.loss.is_quadratic and not (validation or interrupted or found.series):
+    is_hurried = interrupted or search.budget.is_overdue(0.85)
+    if search.loss.is_quadratic and not (validation or is_hurried or found.series):
         candidates = _with_committee(search, candidates, found.judged, rng)
     if not validation:
         candidates = _in_time_order(candidates, found.judged)

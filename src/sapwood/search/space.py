@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -137,6 +138,7 @@ class SearchSpace:
             relative is None,
         )
 
+    @cached_property
     def linear_models(self) -> list[Linear]:
         sample, scaling = self.sample.take(slice(WORKING_ROWS)), self.scaling
         columns = (sample.X[:, scaling.positions] - scaling.origin) / scaling.scale
@@ -154,7 +156,7 @@ class SearchSpace:
         return [*self.loss.link.undone(nodes), self.loss.spread, _MUL, self.loss.centre, _ADD]
 
     def starts(self) -> Iterator[Sequence[Node]]:
-        for model in self.linear_models()[:_MOST_LINEAR_STARTS]:
+        for model in self.linear_models[:_MOST_LINEAR_STARTS]:
             yield self.linear_formula(model.weights, model.intercept)
         if self.required:
             monotonic = self._options.constraints.shape.monotonic

@@ -164,7 +164,7 @@ class TransformIslands(Islands):
         self.use_rows(self.n_rows)
 
     def keep_only_safe(self, most_islands: int) -> None:
-        if len(self.subproblems) > 1:
+        if len(self.subproblems) > 1 or len(self._homes) > most_islands:
             if self.subproblems.get("even") is self.subproblems["safe"]:
                 self.best["safe"] = archives.merged([self.best["safe"], self.best["even"]])
             self.subproblems, self.best = (

@@ -32,6 +32,7 @@ class Tuning(NamedTuple):
     # Islands that search a transform of the target stop at this share of the budget, unless the
     # data looks like a law.
     trial_of_laws: float = 0.2
+    least_time_for_transforms: float = 0.1  # in seconds, since setting them up takes 0.02
     size_in_transforms: int = 60
     most_on_front: int = 18
 
