@@ -251,7 +251,9 @@ class Candidates:
             unchecked = criterion.knees(archives.front(best["free"]))[:4]
             found["free"] = unchecked[unchecked["loss"] < LAWLIKE]
         for name, models in found.items():
-            for nodes in self._in_time(self._on_all_rows(subproblems[name], criterion.ranked(models))):
+            for nodes in self._in_time(
+                self._on_all_rows(subproblems[name], criterion.ranked(models))
+            ):
                 if (fit := search.finisher.polish(search.space.pi.restore(nodes))) is not None:
                     yield self._candidate(self._refined(fit))
 
@@ -303,7 +305,9 @@ class Candidates:
             code = criterion.of_shrunk(held_out, n_used, len(model.weights))
             score = criterion.score(model.loss, n_used + 1, code, 4 * n_used, Evidence(n_rows))
             ranked.append((score, model, code))
-        for _, model, code in self._in_time(sorted(ranked, key=lambda one: one[0])[:_LINEAR_CANDIDATES], _LATE / 4):
+        for _, model, code in self._in_time(
+            sorted(ranked, key=lambda one: one[0])[:_LINEAR_CANDIDATES], _LATE / 4
+        ):
             nodes = space.pi.restore(space.linear_formula(model.weights, model.intercept))
             if (tidy := finisher.tidy(nodes)) is not None:
                 yield self._candidate(finisher.fit(tidy), "linear", code=code)

@@ -15,6 +15,7 @@ from sapwood.operators import OPERATORS
 from sapwood.priors.criterion import charges_of, repeats_of
 
 _ADD, _SUB, _MUL, _DIV = (OPERATORS[name] for name in ("add", "sub", "mul", "div"))
+_FEW_COLUMNS = 32
 _FAR_FROM_ZERO = 20  # ranges; past that, a column's own zero means nothing to a formula
 
 
@@ -97,7 +98,9 @@ class Scaling:
         marks = {*charges, *sample.schema.missing_marks}
         is_lookup = np.array([name in marks for name in names], bool)
         kinds = np.where(is_lookup, LOOKUP, TWO_VALUED * ((some == low) | (some == high)).all(0))
-        traits = Traits(repeats_of(some), np.array([charges.get(n, 0) for n in names]), kinds)
+        relevance = _relevance((some - origin) / scale, sample.y[: len(some)])
+        own = np.array([charges.get(name, 0) for name in names])
+        traits = Traits(repeats_of(some), own, kinds, relevance)
         return cls(positions, names, origin, scale, ends[0], ends[1], traits)
 
     def apply(self, X: np.ndarray) -> np.ndarray:
@@ -134,6 +137,26 @@ class Scaling:
         """A formula in x as one in z, under the same names."""
         parts = zip(self.names, self.origin.tolist(), self.scale.tolist(), strict=True)
         return substitute(nodes, {x: [x, scale, _MUL, origin, _ADD] for x, origin, scale in parts})
+
+
+@np.errstate(all="ignore")
+def _relevance(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """About the share of the target's ranks that a cubic in each column explains.
+
+    Among few columns, every one is soon tried.
+    """
+    if X.shape[1] <= _FEW_COLUMNS:
+        return np.ones(X.shape[1])
+    X, ranks = X[:1000], np.unique(y[:1000], return_inverse=True)[1]
+    Z = np.tanh((X - X.mean(axis=0)) / X.std(axis=0) / 2)
+    target, total = (ranks - ranks.mean()) / ranks.std(), np.zeros(X.shape[1])
+    earlier = [np.full(X.shape, len(X) ** -0.5)]
+    for _ in range(3):
+        power = Z * earlier[-1]
+        power -= sum(other * (other * power).sum(axis=0) for other in earlier[-2:])
+        earlier.append(power / (np.linalg.norm(power, axis=0) + 1e-6))
+        total += np.nan_to_num(target @ earlier[-1]) ** 2 / len(X)
+    return total + 1e-9
 
 
 def column_ranges(tables: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

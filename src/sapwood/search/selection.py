@@ -61,7 +61,9 @@ def finalise(
     given = search.unweighted_sample if interrupted else search.rows
     found = kind(search, given, _n_candidates(search.budget.planned, len(given.y)))
     every = found.all()
-    if not (interrupted or search.budget.is_overdue(1)) and search.reconsider_outliers([one.formula for one in every]):
+    if not (interrupted or search.budget.is_overdue(1)) and search.reconsider_outliers(
+        [one.formula for one in every]
+    ):
         found = kind(search, given, _n_candidates(search.budget.planned, len(given.y)))
         every = found.all()
     if not (candidates := [one for one in every if _keeps_limits(search, one)]):

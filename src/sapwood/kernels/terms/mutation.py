@@ -13,18 +13,28 @@ from sapwood.kernels.terms.editing import (
     random_term,
     splice,
 )
+from sapwood.kernels.terms.evaluation import trait
 from sapwood.kernels.terms.primitives import SCALE
-from sapwood.kernels.terms.records import AS_RATE, FLIP, MAX_TERM_NODES, SHIFT, VARIABLE
+from sapwood.kernels.terms.records import (
+    AS_RATE,
+    FLIP,
+    LIKELY_COLUMN,
+    MAX_TERM_NODES,
+    SHIFT,
+    VARIABLE,
+)
 from sapwood.kernels.terms.tuning import TUNING
 
 
 @helper
 def _push_variable(chain: np.record, tree: np.record) -> None:
-    """Any column, or one that the model already uses."""
+    """Any column, a likely one, or one that the model already uses."""
     known = chain.current.nodes[below(chain.stream, chain.current.length)]
-    column = (
-        known.column if known.code == VARIABLE else below(chain.stream, chain.problem.n_columns)
-    )
+    column = below(chain.stream, chain.problem.n_columns)
+    if known.code == VARIABLE:
+        column = known.column
+    elif uniform(chain.stream) < TUNING.likely_columns:
+        column = int(trait(chain.problem, column, LIKELY_COLUMN))
     push(tree, VARIABLE, 0, column, UNSET)
 
 

@@ -62,6 +62,7 @@ class Traits(NamedTuple):
     repeats: Any = 1.0  # the number of rows with each value
     charges: Any = 0.0  # in nats for each row
     kinds: Any = records.QUANTITY
+    relevance: Any = 1.0
 
 
 @dataclass(frozen=True)
@@ -203,6 +204,9 @@ class Problem:
             self.traits.kinds,
         )
         traits[:, records.WAVE_COST] = criterion.wave * (self.traits.repeats - 1)
+        shares = np.cumsum(np.broadcast_to(self.traits.relevance, n_columns))
+        middles = (np.arange(n_columns) + 0.5) * shares[-1:] / n_columns
+        traits[:, records.LIKELY_COLUMN] = shares.searchsorted(middles)
         names = [*(one.name for one in self.primitives), "log"]
         settings = {
             "columns": vectors.ctypes.data,

@@ -27,8 +27,9 @@ NO_CONSTANT, AS_WEIGHT, AS_SHIFT, AS_CEILING, AS_RATE, AS_EXPONENT, AS_LEVEL, AS
 
 FUNCTION, WAVE, POWER, ROOT = 1, 2, 4, 8  # as in `criterion`, whose edits do not recompile kernels
 
-# A column's traits: its own cost, that inside a wave, and one of the kinds below.
-OWN_COST, WAVE_COST, KIND, N_TRAITS = range(4)
+# A column's traits: its own cost, that inside a wave, and one of the kinds below. The last is the
+# number of some column, and the likelier ones are there more often.
+OWN_COST, WAVE_COST, KIND, LIKELY_COLUMN, N_TRAITS = range(5)
 QUANTITY, TWO_VALUED, LOOKUP = range(3)
 
 # Intervals are worked out for several boxes at once, one in each lane.

@@ -65,6 +65,7 @@ class Tuning(NamedTuple):
     mutations: tuple[float, ...] = (0.38, 0.56, 0.62, 0.72, 0.88)
     at_the_root: float = 0.25
     borrowing: float = 0.25  # the share of new subtrees that are copied from the model
+    likely_columns: float = 0.6  # the share of new columns that are drawn by their relevance
     longest_borrowed: int = 12
     bare_column_below: float = 0.75
     new_argument_first: float = 0.2
