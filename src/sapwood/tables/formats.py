@@ -127,7 +127,11 @@ def plain_cells(column: pd.Series) -> pd.Series:
         return column.astype("boolean" if column.dtype.kind == "b" else float)
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
-    if column.dtype.kind in "UM":
+    if column.dtype.kind == "M":  # pandas writes dates one by one, and most of them repeat
+        codes, dates = pd.factorize(column)
+        texts = dates.astype("string[pyarrow]").array.take(codes, allow_fill=True)
+        return pd.Series(texts, column.index, name=column.name)
+    if column.dtype.kind == "U":
         return column.astype("string[pyarrow]")
     return pd.Series(list(map(str, column)), column.index, object, column.name).where(
         column.notna()
