@@ -79,6 +79,7 @@ class Domain(NamedTuple):
     span: float  # of the target
     charges: Mapping[str, float] = {}  # for each lookup
     indicators: Collection[str] = ()
+    n_rows: float = math.inf
 
 
 def charges_of(schema: Schema, n_rows: float = 1.0, n_values: float = math.inf) -> dict[str, float]:
@@ -166,6 +167,10 @@ class Criterion:
             outputs = fold(nodes, leaf, branch).values
             near = outputs[0][np.isfinite(outputs[0])] if variables else []
             output_range = _log1p(np.ptp(near) / (WIDE_RANGE * domain.span)) if len(near) else 0
+            # Any good formula spans the target, so `score` must not charge few rows more for that.
+            output_range -= min(output_range, _log1p(1 / WIDE_RANGE)) / (
+                1 + domain.n_rows / self.few_rows
+            )
             explodes = len(near) and np.nanmax(np.abs(outputs)) > _EXPLOSION * domain.span
         parts.append(Code(0, self.pole * explodes))
         parts = parts[:1] if is_standard else [*parts, *map(self.of_node, nodes)]

@@ -63,7 +63,7 @@ class Candidates:
         counts = np.unique(sample.y, return_counts=True)[1]
         charges = charges_of(rows.schema, len(rows.y), len(counts))
         self._domain = Domain(
-            probes_of(rows.names, *search.ranges), repeats, span, charges, indicators
+            probes_of(rows.names, *search.ranges), repeats, span, charges, indicators, len(rows.y)
         )
         self._of_constant = loss.mean(judged, np.array(loss.best_constant(judged))) or 1.0
         self.series = as_series(judged) if loss.is_quadratic else None
