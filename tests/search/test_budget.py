@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sapwood.search import budget as budgets
-from sapwood.search.budget import Budget, default_work
+from sapwood.search.budget import Budget, default_work, useful_share
 
 
 def epochs(budget):
@@ -22,6 +22,10 @@ def test_epochs_spend_the_work_and_never_shrink_before_the_last(work):
 def test_work_grows_with_the_rows_between_limits():
     works = [default_work(n_rows) for n_rows in (2, 20, 1000, 2000, 10**6, 10**8)]
     assert works[0] == works[1] < works[2] < works[3] < works[4] == works[5]
+
+
+def test_only_a_handful_of_rows_ends_a_search_early():
+    assert 0 < useful_share(2) < useful_share(6) < useful_share(12) < useful_share(20) == 1
 
 
 def test_a_deadline_ends_the_search_before_the_reserve(monkeypatch):

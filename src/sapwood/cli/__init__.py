@@ -1,5 +1,7 @@
 """The `sapwood` command. Commands import what they need when they run, so that --help is quick."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Any
@@ -11,6 +13,8 @@ from sapwood.cli.export import export
 from sapwood.cli.fit import fit
 from sapwood.cli.predict import predict
 from sapwood.cli.study import reproduce, study
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class _Commands(click.Group):
@@ -34,5 +38,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="sapwood")
 def main() -> None:
     """Turn a table of data into a small formula that holds on new data."""
+    # Imports and compiling make many objects and little garbage, and none needs collecting at exit.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack some characters
         sys.stdout.reconfigure(errors="backslashreplace")

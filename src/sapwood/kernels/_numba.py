@@ -95,6 +95,8 @@ def _compiler_of_helpers() -> type:
 def helper_options() -> dict[str, Any]:
     options = known_options(no_cfunc_wrapper=True, no_rewrites=True, _nrt=False)
     with _dispensable():
+        # The compiler spells out each argument's type at every pass, and our records are long.
+        numba.types.Record.__repr__ = cache(numba.types.Record.__repr__)  # type: ignore[method-assign]
         options["pipeline_class"] = _compiler_of_helpers()
     return options
 

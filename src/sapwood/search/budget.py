@@ -12,6 +12,11 @@ def default_work(n_rows: int) -> float:
     return min(max(work, TUNING.least_work), TUNING.most_work)
 
 
+def useful_share(n_rows: int) -> float:
+    """Of the planned work. A handful of rows support only short formulas, which are soon found."""
+    return min(n_rows / TUNING.rows_for_all_the_work, 1) ** 2
+
+
 class Budget:
     def __init__(
         self,

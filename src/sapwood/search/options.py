@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from sapwood.formula import Formula, Node
 from sapwood.kernels.terms.primitives import Primitive, primitives_for
 from sapwood.kernels.terms.problem import prepare_kernels
+from sapwood.kernels.threads import count_threads
 from sapwood.losses import Loss
 from sapwood.losses.regression import Squared
 from sapwood.model import Model
@@ -74,6 +75,6 @@ class Options:
         )
 
     def prepare_kernels(self) -> None:
-        prepare_kernels(self.primitives, self.loss)
+        prepare_kernels(self.primitives, self.loss, count_threads(self.n_jobs))
         if self.loss.task == "regression":
             prepare_kernels(self.primitives_of_transforms, Squared())

@@ -16,7 +16,7 @@ from sapwood.kernels.threads import Threads, count_threads, one_blas_thread
 from sapwood.model import Generation, Result
 from sapwood.model.checkpoint import has_moments, moments_of, resuming, with_checkpoints
 from sapwood.search import completion, multiclass, selection
-from sapwood.search.budget import Budget, default_work
+from sapwood.search.budget import Budget, default_work, useful_share
 from sapwood.search.checkpoint import fingerprint, from_progress, to_progress
 from sapwood.search.classification import ClassSearch
 from sapwood.search.islands import Workers
@@ -112,6 +112,7 @@ def search(
         with resuming():
             planned = float(state["planned_work"]) if state else 0.0
         budget = Budget(work, limit and started + limit, workers.count, reserve, planned)
+        budget.end_after((work or np.inf) * useful_share(len(partition.train.y)))
         run = kind(options, partition, budget, workers, rng)
         run.follow_on(history)
         with resuming():

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from sapwood.kernels.lanewise import aligned_zeros, padded
 from sapwood.kernels.loops import compile_loop
 from sapwood.kernels.terms import annealing, records
 from sapwood.kernels.terms.primitives import Primitive, describe
+from sapwood.kernels.threads import Threads
 from sapwood.losses import IDENTITY, Loss
 from sapwood.priors.conditions import Conditions
 from sapwood.priors.criterion import (
@@ -193,8 +194,7 @@ class Problem:
     def _layer(self, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         """The kernels' record of the problem, and the traits, of which it has only the address."""
         limits, vectors, criterion = self.limits, self._vectors, self.criterion
-        plain_loss = self.loss.replace(centre=0.0, spread=1.0, unit=1.0)
-        problems = records.copied(_problem_for(self.primitives, plain_loss))
+        problems = records.copied(_problem_for(self.primitives, _plain(self.loss)))
         problem, n_columns = problems[0], len(vectors) - 3
         weights = vectors[-1, :n_rows].astype(np.float64)
         n = self.evidence * n_rows
@@ -256,6 +256,10 @@ class Problem:
         return problems, traits
 
 
+def _plain(loss: Loss) -> Loss:
+    return loss.replace(centre=0.0, spread=1.0, unit=1.0)
+
+
 def _loss_loops(loss: Loss) -> dict[str, int]:
     def total(spread: Any, sums: Any, output: Any, target: Any, weights: Any, given: Any) -> Any:
         costs = loss.replace(spread=spread)(target, loss.link.prediction(output), given)
@@ -299,8 +303,15 @@ def _problem_for(primitives: tuple[Primitive, ...], loss: Loss) -> np.ndarray:
     return problems
 
 
-def prepare_kernels(primitives: tuple[Primitive, ...], loss: Loss) -> None:
+def prepare_kernels(primitives: tuple[Primitive, ...], loss: Loss, n_threads: int = 1) -> None:
     """Compile or load all that a search will call, so that its clock does not count that."""
+    nothing = aligned_zeros(1, records.CHAIN), np.zeros(0, records.TREE), 0, 0.0
+    with Threads(min(n_threads, 2)) as threads:  # LLVM works on the loops while Numba reads Python
+        jobs: Any = (
+            partial(annealing.refit, *nothing),
+            partial(_problem_for, primitives, _plain(loss)),
+        )
+        threads.map(lambda job: job(), jobs)
     values = np.arange(4.0)
     problem = Problem(values[:, None], values, np.ones(4), primitives, loss, Limits(8), Criterion())
     archive = problem.empty_archive()

@@ -12,6 +12,7 @@ class Tuning(NamedTuple):
     # The budget and its epochs. Early epochs are short, so that an easy law is noticed early.
     work_at_1000_rows: float = 2.5e9
     least_work: float = 1e9
+    rows_for_all_the_work: int = 18
     most_work: float = 5e9
     first_epoch: float = 2.4e7
     shortest_epoch: float = 1.2e7
