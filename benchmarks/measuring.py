@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import os
 import resource
 import sys
 import time
@@ -19,6 +20,19 @@ def timed(function, *arguments, **options):
     return time.perf_counter() - start
 
 
+def cpu_timed(function, *arguments, **options):
+    """Seconds of the processor, which other programs hardly change. Child processes count."""
+    start = sum(os.times()[:4])
+    function(*arguments, **options)
+    return sum(os.times()[:4]) - start
+
+
+def both_times(function, *arguments, **options):
+    times = {}
+    cpu = cpu_timed(lambda: times.update(seconds=timed(function, *arguments, **options)))
+    return times | {"CPU seconds": cpu}
+
+
 def _with_peak_memory(function, arguments):
     with threadpool_limits(1):
         figures = function(*arguments)
@@ -33,7 +47,11 @@ def in_fresh_process(function, *arguments):
 
 
 def show(title, table):
-    print(f"\n{title}\n{table.to_string(float_format='{:.4g}'.format)}", flush=True)
+    """As Markdown."""
+    table = pd.DataFrame(table).map(lambda cell: f"{cell:.4g}" if isinstance(cell, float) else cell)
+    rows = [["", *table.columns], ["---"] * (1 + table.shape[1]), *table.itertuples(name=None)]
+    cells = ([", ".join(map(str, c)) if type(c) is tuple else str(c) for c in row] for row in rows)
+    print(f"\n{title}\n", *(f"| {' | '.join(row)} |" for row in cells), sep="\n", flush=True)
 
 
 def resumable(name, function, runs):

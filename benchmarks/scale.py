@@ -1,20 +1,27 @@
 """The default search on long and wide tables, on two threads, and its speed of prediction.
 
-    python benchmarks/scale.py [long] [threads] [predict]
+    python benchmarks/scale.py [long] [untidy] [threads] [predict]
 
 Run it on an idle machine.
 """
 
+import json
 import sys
+import tempfile
+from contextlib import redirect_stderr, redirect_stdout
+from io import StringIO
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measuring import in_fresh_process, show, timed
+from measuring import both_times, in_fresh_process, show, timed
+from mixed import mixed_table
 from peers import operon_for_accuracy
 from sklearn.datasets import make_friedman1
 from sklearn.metrics import r2_score
 
-from sapwood import SymbolicRegressor
+from sapwood import SymbolicRegressor, load
+from sapwood.cli import main
 
 
 def fit_friedman(method, n_rows, n_columns, seconds):
@@ -43,6 +50,40 @@ def long():
     ]
     table = pd.DataFrame({case: in_fresh_process(fit_friedman, *case) for case in cases}).T
     show("Friedman 1, by method, rows, columns and time limit", table)
+
+
+def write_mixed(path):
+    X, y = mixed_table(1_000_000, 30, 0)
+    table = X.assign(y=y)
+    (table.to_csv if path.suffix == ".csv" else table.to_parquet)(path, index=False)
+    return {}
+
+
+def scored(model):
+    return {"R² on new rows": model.score(*mixed_table(50_000, 30, 1)), "size": model.formula_.size}
+
+
+def fit_mixed():
+    model = SymbolicRegressor(random_state=0, n_jobs=-1)
+    return both_times(model.fit, *mixed_table(1_000_000, 30, 0)) | scored(model)
+
+
+def command_on_mixed(path):
+    out = path.with_suffix(".json")
+    arguments = ["fit", str(path), "--target", "y", "--out", str(out), "--json"]
+    with redirect_stdout(StringIO()) as printed, redirect_stderr(StringIO()):
+        times = both_times(main, arguments, standalone_mode=False)
+    return times | scored(load(out)) | {"R² as printed": json.loads(printed.getvalue())["score"]}
+
+
+def untidy():
+    SymbolicRegressor(effort=0.001).fit(*mixed_table(100, 30, 0))  # compiles, if need be
+    rows = {"fit": in_fresh_process(fit_mixed)}
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("table.parquet", "table.csv"):
+            in_fresh_process(write_mixed, path := Path(folder, name))
+            rows[f"sapwood fit {name}"] = in_fresh_process(command_on_mixed, path)
+    show("1,000,000 rows of 30 columns, with gaps, labels and a date", pd.DataFrame(rows).T)
 
 
 def threads():
@@ -77,6 +118,6 @@ def predict():
 
 
 if __name__ == "__main__":
-    for part in (long, threads, predict):
+    for part in (long, untidy, threads, predict):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()
