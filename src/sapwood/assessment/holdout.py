@@ -7,7 +7,7 @@ import pandas as pd
 
 from sapwood.assessment.rows import without_identifiers
 from sapwood.assessment.settings import equal_rows, replicates
-from sapwood.data.schema import ORIGIN
+from sapwood.data.columns import ORIGIN
 from sapwood.data.splitting import shuffled, split_off
 
 HELD_OUT = 0.25

@@ -14,7 +14,7 @@ from sapwood.data.labels import holds_dates
 _MANY_GROUPS = 2000  # a quarter of these gives a steady score
 _FEW_GROUPS = 40  # a quarter of fewer tells next to nothing
 _MANY_ROWS = 50_000  # each further fold would cost more to lay out than to search
-_MOST_ROWS = 250_000  # for one scoring search: more would cost memory, and hardly move the score
+_MOST_ROWS = 100_000  # to search, and to score: more would cost time, and hardly move the score
 _FEWEST_TIMES = 5
 _IN_ORDER = 0.99  # as a rank correlation, since a log has a few late entries
 _PERIODS = 12
@@ -46,10 +46,12 @@ class Plan(NamedTuple):
         classes: pd.Series | None,
         seed: int,
         can_share: bool,
+        settings: np.ndarray | None = None,
     ) -> Plan:
         """Each search sees all `classes`, which may be experiments too.
 
-        `can_share` says whether several searches can share one's budget.
+        `can_share` says whether several searches can share one's budget. `settings` are the rows'
+        `replicates`, if those are known.
         """
         has_classes, labels = classes is not None, rows.y if classes is None else classes
         parts, unseen = [np.ones(len(rows), bool)], "the scored rows"
@@ -57,7 +59,7 @@ class Plan(NamedTuple):
             blocks = pd.factorize(groups, use_na_sentinel=False)[0]
             unseen += f" or any other of the same {_name(groups, 'group')}"
         elif time is None:
-            blocks = replicates(rows.X, classes)
+            blocks = replicates(rows.X, classes) if settings is None else settings
             unseen += " or their replicates" * bool(blocks.max() + 1 < len(rows))
         if groups is not None or time is None:
             is_quick = can_share and len(rows) < _MANY_ROWS
@@ -72,7 +74,7 @@ class Plan(NamedTuple):
             ]
             blocks = periods if groups is None else blocks
             unseen += f". Those are the latest by {_name(time, 'time')}, from {start} on"
-        positions = [(_thinned(a), np.flatnonzero(b)) for a, b in pairs if b.any()]
+        positions = [(_thinned(a), _thinned(b)) for a, b in pairs if b.any()]
         if not positions or min(len(train) for train, _ in positions) < 2:
             what = "times" if time is not None else "rows" if groups is None else "groups"
             raise ValueError(f"The table has too few {what} to hold any out.")

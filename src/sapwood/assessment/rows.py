@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sapwood.data.schema import ORIGIN, Schema, as_pandas, group_column, identifiers
+from sapwood.data.columns import ORIGIN, group_column, identifiers
+from sapwood.data.schema import Schema, as_pandas
 from sapwood.fitting.given import column_of_experiments
 from sapwood.formula import Formula
 

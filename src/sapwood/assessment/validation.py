@@ -87,9 +87,10 @@ def assess(
     has_effort = hasattr(model, "effort") and (model.time_limit or math.inf) >= _SECONDS_FOR_FOLDS
     labels = rows.y if has_classes else X[by] if by else None
     varying = replace(rows, X=_within(X, by)) if by else rows
-    plan = Plan.of(varying, groups, time, labels, seed, has_effort or hasattr(model, "formula"))
+    settings = None if has_classes or by else replicates(X)
+    can_share = has_effort or hasattr(model, "formula")
+    plan = Plan.of(varying, groups, time, labels, seed, can_share, settings)
     classes = np.unique(rows.y) if has_classes else None
-    settings = None if has_classes else replicates(X)
 
     def run(searcher: Any, train: np.ndarray, test: np.ndarray) -> tuple[Predictions, Any]:
         training, scored = rows.take(train), rows.take(test)
@@ -138,7 +139,9 @@ def _run_folds(model: Any, plan: Plan, run: Callable) -> list[Any]:
     own: dict[str, Any] = {"verbose": False, "n_jobs": math.ceil(n_threads / at_once)}
     own["callback"] = lambda _: cancelled.is_set()
     if settings.get("effort") or not settings.get("time_limit"):
-        own["effort"] = (settings.get("effort") or 1) / max(count, 2)
+        # A search on a small sample of a long table gets less, as it would on a table of that size.
+        sampled = min(2 * len(plan.folds[0][0]) / len(plan.blocks), 1) if count == 1 else 1
+        own["effort"] = (settings.get("effort") or 1) / max(count, 2) * math.sqrt(sampled)
     if settings.get("time_limit"):
         own["time_limit"] = model.time_limit / math.ceil(count / at_once)
     searcher = _clone(model).set_params(**{name: own[name] for name in own.keys() & settings})
