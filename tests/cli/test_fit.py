@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -130,7 +131,7 @@ def test_a_small_table_is_cross_validated(tmp_path):
         ([PENDULUM, "--target", "period", "--out", "nowhere/model.json"], "no folder nowhere"),
         ([PENDULUM, "--target", "period", "--out", "a.x", "--report", "./a.x"], "also given"),
         ([PENDULUM, "--target", "period", "--resume"], "no stopped run"),
-        ([PENDULUM, "--target", "period", "--resume", "--method", "gp"], "only for"),
+        ([PENDULUM, "--target", "period", "--resume", "--method", "gp"], "no stopped run"),
         ([PENDULUM, "--target", "period", "--max-size", 0, "--json"], "max_size"),
     ],
 )
@@ -259,10 +260,10 @@ def test_ctrl_c_keeps_the_best_and_resume_goes_on_as_if_unbroken(
     y = np.sin(2 * pd.read_csv(PENDULUM).period) + noise
     arguments = *written(y > 0 if has_classes else y), "--out", tmp_path / "model.json"
     unbroken = fit_json(*arguments)
-    ctrl_c.append(5)
+    ctrl_c.append(3)
     stopped = fit(*arguments)
     assert stopped.exit_code == 130 and "--resume" in stopped.stderr.splitlines()[-1]
-    assert len(sapwood.load(tmp_path / "model.json").history_) == 6 and "Size:" in stopped.stdout
+    assert len(sapwood.load(tmp_path / "model.json").history_) == 4 and "Size:" in stopped.stdout
 
     (checkpoint,) = tmp_path.glob("*.checkpoint")
     before = checkpoint.read_bytes()
@@ -270,7 +271,7 @@ def test_ctrl_c_keeps_the_best_and_resume_goes_on_as_if_unbroken(
     assert "Starting over" in fit(*arguments).stderr and checkpoint.read_bytes() == before
     assert "no stopped run" in fit(*arguments, "--seed", 1, "--resume").stderr
 
-    ctrl_c.append(3)  # which only the run that started over has yet to pass
+    ctrl_c.append(2)  # which only the run that started over has yet to pass
     assert fit_json(*arguments, "--resume", "--jobs", 1) == unbroken
     assert not list(tmp_path.glob("*.checkpoint"))
 
@@ -320,14 +321,14 @@ def test_checkpoints_go_to_the_cache_or_nowhere(written, cache, ctrl_c):
     assert len(list(cache.rglob("*.checkpoint"))) == 1
 
 
-def test_a_narrow_encoding_is_no_obstacle_and_matplotlib_stays_unloaded(tmp_path):
+def test_a_narrow_encoding_is_no_obstacle_and_slow_libraries_stay_unloaded(tmp_path):
     table = pd.DataFrame({"温度": np.arange(1.0, 30)}).assign(λ=lambda table: 2 * table["温度"])
     table.to_csv(tmp_path / "table.csv", index=False)
     command = [sys.executable, "-X", "importtime", "-m", "sapwood", "fit", tmp_path / "table.csv"]
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
     done = subprocess.run([*command, "--target", "2"], capture_output=True, env=environment)
     assert done.returncode == 0 and done.stdout.startswith(rb"\u03bb = 2*\u6e29\u5ea6")
-    assert b"sklearn" in done.stderr and b"matplotlib" not in done.stderr
+    assert b"numba" in done.stderr and not re.search(rb"matplotlib|sklearn", done.stderr)
 
 
 def test_a_closed_pipe_costs_no_report(tmp_path):

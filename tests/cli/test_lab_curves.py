@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from scipy.optimize import curve_fit
 
 import sapwood
+from sapwood.cli import main
 from sapwood.report import plot_curve
 
 SATURATION = "--formula", "top*S/(half + S)"
@@ -40,6 +42,22 @@ def test_a_formula_with_error_bars_agrees_with_curve_fit(fit_table, page, assays
     assert str(names["model"].formula_) == found["formula"]
     assert names["calibration"].to_dict("records") == found["calibration"]
     assert names["suggestions"].to_dict("records") == found["suggestions"]
+
+
+def test_error_bars_do_not_take_the_place_of_a_constant(fit_table, rng):
+    x, formula = np.linspace(-4, 4, 20), ("--formula", "top*exp(-x**2/(2*sigma**2))", "--json")
+    table = pd.DataFrame({"x": x, "sigma": rng.uniform(0.02, 0.04, 20)})
+    table["y"] = rng.normal(5 * np.exp(-(x**2) / 4.5), table.sigma)
+    table.to_csv("peak.csv", index=False)
+    refused = CliRunner().invoke(main, ["fit", "peak.csv", "--target", "y", *formula])
+    assert refused.exit_code == 1 and "add --sigma sigma" in refused.output
+    for option, constants in {
+        "--sigma=sigma": {"top", "sigma"},
+        "--ignore=sigma": {"top", "sigma"},
+        "--features=x,sigma": {"top"},
+    }.items():
+        found = fit_table(table, *formula, option)
+        assert {one["constant"] for one in found["constants"]} == constants
 
 
 def test_each_experiment_gets_a_row_and_a_panel(fit_table, page, assays):
@@ -100,3 +118,9 @@ def test_known_limits_hold_in_the_saved_model(fit_table, assays):
 def test_a_mistake_is_named_before_any_fit(fit_table, assays, tmp_path, options, message):
     result = fit_table(assays, *options, status=1)
     assert message in result.stderr.splitlines()[-1] and not (tmp_path / "model.json").exists()
+
+
+def test_a_line_through_six_points_gets_a_fair_score(fit_table):
+    table = pd.DataFrame({"x": range(1, 7), "y": [2.1, 3.9, 6.2, 7.8, 10.3, 11.9]})
+    found = fit_table(table, "--json")  # each fold must find it from five
+    assert found["size"] == 3 and found["score"] > 0.99

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import sklearn
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
@@ -21,7 +20,7 @@ def validation_losses(model):
     [SymbolicRegressor(effort=0.02), GeneticRegressor(n_generations=5)],
     ids=["symbolic", "classic"],
 )
-def test_validation_rows_are_transformed_only_on_request(model, table, rng):
+def test_validation_rows_are_transformed_like_the_others(model, table, rng):
     X, y = table[0], rng.normal(table[1], 0.1)
     model = clone(model).set_params(random_state=0)
     scaled = StandardScaler().fit(X[:80]).transform(X)
@@ -31,9 +30,5 @@ def test_validation_rows_are_transformed_only_on_request(model, table, rng):
 
     steps = [("scale", StandardScaler()), ("model", model)]
     Pipeline(steps).fit(X[:80], y[:80], model__X_val=X[80:], model__y_val=y[80:])
-    np.testing.assert_array_equal(validation_losses(model), alone(X[80:]))
-    with sklearn.config_context(enable_metadata_routing=True):
-        model.set_fit_request(X_val=True, y_val=True)
-        Pipeline(steps, transform_input=["X_val"]).fit(X[:80], y[:80], X_val=X[80:], y_val=y[80:])
     np.testing.assert_array_equal(validation_losses(model), alone(scaled[80:]))
     assert alone(scaled[80:]) != alone(X[80:])

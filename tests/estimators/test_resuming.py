@@ -138,7 +138,7 @@ def test_another_release_goes_on_from_the_front(name, tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def halted():
     model, X, y = problem("noisy")
-    return stopped(model.set_params(effort=0.02), X, y, 9), X, y
+    return stopped(model.set_params(effort=0.02), X, y, 2), X, y
 
 
 def test_other_rows_are_refused_and_nothing_is_lost(halted):

@@ -7,6 +7,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from sapwood.cli.options import pairs
+from sapwood.data.columns import ORIGIN
+from sapwood.data.labels import error_bars
+from sapwood.formula import Formula
 from sapwood.priors.constraints import Constraints
 from sapwood.priors.units import Units
 from sapwood.tables import Dataset
@@ -53,6 +56,18 @@ def check_names(data: Dataset, options: dict[str, Any]) -> None:
                 f"The formula names {name!r}, a column that is not in use. Put it in --features, "
                 "or in --ignore if you mean a constant."
             )
+
+
+def check_error_bars(data: Dataset, formula: str) -> None:
+    """Nor must error bars take the place of a constant, such as the `sigma` of a peak."""
+    spread, asked = float(data.y.std()), data.X.attrs.get(ORIGIN, {}).get("asked", ())
+    named = {*Formula.parse(formula).variables} - {*asked}
+    for name in sorted(error_bars(data.X, str(data.y.name), spread) & named):
+        raise ValueError(
+            f"The formula names {name!r}, a column that seems to hold error bars. If you mean a "
+            f"constant, add --sigma {name} to use the bars, or --ignore {name}. If you mean the "
+            "column, list the formula's columns in --features."
+        )
 
 
 def constants(data: Dataset, options: dict[str, Any]) -> dict[str, Any]:

@@ -12,11 +12,11 @@ from sapwood.tables import Dataset
 from sapwood.tables.names import listed
 
 _OF_THE_RUN = ("task", "seed", "jobs", "out", "report", "json", "group", "time", "weight")
-_FOR_EVERY_METHOD = (*_OF_THE_RUN, "method", "operators", "loss")
+_FOR_EVERY_METHOD = (*_OF_THE_RUN, "method", "operators", "loss", "resume")
 _FOR_CLASSES = (
     *_FOR_EVERY_METHOD,
     *("require", "rising", "falling"),
-    *("effort", "time_limit", "max_size", "forbid", "intervals", "resume"),
+    *("effort", "time_limit", "max_size", "forbid", "intervals"),
 )
 _FOR_A_FORMULA = (
     *(*_OF_THE_RUN, "formula", "guess", "bounds", "shared", "by", "sigma", "intervals"),
@@ -135,6 +135,7 @@ def _estimator(data: Dataset, has_classes: bool, options: dict[str, Any]) -> Any
         _refuse_others(options, _FOR_A_FORMULA, "is for a search, and --formula makes none.")
         if has_classes:
             raise ValueError("--formula predicts a number, not a class.")
+        knowledge.check_error_bars(data, options["formula"])
         known = knowledge.constants(data, options)
         return FormulaLearner(options["formula"], by=by, random_state=options["seed"], **known)
     method = options.get("method", "symbolic")

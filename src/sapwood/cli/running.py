@@ -107,7 +107,11 @@ class Run:
         if not hasattr(model, "resume") or "by" in options:
             return None
         checkpoints = Checkpoints(model, rows.X, rows.y, options.get("out"), **rows.given)
-        if "resume" in options and not (checkpoints.earlier or rows.given):
+        if (
+            "resume" in options
+            and hasattr(model, "effort")
+            and not (checkpoints.earlier or rows.given)
+        ):
             # 0.1.0 searched three quarters of the rows, for the whole time limit.
             X, y, *_ = hold_out(rows.X, rows.y, classes=self._has_classes, seed=options["seed"])
             earlier = copy.copy(model).set_params(time_limit=options.get("time_limit"))
@@ -203,7 +207,7 @@ def _search(
         )
     X, y = rows.X, rows.y
     more = rows.keywords(model) | ({"checkpoint": checkpoints.path} if checkpoints else {})
-    own = {name: getattr(model, name, None) for name in ("verbose", "n_jobs", "time_limit")}
+    own = {n: v for n, v in model.get_params().items() if n in ("verbose", "n_jobs", "time_limit")}
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # `notes_` repeats them
         try:
             for model, has_ended in runs:

@@ -12,9 +12,6 @@ import numpy as np
 import pandas as pd
 
 from sapwood.data.columns import ORIGIN, read_columns
-from sapwood.data.columns import group_column as group_column
-from sapwood.data.columns import has_other_than_numbers as has_other_than_numbers
-from sapwood.data.columns import identifiers as identifiers
 from sapwood.data.encodings import Encoding, Lookup, Missing, Number
 from sapwood.data.inputs import Input
 

@@ -16,18 +16,9 @@ from sklearn.utils.validation import (
 )
 
 from sapwood.data import Schema
-from sapwood.data.schema import has_other_than_numbers
-from sapwood.learners.base import FORMULA, FORMULAS, Learner, check_weights
+from sapwood.data.columns import has_other_than_numbers
+from sapwood.learners.base import Learner
 from sapwood.model import Result
-
-__all__ = [
-    "FORMULA",
-    "FORMULAS",
-    "AnyLabels",
-    "FormulaEstimator",
-    "ShownAsFormulas",
-    "check_weights",
-]
 
 
 class FormulaEstimator(BaseEstimator, Learner):

@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 from sapwood.data import Data
-from sapwood.estimators.base import FORMULA, FormulaEstimator, check_weights
+from sapwood.estimators.base import FormulaEstimator
 from sapwood.fitting.effects import first_encodings
 from sapwood.gp.layers import Layered
 from sapwood.gp.leaders import staged_outputs
 from sapwood.gp.options import check_settings, resolve
 from sapwood.gp.rows import with_weights
 from sapwood.gp.run import evolve
-from sapwood.learners.base import File
+from sapwood.learners.base import FORMULA, File, check_weights
 from sapwood.losses import find_loss
 from sapwood.model import Result
 from sapwood.model.checkpoint import saver

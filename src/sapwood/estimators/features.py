@@ -11,11 +11,12 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
 from sapwood._util.checks import check_choice, check_integer
-from sapwood.estimators.base import FORMULAS, FormulaEstimator, ShownAsFormulas, check_weights
+from sapwood.estimators.base import FormulaEstimator, ShownAsFormulas
 from sapwood.estimators.classifier import SymbolicClassifier
 from sapwood.estimators.regressor import SymbolicRegressor
 from sapwood.formula import Formula
 from sapwood.formula.postfix import substitute
+from sapwood.learners.base import FORMULAS, check_weights
 from sapwood.learners.searching import DEFAULT_OPERATORS
 from sapwood.model import Candidate, Generation, Model, Result
 from sapwood.operators import Operators, find_operators

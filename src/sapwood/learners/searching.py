@@ -12,6 +12,7 @@ from sapwood.data import Data, Schema
 from sapwood.learners.base import File, Learner, check_weights, group_numbers
 from sapwood.losses import Loss
 from sapwood.model import Candidate, Result
+from sapwood.model.checkpoint import has_moments, saver
 from sapwood.operators import PROTECTED, find_operators
 from sapwood.priors.constraints import Constraints, ResolvedConstraints
 from sapwood.search.options import Options
@@ -88,17 +89,15 @@ class SearchLearner(Learner):
         review: Callable[[Result], Result] = lambda result: result,
         **more: Any,
     ) -> Self:
-        was_stopped = bool(more["stopped"])  # if so, the checkpoint is out of date
+        save = saver(self._write_checkpoint, checkpoint, more["stopped"])
 
         def keep(result: Result) -> None:
-            nonlocal was_stopped
             self._expose(result)
             self._sample_weight, self._exposure = (
                 np.array(() if given is None else given, float).ravel()
                 for given in (sample_weight, exposure)
             )
-            if checkpoint is not None and (was_stopped := was_stopped or bool(result.progress)):
-                self._write_checkpoint(checkpoint)
+            save(result)
 
         more |= {"follow": self._follow, "keep": keep, "keeps_often": checkpoint is not None}
         rows = self._weighted(*as_rates(data, sample_weight, exposure))
@@ -123,7 +122,7 @@ class SearchLearner(Learner):
     def _as_fitted(self, data: Data, weights: Any) -> Data:
         """Weighted. Any rows but those of the fit are refused."""
         data, moments = self._weighted(data, weights), self.result_.moments
-        if moments is not None and not np.allclose(data.moments(), moments, 1e-6, 1e-9):
+        if moments is not None and not has_moments(data, moments):
             raise ValueError(
                 "These are not the rows and weights that the model was fitted on. Give those, "
                 "with any sample_weight, sigma and exposure if the model was loaded from a file, "
