@@ -252,3 +252,15 @@ def test_a_constant_target_gives_that_constant(table):
 def test_labels_may_be_fractions():
     X, y = np.arange(-10.0, 10)[:, None], np.repeat([0.5, 1.5], 10)
     assert GeneticClassifier(n_generations=3, random_state=0).fit(X, y).score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("sampling", [None, Layered(patience=4)])
+@pytest.mark.parametrize("agreement", [1e-3, 1e-8], ids=["usual", "losses are often mended"])
+def test_breeding_ahead_changes_no_run(sampling, agreement, monkeypatch):
+    X = np.random.default_rng(0).uniform(-3, 3, (80, 2))
+    model = GeneticRegressor(population_size=60, n_generations=60, sampling=sampling)
+    model.set_params(random_state=0)
+    monkeypatch.setattr("sapwood.gp.search._AGREEMENT", agreement)
+    ahead = model.fit(X, X[:, 0] ** 4 - X[:, 1]).history_.drop(columns="seconds")
+    monkeypatch.setattr("sapwood.gp.search._MOST_AHEAD", 0)
+    assert model.fit(X, X[:, 0] ** 4 - X[:, 1]).history_.drop(columns="seconds").equals(ahead)

@@ -92,6 +92,20 @@ def test_crossover_uses_only_the_parents_material(rng):
     assert not set(written(after)) <= set(written(before))
 
 
+@settings(max_examples=20)
+@given(st.integers(0, 1000), st.integers(0, 12), st.integers(1, 50))
+def test_generations_bred_in_one_call_are_those_bred_one_by_one(seed, generations, n_rows):
+    rng, forest = np.random.default_rng(seed), evolved(seed, generations)
+    X, y, weights = rng.normal(size=(50, 3)), rng.normal(size=50), rng.uniform(1, 2, 50)
+    evaluator, stream = Evaluator(X, OPERATORS, np.float32, y, Absolute(), weights), new_stream(rng)
+    moments = evaluator.moments(forest, n_rows)
+    for ahead in evaluator.run_ahead(4, forest, moments, n_rows, RULES, stream.item()):
+        forest, _ = forest.breed(moments[0], 1, RULES, stream)
+        moments = evaluator.moments(forest, n_rows)
+        assert (written(ahead[0]), ahead[2]) == (written(forest), stream.item())
+        np.testing.assert_array_equal(ahead[1], moments)
+
+
 def test_threads_change_no_bit(rng):
     X, y = rng.normal(size=(60_000, 3)), rng.normal(size=60_000)
     evaluator, forest = Evaluator(X, OPERATORS, np.float32, y, Absolute()), evolved(0, 3, size=200)

@@ -23,6 +23,7 @@ from sapwood.model import Candidate, Generation, Model, Result
 
 _AGREEMENT = 1e-3  # how closely a float32 loss must match the float64 one, relatively
 _MOST_CHECKS = 4  # float64 checks in one generation
+_MOST_AHEAD = 10  # generations bred in one call
 
 
 class Champion(NamedTuple):
@@ -86,6 +87,8 @@ class ClassicSearch:
             options.fitness, options.n_replicates, self._baseline, loss.counts_errors, rng
         )
         self._overfitting = OverfittingMeasure()
+        self._ahead: list[tuple[Forest, np.ndarray, int]] = []
+        self._n_unbroken = 0  # generations since the layer began or a loss was mended
 
     def restore(self, state: State, history: list[Generation]) -> None:
         """Go on from a state of this same run."""
@@ -94,7 +97,7 @@ class ClassicSearch:
             self._overfitting.update(record.train_loss, record.validation_loss)
         self._stream[0], self._fitness.state = state.stream, state.fitness
         n_rows = self._layer_rows[self.history[-1].layer - 1]
-        self._measure(state.forest, n_rows, 0, state.champion, None)
+        self._measure(state.forest, n_rows, 0, state.champion)
         self.state = state
 
     def restart(self, tree: Tree, generation: int, history: list[Generation]) -> None:
@@ -156,7 +159,7 @@ class ClassicSearch:
         best_so_far: tuple[Tree, int] | None,
     ) -> Generation:
         self._overfitting, n_rows = OverfittingMeasure(), self._layer_rows[layer - 1]
-        best = champion = self._measure(forest, n_rows, generation, None, None)
+        best = champion = self._measure(forest, n_rows, generation, None)
         if best_so_far:  # a loss from another layer says nothing about this one
             best = self._better(self._assess(*best_so_far, n_rows), champion)
         return self._record(
@@ -164,17 +167,33 @@ class ClassicSearch:
         )
 
     def _breed(self, state: State, now: Generation) -> Generation:
-        options, generation = self.options, now.generation + 1
-        n_rows = self._layer_rows[now.layer - 1]
-        fitness = self._fitness(self._losses, self._moments[1], n_rows)
-        forest, origins = state.forest.breed(fitness, options.n_elites, options.rules, self._stream)
-        champion = self._measure(
-            forest, n_rows, generation, state.champion, (origins, self._moments)
-        )
+        generation, n_rows = now.generation + 1, self._layer_rows[now.layer - 1]
+        forest, self._moments = self._offspring(state, now, n_rows)
+        champion = self._find_champion(forest, n_rows, generation, state.champion)
         best = self._better(state.best, champion)
         return self._record(
             forest, champion, best, generation, now.layer, state.layer_start, state.first_generation
         )
+
+    def _offspring(self, state: State, now: Generation, n_rows: int) -> tuple[Forest, np.ndarray]:
+        """The next forest and its moments. Under plain selection, several are bred at once.
+
+        A new layer or a mended loss makes those void, so their number grows only slowly.
+        """
+        options, rules = self.options, self.options.rules
+        if not self._ahead and options.fitness == "error" and options.n_elites == 1:
+            n_left = state.first_generation + options.n_generations - now.generation
+            count = min(self._n_unbroken // 2, _MOST_AHEAD, n_left)
+            self._ahead = self._fast.run_ahead(
+                count, state.forest, self._moments, n_rows, rules, state.stream
+            )
+        self._n_unbroken += 1
+        if self._ahead:
+            forest, moments, self._stream[0] = self._ahead.pop(0)
+            return forest, moments
+        fitness = self._fitness(self._losses, self._moments[1], n_rows)
+        forest, origins = state.forest.breed(fitness, options.n_elites, rules, self._stream)
+        return forest, self._fast.moments(forest, n_rows, self._threads, (origins, self._moments))
 
     def _record(
         self,
@@ -212,19 +231,20 @@ class ClassicSearch:
         return record
 
     def _measure(
-        self,
-        forest: Forest,
-        n_rows: int,
-        generation: int,
-        previous: Champion | None,
-        inherited: tuple[np.ndarray, np.ndarray] | None,
+        self, forest: Forest, n_rows: int, generation: int, previous: Champion | None
+    ) -> Champion:
+        self._ahead, self._n_unbroken = [], 0
+        self._moments = self._fast.moments(forest, n_rows, self._threads)
+        return self._find_champion(forest, n_rows, generation, previous)
+
+    def _find_champion(
+        self, forest: Forest, n_rows: int, generation: int, previous: Champion | None
     ) -> Champion:
         """Find the trees' losses, and the best tree, which is checked in float64.
 
         Evolution will exploit float32's rounding if it can. A leader that owes its place to that
         gets its true loss, for selection too, and the next one is checked.
         """
-        self._moments = self._fast.moments(forest, n_rows, self._threads, inherited)
         self._losses, checked = self._moments[0], []
         for _ in range(_MOST_CHECKS):
             leader = forest.leader(self._losses)
@@ -238,6 +258,7 @@ class ClassicSearch:
             ):
                 break
             self._losses = np.where(self._losses == claimed, champion.train_loss, self._losses)
+            self._ahead, self._n_unbroken = [], 0
         return min(checked, key=lambda candidate: candidate.train_loss)
 
     def _assess(self, tree: Tree, generation: int, n_rows: int) -> Champion:

@@ -9,8 +9,9 @@ import numpy as np
 from sapwood.kernels import loops
 from sapwood.kernels.lanewise import padded
 from sapwood.kernels.threads import Threads
-from sapwood.kernels.trees import program
+from sapwood.kernels.trees import generations, program
 from sapwood.kernels.trees.forest import Forest
+from sapwood.kernels.trees.variation import Rules
 from sapwood.losses import Loss
 from sapwood.operators import Operator
 
@@ -19,6 +20,7 @@ _STRIPE_ROWS = 2048  # the share of rows that a thread takes; fixed, so sums nev
 _MAX_STRIPES = 256
 _SUMS_BYTES = 16
 _WORTH_A_THREAD = 10_000_000  # steps × rows: about a millisecond
+_MOST_NODES_AHEAD = 200_000
 _NO_ORIGINS, _NONE_KNOWN = np.empty(0, np.int32), np.empty((2, 0))
 
 
@@ -86,8 +88,24 @@ class Evaluator:
         else:
             for stripe in stripes:
                 add_up(stripe)
-        total = n_rows if self._total_weights is None else self._total_weights[n_rows - 1]
-        return program.means(sums, results, float(total), known)
+        return program.means(sums, results, self._total(n_rows), known)
+
+    def run_ahead(
+        self, count: int, forest: Forest, moments: np.ndarray, n_rows: int, rules: Rules, state: int
+    ) -> list[tuple[Forest, np.ndarray, int]]:
+        """What `breed`, by the loss and with one elite, and `moments` would give again and again.
+
+        Each of up to `count` generations comes with the `state` of the random stream after it.
+        There are none if the table or the forest is too large to gain by this.
+        """
+        count = min(count, _MOST_NODES_AHEAD // len(forest.nodes))
+        if n_rows > _STRIPE_ROWS or count < 2:
+            return []
+        layout = self._target, self._widths(_SUMS_BYTES), self._strides(0), (0, n_rows, self._block)
+        table = self._loops, self._bytes, *layout, self._total(n_rows)
+        parents, stream = (forest.nodes, forest.roots, moments), np.array([state], np.uint64)
+        bred = generations.advance(count, parents, rules, stream, table, self._slots(0))
+        return [(Forest(*trees), moments, state) for *trees, moments, state in bred]
 
     def outputs(self, forest: Forest) -> np.ndarray:
         """Each tree's value on each row."""
@@ -101,16 +119,29 @@ class Evaluator:
     def _schedule(
         self, forest: Forest, origins: np.ndarray, result_bytes: int
     ) -> tuple[np.ndarray, int, np.ndarray]:
-        widths = min(_BLOCK_BYTES, self._bytes.shape[1]), self._bytes.shape[1], result_bytes
+        widths = self._widths(result_bytes)
         return program.schedule(forest.nodes, forest.roots, origins, self._target, widths)
 
     def _run(
         self, steps: np.ndarray, n_slots: int, out: np.ndarray, stride: int, rows: tuple[int, int]
     ) -> None:
         """`stride` is how far each row moves the place of a result in `out`."""
-        scratch, columns = getattr(self._scratch, "slots", None), self._columns
+        memory = self._slots(n_slots), self._bytes, out.view(np.uint8)
+        program.run(steps, self._loops, memory, self._strides(stride), (*rows, self._block))
+
+    def _widths(self, result_bytes: int) -> tuple[int, int, int]:
+        return min(_BLOCK_BYTES, self._bytes.shape[1]), self._bytes.shape[1], result_bytes
+
+    def _strides(self, result_stride: int) -> tuple[int, int, int]:
+        return 0, self._columns.itemsize, result_stride
+
+    def _total(self, n_rows: int) -> float:
+        return float(n_rows if self._total_weights is None else self._total_weights[n_rows - 1])
+
+    def _slots(self, n_slots: int) -> np.ndarray:
+        """This thread's scratch memory, with at least so many vectors."""
+        scratch = getattr(self._scratch, "slots", None)
         if scratch is None or len(scratch) <= n_slots:
-            slots = padded(2 * n_slots + 1, min(self._block, self.n_rows), columns.dtype)
+            slots = padded(2 * n_slots + 1, min(self._block, self.n_rows), self._columns.dtype)
             scratch = self._scratch.slots = slots.view(np.uint8)
-        memory, strides = (scratch, self._bytes, out.view(np.uint8)), (0, columns.itemsize, stride)
-        program.run(steps, self._loops, memory, strides, (*rows, self._block))
+        return scratch

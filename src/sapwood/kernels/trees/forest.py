@@ -83,7 +83,7 @@ class Tree(NamedTuple):
         return len(self.nodes) - 1
 
     def equals(self, other: Tree) -> bool:
-        return self.nodes.tobytes() == other.nodes.tobytes()
+        return self.nodes.view(np.uint8).tobytes() == other.nodes.view(np.uint8).tobytes()
 
     def as_forest(self) -> Forest:
         return Forest(*graph.collect(self.nodes, np.array([self.size], np.uint32)))

@@ -88,44 +88,34 @@ def _merge(
 
 
 @helper
-def _sort_by_first_tree(
-    nodes: np.ndarray, roots: np.ndarray, first: np.ndarray, ends: np.ndarray, order: np.ndarray
-) -> int:
-    """A counting sort into `order`, with the nodes of no tree last. Returns how many others."""
-    for index in range(len(nodes)):
-        first[index] = len(roots)
+def _list_live(nodes: np.ndarray, roots: np.ndarray, is_live: np.ndarray, order: np.ndarray) -> int:
+    """Put the nodes of these trees at the end of `order`, and return where they start."""
     for tree in range(len(roots)):
-        first[roots[tree]] = min(first[roots[tree]], tree)
+        is_live[roots[tree]] = 1
+    start = np.uint64(len(order))
     for back in range(1, len(nodes)):
-        at = np.uint32(len(nodes) - back)
-        left, right, tree = nodes[at].left, nodes[at].right, first[at]
-        first[left] = min(first[left], tree)
-        first[right] = min(first[right], tree)
-        ends[tree] += 1
-    total = 0
-    for tree in range(len(ends)):
-        ends[tree], total = total, total + ends[tree]
-    for position in range(1, len(nodes)):
-        tree = first[np.uint32(position)]
-        order[ends[tree]] = position
-        ends[tree] += 1
-    return ends[len(roots) - 1]
+        index = np.uint32(len(nodes) - back)
+        node, counts = nodes[index], is_live[index]
+        is_live[np.uint32(node.left * counts)] = is_live[np.uint32(node.right * counts)] = 1
+        order[start - np.uint64(1)] = index
+        start -= np.uint64(counts)
+    return int(start)
 
 
 @kernel
 def collect(nodes: np.ndarray, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     """Copy the trees at `roots`, merging equal subtrees and dropping dead nodes.
 
-    Each node goes with the first tree that has it, which is a good order to evaluate them in.
-    Returns the nodes, the roots and the sum of the trees' sizes.
+    Returns the nodes, in the order they had, the roots and the sum of the trees' sizes.
     """
-    moved, order = np.empty(len(nodes), np.uint32), np.empty(len(nodes), np.uint32)
-    n_live = _sort_by_first_tree(nodes, roots, moved, np.zeros(len(roots) + 1, np.uint32), order)
+    moved, order = np.zeros(len(nodes), np.uint32), np.empty(len(nodes), np.uint32)
+    start = _list_live(nodes, roots, moved, order)
+    n_live = len(order) - start
     n_slots = 64
     while n_slots < 4 * n_live:
         n_slots *= 2
     table, target = np.zeros(n_slots, np.uint32), np.empty(n_live + 1, NODE)
-    n_nodes = _merge(nodes, order[:n_live], moved, table, target)
+    n_nodes = _merge(nodes, order[start:], moved, table, target)
     new_roots, total_size = np.empty(len(roots), np.uint32), 0
     for tree in range(len(roots)):
         new_roots[tree] = moved[roots[tree]]

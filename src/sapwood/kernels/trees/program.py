@@ -96,6 +96,7 @@ def schedule(
         if result >= 0:
             out = RESULTS + result * widths[RESULTS]
             _set(steps[np.uint64(n_steps)], FINISH, out, place, target)
+            steps[np.uint64(n_steps)].value = 0.0
             n_steps += 1
             free[np.uint64(n_free)] = place
             n_free += last_use[index] == _UNUSED

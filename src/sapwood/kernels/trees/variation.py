@@ -21,7 +21,6 @@ _CUTS_AT_OPERATORS = 0.9  # Koza's bias: most nodes are leaves, and swapping tho
 
 # The way down to a cut: where it has got to, and how many operators, or leaves, it has yet to pass.
 _CUT = np.dtype([(name, np.uint32) for name in ("node", "rank", "at_operator", "level")])
-_PASSED = np.dtype([("node", np.uint32), ("way", np.uint32)])
 
 
 class Rules(NamedTuple):
@@ -108,9 +107,10 @@ def plant(
 @helper
 def _tournament(fitness: np.ndarray, size: int, stream: np.ndarray) -> Any:
     winner = np.uint32(below(stream, len(fitness)))
+    best = fitness[winner]
     for _ in range(size - 1):
         rival = np.uint32(below(stream, len(fitness)))
-        winner = _either(fitness[rival] < fitness[winner], rival, winner)
+        winner, best = _either(fitness[rival] < best, rival, winner), min(best, fitness[rival])
     return winner
 
 
@@ -131,22 +131,22 @@ def _draw_cut(cut: np.record, nodes: np.ndarray, root: int, stream: np.ndarray) 
 @helper
 def _is_above(node: np.record, rank: int, at_operator: int) -> bool:
     """Whether a cut lies further down."""
-    return _either(at_operator, rank, node.left) > 0
+    return rank * at_operator + node.left * (1 - at_operator) != 0
 
 
 @helper
-def _descend(nodes: np.ndarray, cuts: np.ndarray, moving: np.ndarray, trail: np.ndarray) -> int:
-    """Take all cuts down their trees, a level at a time. Returns the length of the trail.
+def _descend(nodes: np.ndarray, cuts: np.ndarray, moving: np.ndarray, trails: np.ndarray) -> None:
+    """Take all cuts down their trees, a level at a time.
 
-    That gets each node that is passed, and twice the number of the cut, plus 1 if it went right.
+    `trails` gets, by (level, cut), twice the node that is passed, plus 1 if the way goes right.
     """
-    n_moving = n_passed = level = 0
+    n_moving = level = 0
     for number in range(len(cuts)):
         cut = cuts[number]
         moving[np.uint64(n_moving)] = number
         n_moving += _is_above(nodes[cut.node], cut.rank, cut.at_operator)
     while n_moving:
-        n_were_moving, n_moving, level = n_moving, 0, level + 1
+        n_were_moving, n_moving, passed, level = n_moving, 0, trails[level], level + 1
         for position in range(n_were_moving):
             which = moving[position]
             cut = cuts[which]
@@ -161,30 +161,20 @@ def _descend(nodes: np.ndarray, cuts: np.ndarray, moving: np.ndarray, trail: np.
             moving[np.uint64(n_moving)] = which
             n_moving += _is_above(nodes[below_it], rank, at_operator)
             cut.node, cut.rank, cut.level = below_it, rank, level
-            passed = trail[np.uint64(n_passed + position)]
-            passed.node, passed.way = index, 2 * which + goes_right
-        n_passed += n_were_moving
-    return n_passed
+            passed[which] = 2 * index + goes_right
 
 
 @helper
-def _graft(nodes: np.ndarray, end: int, trail: np.ndarray, branches: np.ndarray) -> int:
-    """Copy the trail's nodes from the cuts up, above those branches that are not `NOTHING`.
-
-    Each branch becomes the root of its new tree. Returns the next free index.
-    """
-    n_kept = 0
-    for position in range(len(trail)):
-        trail[np.uint64(n_kept)] = trail[position]
-        n_kept += branches[trail[position].way >> 1].node != NOTHING
-    for step in range(n_kept):
-        passed = trail[np.uint64(n_kept - 1 - step)]
-        above, branch, goes_right = nodes[passed.node], branches[passed.way >> 1], passed.way & 1
-        left = _either(goes_right, above.left, branch.node)
-        right = _either(goes_right, branch.node, above.right)
-        branch.node = index = np.uint32(end + step)
-        put(nodes, index, above.code, left, right, 0.0)
-    return end + n_kept
+def _graft(nodes: np.ndarray, end: int, trail: np.ndarray, branch: Any) -> Any:
+    """Copy a trail's nodes to `end`, from its cut up, above a new branch. Returns the root."""
+    for back in range(len(trail)):
+        passed = trail[np.uint64(len(trail) - 1 - back)]
+        above, goes_right = nodes[np.uint32(passed >> 1)], passed & 1
+        left = _either(goes_right, above.left, branch)
+        right = _either(goes_right, branch, above.right)
+        branch = np.uint32(end + back)
+        put(nodes, branch, above.code, left, right, 0.0)
+    return branch
 
 
 @kernel
@@ -226,17 +216,14 @@ def breed(
             continue
         _draw_cut(cuts[child], nodes, children[child], stream)
 
-    moving, trail = np.empty(n_trees, np.uint32), np.empty(n_trees * deepest, _PASSED)
-    _descend(nodes, branches, moving, trail)
-    n_passed = _descend(nodes, cuts, moving, trail)
+    moving, trails = np.empty(n_trees, np.uint32), np.empty((deepest, n_trees), np.uint32)
+    _descend(nodes, branches, moving, trails)
+    _descend(nodes, cuts, moving, trails)
     for child in range(n_trees):
-        cut, branch = cuts[child], nodes[branches[child].node]
-        size = nodes[children[child]].size - nodes[cut.node].size + branch.size
-        is_allowed = (cut.level + branch.depth <= rules.max_depth) & (size <= MAX_TREE_SIZE)
-        branches[child].node *= is_allowed & (branches[child].node != cut.node)
-    end = _graft(nodes, end, trail[:n_passed], branches)
-    for child in range(n_trees):
-        grafted = branches[child].node
-        children[child] = _either(grafted != NOTHING, grafted, children[child])
-        origins[child] |= -np.int32(grafted != NOTHING)
+        cut, branch = cuts[child], branches[child].node
+        size = nodes[children[child]].size - nodes[cut.node].size + nodes[branch].size
+        is_allowed = (cut.level + nodes[branch].depth <= rules.max_depth) & (size <= MAX_TREE_SIZE)
+        if is_allowed & (branch != cut.node):
+            children[child] = _graft(nodes, end, trails[: cut.level, child], branch)
+            origins[child], end = -1, end + cut.level
     return nodes[:end], children, origins
