@@ -10,12 +10,12 @@ import pooch
 from scipy.special import digamma
 
 from sapwood.studies.problems import (
-    DataProblem,
     FormulaProblem,
     LoadedProblem,
     Ranges,
     StudyProblem,
 )
+from sapwood.studies.table_problems import DataProblem
 from sapwood.tables import read_table
 
 UCI_URL = "https://archive.ics.uci.edu/ml/machine-learning-databases"

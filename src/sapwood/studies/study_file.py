@@ -15,8 +15,9 @@ from pydantic.dataclasses import dataclass
 
 from sapwood.model.document import nests_deeper
 from sapwood.studies.methods import Method, unknown
-from sapwood.studies.problems import NO_UNKNOWN_KEYS, FormulaProblem, StudyProblem, TableProblem
+from sapwood.studies.problems import NO_UNKNOWN_KEYS, FormulaProblem, StudyProblem
 from sapwood.studies.study import MAX_CELLS, MAX_SEEDS, Study
+from sapwood.studies.table_problems import TableProblem
 
 MAX_CHARACTERS = 1_000_000
 MAX_NESTING = 50
