@@ -4,7 +4,8 @@
 
 The rate is nodes × rows of all individuals scored, per CPU second of the whole fit, on one thread.
 It is measured on the GPLL paper's twelve problems, and on five of the folder's CSV files, whose
-last column is the target. Without a part's name, only `rate` runs. Use an idle machine.
+last column is the target. Another surface follows, which is not in the mean. It takes about five
+minutes. Without a part's name, only `rate` runs. Use an idle machine.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -46,12 +48,17 @@ def five_tables(folder):
 
 
 def problems(folder):
-    """Each problem's name, and its training rows for each seed. Large ones get fewer seeds."""
+    """Each problem's name, and a function that gives its training rows for a seed."""
     for law in SUITES["gpll"]:
-        samples = (law.sample(seed).train for seed in range(5))
-        yield law.name, [(X.to_numpy(copy=True), y.copy()) for X, y in samples]
+        yield law.name, lambda seed, law=law: law.sample(seed).train
     for name, table in five_tables(folder):
-        yield name, [(table[:, :-1].copy(), table[:, -1].copy())] * (5 if len(table) < 2000 else 1)
+        yield name, lambda seed, table=table: (table[:, :-1], table[:, -1])
+
+
+def surface(n_rows, seed):
+    X = np.random.default_rng(seed).uniform(-2, 2, (n_rows, 3))
+    x, z, w = X.T
+    return X, x * z + np.sin(w) * np.exp(-(x**2) / 2)
 
 
 def cpu_seconds(function, *arguments):
@@ -87,10 +94,17 @@ def deap(X, y, seed):
     return time.process_time() - start, nodes
 
 
-def measure(library, samples):
-    """The mean seconds of a fit, and the rate in billions."""
-    seconds, nodes = np.mean([library(*rows, seed) for seed, rows in enumerate(samples)], axis=0)
-    return seconds, nodes * len(samples[0][1]) / seconds / 1e9
+def run(library, sample, seed):
+    """The seconds of a fit, and the billions of nodes × rows that it scored."""
+    X, y = map(np.array, sample(seed))
+    seconds, nodes = library(X, y, seed)
+    return seconds, nodes * len(y) / 1e9
+
+
+def summary(runs):
+    """The mean seconds of a fit, and the rate."""
+    seconds, billions = np.mean(runs, axis=0)
+    return seconds, billions / seconds
 
 
 def print_row(*cells):
@@ -104,22 +118,31 @@ def print_head(*names):
     print("|---" + "|---:" * (len(names) - 1) + "|")
 
 
+def compare(name, sample):
+    """By turns, with five of Sapwood's fits for each of Operon's. Large tables get one turn."""
+    shape, own, peer = sample(0)[0].shape, [], []
+    for turn in range(3 if shape[0] < 2000 else 1):
+        own += [run(sapwood, sample, seed) for seed in range(5 * turn, 5 * turn + 5)]
+        peer.append(run(operon, sample, turn))
+    own, peer = summary(own), summary(peer)
+    print_row(name, "{:,} × {}".format(*shape), *own, *peer, own[1] / peer[1])
+    return own[1] / peer[1]
+
+
 def rate(folder):
     figures = "Sapwood: seconds", "Rate", "Operon: seconds", "Rate", "Times Operon's rate"
     print_head("Problem", "Rows × columns", *figures)
-    ratios = []
-    for name, samples in problems(folder):
-        own, peer = measure(sapwood, samples), measure(operon, samples)
-        ratios.append(own[1] / peer[1])
-        print_row(name, "{:,} × {}".format(*samples[0][0].shape), *own, *peer, ratios[-1])
+    ratios = [compare(*problem) for problem in problems(folder)]
     print_row("Geometric mean", *[""] * 5, gmean(ratios))
     print_row("Worst", *[""] * 5, min(ratios))
+    for n_rows in (400, 4000):
+        compare("`x*z + sin(w)*exp(-x**2/2)`", partial(surface, n_rows))
 
 
 def python():
     print_head("F9, one seed", "Seconds", "Rate")
     for library in (sapwood, gplearn, deap):
-        print_row(library.__name__, *measure(library, [problem(400, 0)]))
+        print_row(library.__name__, *summary([run(library, partial(problem, 400), 0)]))
 
 
 def threads():
