@@ -10,10 +10,17 @@ import scipy
 from sapwood.fitting.blocks import Blocks
 from sapwood.fitting.correlation import Correlation
 from sapwood.fitting.estimates import Estimates
-from sapwood.fitting.intervals import BootstrapIntervals, CurveIntervals, new_errors
+from sapwood.fitting.intervals import (
+    MOST_ROWS_TO_REFIT,
+    BootstrapIntervals,
+    CurveIntervals,
+    new_errors,
+)
 from sapwood.formula import Formula
 from sapwood.formula.columns import names_of
 from sapwood.formula.evaluation import select
+
+_ROWS_FOR_A_LINEAR_FIT = 100  # in each experiment, on average
 
 
 def _rows(estimates: Estimates, formula: Formula, X: Any) -> tuple[dict[str, Any], np.ndarray]:
@@ -107,9 +114,15 @@ class ClassicalIntervals(CurveIntervals):
         # Experiments that were added later have no rows here, so they keep their own errors.
         causes = rng.standard_normal((count, *estimates.values.shape, 1))
         replicates = estimates.values + (estimates.roots @ causes)[..., 0]
-        for values in replicates:
-            rows = data._replace(y=curve + errors * rng.standard_normal(len(curve)))
-            found = replace(blocks, data=rows).fit(fit.values, 15, 1e-6).values
+        if len(data.y) > max(MOST_ROWS_TO_REFIT, _ROWS_FOR_A_LINEAR_FIT * n_fitted):
+            unit = np.sum(sway**2) / estimates.rank
+            pulls = errors * blocks.loss.root_weights(data, curve) / unit
+            shifts = _linear_shifts(blocks, sway * pulls[:, None], estimates.roots, count, rng)
+            refits: Any = (fit.values + shifts).clip(*estimates.form.limits)
+        else:
+            rows = (data._replace(y=curve + errors * rng.normal(size=len(curve))) for _ in causes)
+            refits = (replace(blocks, data=one).fit(fit.values, 15, 1e-6).values for one in rows)
+        for values, found in zip(replicates, refits, strict=True):
             values[:] = np.where(estimates.form.varies, values, found[0])
             values[:n_fitted] = found
         spread = np.where(estimates.is_open, np.inf, replicates.std(axis=0, ddof=1))
@@ -126,6 +139,20 @@ class ClassicalIntervals(CurveIntervals):
             correlation=self.correlation,
             never_negative=self.never_negative,
         )
+
+
+def _linear_shifts(
+    blocks: Blocks, pulls: np.ndarray, roots: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """On many rows a refit is linear in the errors. `pulls` are theirs, by (row, cause).
+
+    A sum of normal factors is normal, so a few draws for each experiment do for all its rows.
+    """
+    squares, axes = np.linalg.eigh(blocks.sums(pulls[:, :, None] * pulls[:, None]))
+    draws = np.sqrt(squares.clip(0)) * rng.standard_normal((count, *squares.shape))
+    own = axes @ draws[..., None]
+    causes = np.where(blocks.form.varies[:, None], own, own.sum(axis=1, keepdims=True))
+    return (roots[: len(axes)] @ causes)[..., 0]
 
 
 @dataclass(frozen=True, repr=False)

@@ -22,7 +22,7 @@ from sapwood.losses.noise import Noise
 from sapwood.losses.regression import Squared
 from sapwood.model.model import Model, log_probabilities
 
-_MOST_ROWS_TO_REFIT = 2000  # with more, errors fall as the root of the number of rows
+MOST_ROWS_TO_REFIT = 2000  # with more, errors fall as the root of the number of rows
 _MOST_ROWS = 100_000
 _MOST_ROWS_OF_CLASSES = 20_000
 _BLOCK_CELLS = 50_000
@@ -235,7 +235,7 @@ def bootstrap(
     if share < 1:
         data, order = data.take(order[:_MOST_ROWS]), np.arange(_MOST_ROWS)
     formula, free = with_uncertain_ones(
-        formula, data.take(order[:_MOST_ROWS_TO_REFIT]), loss, named.values()
+        formula, data.take(order[:MOST_ROWS_TO_REFIT]), loss, named.values()
     )
     n_rows, freedom = len(data.y), len(data.y) - len(free)
     if freedom < 2:
@@ -251,17 +251,17 @@ def bootstrap(
 
     if not free:
         replicates = np.empty((n_replicates, 0))
-    elif n_rows > _MOST_ROWS_TO_REFIT and loss.is_quadratic:
+    elif n_rows > MOST_ROWS_TO_REFIT and loss.is_quadratic:
         influence = fit.inverse_curvature() @ fit.jacobian.T * fit.errors * stretch
         # A sum of normal factors is normal, so a draw for each constant does for all the rows.
         root = np.linalg.qr(influence.T, mode="r")
         replicates = fit.values + rng.standard_normal((n_replicates, len(free))) @ root
     else:
-        rows = np.sort(order[:_MOST_ROWS_TO_REFIT])
+        rows = np.sort(order[:MOST_ROWS_TO_REFIT])
         shifts = _refits(fit, data.take(rows), errors[rows], loss, n_replicates, rng)
         replicates = fit.values + shifts * np.sqrt(len(rows) / n_rows)
 
-    some = order[:_MOST_ROWS_TO_REFIT]
+    some = order[:MOST_ROWS_TO_REFIT]
     noise = Noise.of(data.take(some)._replace(weights=np.ones(len(some))), curve[some])[0]
     new = new_errors(errors / noise.scale(curve), n_replicates, rng)
     values: list[Any] = [formula.nodes[position] for position in free]
