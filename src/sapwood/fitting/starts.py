@@ -119,12 +119,13 @@ class Starts:
         columns = {name: column.ravel() for name, column in self.columns.items()}
         return draw_guesses(self.form, columns, self.y.ravel(), count, rng)[None]
 
-    def race(self, guesses: np.ndarray, share: float) -> Points:
+    def race(self, guesses: np.ndarray, share: float, most_steps: int = 150) -> Points:
         """Successive halving: the best guesses take a few steps, and the best of those more."""
         values, ranks = self.project(np.broadcast_to(guesses, (len(self.y), *guesses.shape[1:])))
         for count, n_steps in _STAGES:
             best = np.argsort(ranks, kind="stable")[:, : max(int(count * share), 2), None]
-            values, losses = self.descend(np.take_along_axis(values, best, 1), n_steps)
+            kept = np.take_along_axis(values, best, 1)
+            values, losses = self.descend(kept, min(n_steps, most_steps))
             ranks = np.log(losses + 1e-24) + 0.03 * self._roughness(values)
         return values, losses
 

@@ -18,6 +18,7 @@ from sapwood.operators import Operators
 
 MOST_CONSTANTS = 20
 _MOST_SWEEPS = 4
+_ROUGH_STEPS = 5
 
 
 class FittedTemplate(NamedTuple):
@@ -81,6 +82,19 @@ def fit_form(
         if not form.has_a_pole((other := blocks.fit(robust.values)).values[0], data.columns):
             return other
     return best
+
+
+@np.errstate(all="ignore")
+def fit_roughly(blocks: Blocks, rng: np.random.Generator, guess: Mapping[str, float]) -> FormFit:
+    """Least squares for each experiment alone, in a small part of the time of `fit_form`."""
+    form, data = blocks.form, blocks.data
+    each = Starts.of(form, data, np.sqrt(data.weights), blocks.experiments, rng)
+    near, drawn = [guess.get(name, np.nan) for name in form.names], each.guesses(0.1, rng)
+    drawn[0, 0] = np.where(np.isnan(near), drawn[0, 0], near)
+    values, _ = each.race(drawn, 0.125, _ROUGH_STEPS)
+    # What suits one experiment is a good start for the others.
+    values, losses = each.race(values[None, :, 0], 0.0625, _ROUGH_STEPS)
+    return blocks.linearise(values[np.arange(len(values)), losses.argmin(axis=1)])
 
 
 def _fits_of_experiments(

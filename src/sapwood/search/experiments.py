@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -26,7 +26,7 @@ from sapwood.search.sharing import Proposal, Scored, Sharing
 
 _TO_SCREEN = 14, 60  # at most this many experiments, and rows of each
 _TO_SHARE = 100, 200
-_N_FINALISTS = 12
+_N_HOPEFUL, _N_FINALISTS = 14, 12
 
 
 def search_experiments(
@@ -43,24 +43,39 @@ def search_experiments(
     Forms may have the `usable` variables, among which is a lookup of the experiments.
     """
     options.prepare_kernels()
-    deadline = time.monotonic() + 0.7 * (options.time_limit or math.inf)
+    started, limit = time.monotonic(), options.time_limit or math.inf
     whole = rows.take(slice(None))
     data = whole.only(usable)
     few, many = (_sample(data, *sizes, rng) for sizes in (_TO_SCREEN, _TO_SHARE))
     with one_blas_thread():
-        screening, screened = Sharing(few, options.criterion, rng), []
-        for proposal in Proposals(many, options, rng, follow):
-            with suppress(*() if proposal.origin == "template" else [ValueError]):  # undefined
-                screened.append(screening.best_from(screening.loosest(proposal)))
-            if time.monotonic() > deadline and proposal.origin != "template" and screened:
-                break
-        sharing = Sharing(many, options.criterion, rng)
+        screening, sharing = (Sharing(some, options.criterion, rng) for some in (few, many))
         count = math.ceil(_N_FINALISTS * min(options.effort or 1, 1)) + 1
+        proposals = Proposals(many, options, rng, follow)
+        rough = _scored(screening.rough, proposals, started + 0.5 * limit)
+        hopeful = _finalists(rough, math.ceil(_N_HOPEFUL * (options.effort or 1)) + 4)
+        screened = _scored(
+            lambda proposal: screening.best_from(screening.loosest(proposal)),
+            sorted((one.proposal for one in hopeful), key=lambda one: one.origin != "template"),
+            started + 0.7 * limit,
+        )
         finalists = [_finished(sharing, one) for one in _finalists(screened, count)]
         finalists += _with_nothing_shared(sharing, finalists)
         front, choice = _front(finalists, data)
         fits = list(_on_all_rows(front, choice, whole, rng))
         return result_of(fits, choice, experiments, rows.weights.mean(), has_sigma)
+
+
+def _scored(
+    score: Callable[[Proposal], Scored], proposals: Iterable[Proposal], deadline: float
+) -> list[Scored]:
+    """The user's own come first, and are scored whatever the time."""
+    found = []
+    for proposal in proposals:
+        with suppress(*() if proposal.origin == "template" else [ValueError]):  # undefined
+            found.append(score(proposal))
+        if time.monotonic() > deadline and proposal.origin != "template" and found:
+            break
+    return found
 
 
 def _sample(data: Data, most: int, most_rows: int, rng: np.random.Generator) -> Data:

@@ -10,7 +10,7 @@ import scipy
 from sapwood.data import Data
 from sapwood.fitting.blocks import Blocks, FormFit
 from sapwood.fitting.forms import Form
-from sapwood.fitting.templates import fit_form
+from sapwood.fitting.templates import fit_form, fit_roughly
 from sapwood.formula.domain import singularities
 from sapwood.losses.regression import Squared
 from sapwood.priors.criterion import EXACT, Code, Criterion, Domain, Evidence, repeats_of
@@ -66,12 +66,21 @@ class Sharing:
         return self._scored(proposal, blocks, fit_form(blocks, self._rng, proposal.guess, share))
 
     def loosest(self, proposal: Proposal) -> Scored:
-        """With all constants varying, or else as many as the rows allow, linear ones first."""
-        form = proposal.form
+        return self.fitted(proposal, self._most_that_can_vary(proposal.form))
+
+    def rough(self, proposal: Proposal) -> Scored:
+        """As `loosest`, from a few steps that only tell the hopeless forms from the others."""
+        blocks = self._blocks(proposal.form, self._most_that_can_vary(proposal.form))
+        if not blocks.form.varies.all() or not blocks.form.names:
+            return self.loosest(proposal)
+        return self._scored(proposal, blocks, fit_roughly(blocks, self._rng, proposal.guess))
+
+    def _most_that_can_vary(self, form: Form) -> np.ndarray:
+        """All constants, or else as many as the rows allow, linear ones first."""
         varies = np.ones(len(form.names), bool)
         for at in np.argsort(form.is_linear, kind="stable"):
             varies[at] = self._freedom(varies) >= max(self._count / 2, 2)
-        return self.fitted(proposal, varies)
+        return varies
 
     def _with(self, known: Scored, varies: np.ndarray) -> Scored:
         """From a fit of the same form."""
