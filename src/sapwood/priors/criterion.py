@@ -321,7 +321,7 @@ class Criterion:
 
         `entropy` is the loss that telling the rarest class from each other one could save.
         """
-        for_size = 0.08 * min(entropy, math.log(2)) * math.log(size + 60)
+        for_size = 0.05 * min(entropy, math.log(2)) * math.log(size + 100)
         return left_out + self.total(code, n_rows) / n_rows + for_size
 
     def smallest_as_good(
