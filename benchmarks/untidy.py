@@ -105,7 +105,8 @@ def fit_once(folder, task, method, seed):
     if task.loss == "log":
         row["d2"] = d2_log_loss_score(y_test, model.predict_proba(X_test))
     else:
-        predicted = pd.Series(model.predict(X_test))  # NaN where a formula is undefined
+        # NaN where a formula is undefined. An EBM for counts may overflow.
+        predicted = pd.Series(model.predict(X_test)).replace(np.inf, np.nan)
         row["undefined"] = int(predicted.isna().sum())
         filled = predicted.fillna(y.mean())
         row["d2"] = d2_tweedie_score(y_test, filled, power=task.loss == "poisson")

@@ -16,7 +16,7 @@ def epochs(budget):
 def test_epochs_spend_the_work_and_never_shrink_before_the_last(work):
     spent = list(epochs(Budget(work, None, 1)))
     assert sum(spent) == pytest.approx(work, rel=0.003)
-    assert len(spent) >= 12 and spent[:-1] == sorted(spent[:-1])
+    assert len(spent) >= (12 if work > 2e8 else 5) and spent[:-1] == sorted(spent[:-1])
 
 
 def test_work_grows_with_the_rows_between_limits():

@@ -140,3 +140,16 @@ def test_no_pole_lies_just_beyond_the_data(rng):
     year = rng.uniform(1880, 2010, (600, 1))
     model = fit(year, rng.normal(np.exp((year[:, 0] - 2010) / 35), 0.15))
     assert np.abs(model.predict(np.linspace(2010, 2060, 500)[:, None])).max() < 10
+
+
+def test_a_column_that_differs_on_three_rows_gets_no_term_to_fit_them(rng):
+    X = rng.normal(7, 1, (130, 3))
+    X[:3, 1] = 0
+    y = X[:, 0] + rng.normal(0, 0.5, 130) + np.pad([2.5, -2.5, 2.0], (0, 127))
+    assert fit(X, y, effort=0.2).formula_.variables == ("x0",)
+
+
+def test_errors_are_told_in_plain_numbers_and_not_blamed_on_a_constant_year(rng):
+    X = pd.DataFrame({"year": 2013, "x": rng.uniform(1, 5, 600)})
+    model = fit(X, 1000 * (X.x + rng.normal(0, 1, 60).repeat(10)), effort=0.03)
+    assert "e+" not in model.noise_ and "row order" in model.notes_[0]

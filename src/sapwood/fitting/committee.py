@@ -1,7 +1,7 @@
 """A committee that says what to expect just beyond the data.
 
 Formulas that fit the rows equally well can part widely outside them. The committee's vote is shared
-between the best few formulas and a Gaussian process, which levels off beyond the data. A formula's
+between the best few formulas and a Gaussian process, which is held level beyond the data. A formula's
 distance from that on new rows counts as further error.
 """
 
@@ -66,7 +66,8 @@ def disagreements(
     with np.errstate(all="ignore"):
         scales = _importances(voters, some, loss) ** 0.25 / (some.X.std(axis=0) + 1e-300)
         old, beyond = (
-            np.nan_to_num((X - some.X.mean(axis=0)) * scales)[:, scales > 0] for X in (some.X, new)
+            np.nan_to_num((X - some.X.mean(axis=0)) * scales)[:, scales > 0]
+            for X in (some.X, new.clip(data.X.min(axis=0), data.X.max(axis=0)))
         )
         best = loss.mean(data, voters[0](data.X))
         smooth, own = _gaussian_process(old, y, some.weights, best, beyond.clip(-1e6, 1e6))

@@ -126,7 +126,7 @@ def _orders(data: Data) -> Iterator[tuple[str, np.ndarray]]:
     """Each keeps the rows of a group together."""
     groups = np.zeros(len(data.y)) if data.groups is None else data.groups
     for name, encoding in data.schema.encodings.items():
-        if isinstance(encoding, Elapsed) or _TIME.fullmatch(name):
+        if (isinstance(encoding, Elapsed) or _TIME.fullmatch(name)) and np.ptp(data.columns[name]):
             yield f"the order of {encoding.column}", np.lexsort((data.columns[name], groups))
     if _turns(data.y):  # sorting a table by its target puts the errors in order, however they arose
         yield (

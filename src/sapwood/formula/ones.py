@@ -53,7 +53,10 @@ def with_ones(nodes: Sequence[Node], spans: Sequence[Span]) -> tuple[list[Node],
 
 
 def without_ones(nodes: Sequence[Node]) -> list[Node]:
-    """The formula without the weights and exponents that were rounded to 1."""
+    """The formula without the weights and exponents that were rounded to 1.
+
+    Rounding may also have taken a small constant across 0, which would leave `+ (-0.1)`.
+    """
 
     def branch(operator: Operator, parts: list[list[Node]]) -> list[Node]:
         match operator.name, *parts:
@@ -61,6 +64,8 @@ def without_ones(nodes: Sequence[Node]) -> list[Node]:
                 return list(rest)
             case "mul", [-1.0], rest:
                 return [*rest, OPERATORS["neg"]]
+            case "add" | "sub" as name, rest, [float(number)] if number < 0:
+                return [*rest, -number, OPERATORS["sub" if name == "add" else "add"]]
         return [*(node for part in parts for node in part), operator]
 
     return fold(nodes, lambda leaf: [leaf], branch)

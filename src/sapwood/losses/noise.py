@@ -112,9 +112,13 @@ def describe(data: Data, means: np.ndarray) -> str:
     if np.ptp(spreads):
         words = "follow the weights" + ", and grow with the value" * bool(noise.power)
     elif not noise.power:
-        words = f"are even, at about {high:.2g}"
+        words = f"are even, at about {_rounded(high)}"
     elif noise.power == 1 and noise.floor < ends[0]:
-        words = f"grow with the value, at about {float(f'{100 * high / ends[1]:.2g}'):g}% of it"
+        words = f"grow with the value, at about {_rounded(100 * high / ends[1])}% of it"
     else:
-        words = f"grow with the value, from about {low:.2g} to {high:.2g}"
+        words = f"grow with the value, from about {_rounded(low)} to {_rounded(high)}"
     return f"The errors {words}{', and have heavy tails' * bool(is_heavy)}."
+
+
+def _rounded(value: float) -> str:
+    return f"{float(f'{value:.2g}'):,g}"

@@ -20,10 +20,11 @@ from sapwood.operators import Operator
 
 EXACT = 1e-14  # a smaller share of the variance is left only by rounding, in float32 data too
 LAWLIKE = 0.02  # the share of variance below which the data may follow a law
-STEEP = 5.0  # an exponent
+STEEP, FAINT = 5.0, 0.08  # exponents
 FLAT = 0.15  # the range of a function's values, over their size
 RADIANS_IN_A_BEND = 8.0
 SLIGHT = 1e-5  # a shift of this share of a value's range only hides a pole at 0
+HIGH_LEVERAGE = 0.3
 WIDE_RANGE = 2.5  # times the target's
 
 _ARITHMETIC = {"add": 0.1, "sub": 0.1, "neg": 0.0, "mul": 0.2, "div": 0.6, "pow": 0.4}
@@ -200,7 +201,8 @@ class Criterion:
             shift, near = (b, a[0]) if np.ndim(a) else (a, b[0])
             has_pole |= 0 < shift < SLIGHT * near.max() and 0 <= near.min() < SLIGHT * near.max()
         is_first = not any(np.isnan(value).any() for value in values)
-        obscurity = self.nesting * nesting + self.steep_power * (abs(exponent) > STEEP or is_flat)
+        is_odd = not FAINT < abs(exponent) <= STEEP
+        obscurity = self.nesting * nesting + self.steep_power * (is_odd or is_flat)
         repeats = sum(one.repeats for one in parts)
         length = self.wave * repeats * bool(kind & WAVE)
         if kind & WAVE or operator.name in ("tanh", "erf"):
@@ -220,6 +222,12 @@ class Criterion:
 
         count, depth = fold(nodes, lambda leaf: (int(isinstance(leaf, str)), 0), branch)
         return Code(*(part * max(depth - count * has_link, 0) for part in self.depth))
+
+    def of_leverage(self, leverages: np.ndarray, errors: np.ndarray) -> Code:
+        """What a formula loses on the rows that bend it most, if each is left out of the fit."""
+        high = np.minimum(leverages[is_high := leverages > HIGH_LEVERAGE], 0.97)
+        squares = np.maximum(errors[is_high] ** 2 / (np.mean(errors**2) + EXACT), 1 - high)
+        return Code(float(np.sum(squares * ((1 - high) ** -2 - 1) / 2 - high)))
 
     def of_angles(self, nodes: Sequence[Node]) -> float:
         """The obscurity that is spared where a wave's argument has no fitted constant."""
@@ -321,7 +329,8 @@ class Criterion:
 
         `entropy` is the loss that telling the rarest class from each other one could save.
         """
-        for_size = 0.05 * min(entropy, math.log(2)) * math.log(size + 100)
+        worth = 0.08 * min(math.sqrt(1500 / n_rows), 1)  # more rows can carry more terms
+        for_size = worth * min(entropy, math.log(2)) * math.log(size + 60)
         return left_out + self.total(code, n_rows) / n_rows + for_size
 
     def smallest_as_good(

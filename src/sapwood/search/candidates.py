@@ -36,6 +36,7 @@ from sapwood.search.subproblem import Subproblem
 _LINEAR_CANDIDATES = 3
 _ENUMERATED = 5
 _LATE = 0.6
+_ROWS_FOR_LEVERAGE = 5000
 _NO_WORSE = 1.03  # times the loss, for a wave with a round period
 _WORK_TO_ENUMERATE = 3e8
 FEW_ROWS = 30  # a small table. With more, enumerated near-copies of the right form only distract
@@ -123,6 +124,8 @@ class Candidates:
             length, obscurity = criterion.of_formula(fit.nodes, self._domain)
             code = Code(length, max(obscurity - criterion.of_angles(formula.nodes), 0))
             code = code.plus(self._of_depth(fit.nodes))
+        if origin not in ("template", "start", "refitted start", "structure"):
+            code = code.plus(self._of_leverage(fit))
         train_loss, n_rows = (
             loss.mean(self.judged, formula(self.rows.X)),
             finisher.effective_size(fit),
@@ -149,6 +152,15 @@ class Candidates:
         """Small tables have their standard curves, and pay more for all structure as it is."""
         has_link = self.search.loss.link is not IDENTITY
         return self._criterion.of_depth(nodes, has_link) if len(self.rows.y) > FEW_ROWS else Code()
+
+    def _of_leverage(self, fit: Fit) -> Code:
+        """On a small table, the end points of any good curve have high leverage."""
+        if len(self.rows.y) <= FEW_ROWS or not fit.free or not EXACT < fit.loss < math.inf:
+            return Code()
+        if not self.search.finisher.is_whole:
+            rows = self.search.sample.take(slice(_ROWS_FOR_LEVERAGE))
+            fit = linearise(fit.nodes, fit.free, rows, self.search.loss)
+        return self._criterion.of_leverage(fit.leverages(), np.nan_to_num(fit.errors))
 
     def _judged_loss(self, formula: Formula, plain: float) -> float:
         """A formula gives the mean, tails and all. That is no fault on rows without their tails."""

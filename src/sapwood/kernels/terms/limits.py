@@ -50,7 +50,10 @@ def _is_bounded(chain: np.record, tree: np.record) -> bool:
             sweep = read_float(a + high + 4 * NEAR_BOX) - read_float(a + 4 * NEAR_BOX)
             bends = node.constant * sweep / problem.radians_in_a_bend
             tree.shape_cost += problem.bend_cost * math.log1p(bends**2) / 2
-        elif primitive.constant == AS_EXPONENT and abs(node.constant) > problem.steep:
+        elif (
+            primitive.constant == AS_EXPONENT
+            and not problem.faint < abs(node.constant) <= problem.steep
+        ):
             tree.shape_cost += problem.steep_cost
         elif node.code == SHIFT and read_float(a + 4 * NEAR_BOX) == 0:
             slight = problem.slight * read_float(a + high + 4 * NEAR_BOX)

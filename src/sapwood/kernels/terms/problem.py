@@ -18,6 +18,7 @@ from sapwood.kernels.threads import Threads
 from sapwood.losses import IDENTITY, Loss
 from sapwood.priors.conditions import Conditions
 from sapwood.priors.criterion import (
+    FAINT,
     FLAT,
     LAWLIKE,
     RADIANS_IN_A_BEND,
@@ -232,6 +233,7 @@ class Problem:
             "steep_cost": criterion.total(Code(0, criterion.steep_power), n),
             "pole_cost": criterion.total(Code(0, criterion.pole), n),
             "steep": STEEP,
+            "faint": FAINT,
             "radians_in_a_bend": RADIANS_IN_A_BEND,
             "least_loss": self.least_loss,
             "lawlike_loss": LAWLIKE,

@@ -127,6 +127,7 @@ PROBLEM = _record(
     steep_cost="f8",
     pole_cost="f8",
     steep="f8",
+    faint="f8",
     flat="f8",
     slight="f8",
     radians_in_a_bend="f8",
