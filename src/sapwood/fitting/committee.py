@@ -1,8 +1,8 @@
 """A committee that says what to expect just beyond the data.
 
 Formulas that fit the rows equally well can part widely outside them. The committee's vote is shared
-between the best few formulas and a Gaussian process, which is held level beyond the data. A formula's
-distance from that on new rows counts as further error.
+between the best few formulas and a Gaussian process, which is held level beyond the data. A
+formula's distance from that on new rows counts as further error.
 """
 
 import math
@@ -21,9 +21,10 @@ _ROWS_TO_SMOOTH = 256
 _RIDGE = 0.15  # times the best formula's loss
 _SHARE_OF_THE_SMOOTH = 0.8
 _MOST_FOR_A_ROW = 3.0  # times the target's variance
+_DOUBT = 0.5  # a squared distance of this share of the smooth's own loss says nothing
 _WEIGHT = 0.7
 _ROWS_THAT_HALVE_IT = 600
-_SLACK = 4.0  # a smooth with more than this times the best formula's loss is hardly heard
+_SLACK = 2.0  # a smooth with more than this times the best formula's loss is hardly heard
 
 
 def _new_rows(X: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -34,7 +35,8 @@ def _new_rows(X: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.n
     with np.errstate(all="ignore"):
         by_ratio = X[rows] * (X[first] / X[second]) ** steps
     by_difference = (X[rows] + steps * (X[first] - X[second])).clip(np.where(low == 0, 0, -np.inf))
-    return rows, np.where((low > 0) | (high < 0), by_ratio, by_difference)
+    new = np.where((low > 0) | (high < 0), by_ratio, by_difference)
+    return rows, new.clip(2 * low - high, 2 * high - low)
 
 
 def most_central(
@@ -75,7 +77,8 @@ def disagreements(
         median = np.median(values[list(members)], axis=0)
         expected = median + _SHARE_OF_THE_SMOOTH * (smooth - median)
         squares = data.weights[rows] * (values - expected) ** 2
-    distances = np.fmin(squares[:, np.isfinite(expected)], _MOST_FOR_A_ROW).mean(axis=1)
+    beyond_doubt = (squares[:, np.isfinite(expected)] - _DOUBT * own).clip(0)
+    distances = np.fmin(beyond_doubt, _MOST_FOR_A_ROW).mean(axis=1)
     return weight * min(_SLACK * best / (own + 1e-300), 1) ** 2 * distances
 
 

@@ -165,6 +165,7 @@ def _with_committee(
     if (
         ranked[0].train_loss < LAWLIKE / 10
         or ranked[0].origin == "structure"  # too few are nearly as good to make a committee
+        or ranked[0].origin == "standard curve"  # its shape says how it goes on
         or not any(one.model.variables for one in ranked)
         or len(rows.y) <= FEW_ROWS
     ):
@@ -174,10 +175,11 @@ def _with_committee(
         *[at for at, one in enumerate(ranked) if one.origin == "linear"][:1],
     ]
     extra = disagreements([one.formula for one in ranked], members, rows, search.loss, rng)
-    return [
-        replace(one, score=one.score + math.log1p(more / (one.train_loss + EXACT)))
-        for one, more in zip(ranked, extra, strict=True)
-    ]
+    extra = np.log1p(extra / [one.train_loss + EXACT for one in ranked])
+    # It chooses among formulas that fit about as well, and cannot promote one with twice the error.
+    is_behind = np.array([one.score for one in ranked]) > ranked[0].score + math.log(2)
+    extra[is_behind] = np.maximum(extra[is_behind], extra[0])
+    return [replace(one, score=one.score + more) for one, more in zip(ranked, extra, strict=True)]
 
 
 def form(one: Candidate) -> tuple:
