@@ -129,6 +129,11 @@ class Linearised:
         return effects
 
     @cached_property
+    def transposes(self) -> list[np.ndarray]:
+        """Of `by_left` and `by_right`, laid out for fast products."""
+        return [np.ascontiguousarray(one.mT) for one in (self.by_left, self.by_right)]
+
+    @cached_property
     def log_volume(self) -> float:
         """The Jacobian from states to gaps, which makes their density that of the measurements."""
         return float(np.linalg.slogdet(self.by_right)[1].sum())
@@ -165,10 +170,7 @@ class Whitened:
         n_steps, n = linear.gaps.shape
         first = linear.by_left * self._variances[left, None]
         second = linear.by_right * self._variances[left + 1, None]
-        by_left, by_right = (
-            np.ascontiguousarray(one.transpose(0, 2, 1))
-            for one in (linear.by_left, linear.by_right)
-        )
+        by_left, by_right = linear.transposes
         blocks = np.zeros((n_steps, 3 * n, n))
         blocks[:, :n] = first @ by_left + second @ by_right
         blocks[:-1, n : 2 * n] = first[1:] @ by_right[:-1] * (np.diff(left) == 1)[:, None, None]

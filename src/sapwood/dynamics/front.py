@@ -42,6 +42,7 @@ _MOST_SMALLER = 3
 _MOST_ALTERNATIVES = 2
 _FAR_CLOSER = 0.8
 _PINNED = 1e-3
+_MOST_NODES_FOR_A_RIVAL = 40_000
 _AS_PROBABLE = math.log(5)
 
 
@@ -76,17 +77,19 @@ class Front:
         close = [one for one in rivals if one.score < score + _AS_PROBABLE][:_MOST_ALTERNATIVES]
         larger = [one for one in rivals if self._n_terms(one.fitted.system) > size]
 
-        def while_in_time(systems: Iterable[Scored]) -> list[Member]:
+        def while_in_time(systems: Iterable[Scored], most_nodes: float = math.inf) -> list[Member]:
             """Snapping may turn one form into another."""
             in_time = itertools.takewhile(lambda _: not is_late(), systems)
             by_form: dict[tuple, Member] = {}
-            for one in (chosen, *filter(None, map(self._member, in_time))):
+            for one in (chosen, *filter(None, (self._member(it, most_nodes) for it in in_time))):
                 rates = [formula.nodes for formula in one.candidate.model.formulas]
                 by_form.setdefault(tuple(n for r in rates for n in r if type(n) is not float), one)
             return list(by_form.values())[1:]
 
         alternatives = while_in_time(close)
-        others = while_in_time(itertools.chain(self._smaller(chosen.fitted), larger[:1]))
+        # These are far less probable, so their form limits them, and not their number of rows.
+        unlikely = itertools.chain(self._smaller(chosen.fitted), larger[:1])
+        others = while_in_time(unlikely, _MOST_NODES_FOR_A_RIVAL)
         by_candidate = {id(one.candidate): one for one in [chosen, *others]}
         front, choice = pareto_front([one.candidate for one in [chosen, *others]], chosen.candidate)
         return [by_candidate[id(one)] for one in front], choice, alternatives
@@ -119,9 +122,10 @@ class Front:
                 if dropped in counts and (one := self._selection.begin(system)):
                     yield one
 
-    def _member(self, one: Scored) -> Member | None:
+    def _member(self, one: Scored, most_nodes: float = math.inf) -> Member | None:
         grid, fitted, prior = self._grid, one.fitted, self._prior
-        final = self._whole is not grid and from_smooth(self._whole, fitted.system)
+        is_refitted = self._whole is not grid and len(self._whole.times) <= most_nodes
+        final = is_refitted and from_smooth(self._whole, fitted.system)
         final = final if final and prior.allows_all(final.system) else fitted
         try:
             rates = finished(final, prior)

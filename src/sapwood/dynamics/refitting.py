@@ -11,6 +11,7 @@ from sapwood.dynamics.grid import Grid
 from sapwood.dynamics.smoothing import FINEST
 from sapwood.formula.evaluation import apply
 
+_NODES_FOR_A_FIRST_NOISE = 20_000
 _LONGEST_MOVE = 0.3  # of a state's range
 _MOST_NOISE = 2.0  # times the first estimate, which is an upper bound but for chance
 _WORTH_A_SEARCH = 10.0  # nats behind
@@ -109,6 +110,7 @@ class _NoiseSearch:
         beyond = (noise.process - noise.measurement * self._none) * _are_driven(grid, noise)
         self.levels = np.array([noise.measurement, beyond])
         self.cost, self.best = self._attempt(self.levels)
+        self._tried = {self.levels.tobytes()}  # the cost only falls, so none of these can win again
 
     def _attempt(self, levels: np.ndarray) -> tuple[float, Whitened | None]:
         try:
@@ -125,8 +127,9 @@ class _NoiseSearch:
         levels = self.levels.copy()
         levels[:, state] = new
         levels[0] = levels[0].clip(self._finest, _MOST_NOISE)
-        if (levels == self.levels).all():
+        if levels.tobytes() in self._tried:
             return False
+        self._tried.add(levels.tobytes())
         cost, white = self._attempt(levels)
         if is_better := cost < self.cost - 0.05:
             self.levels, self.cost, self.best = levels, cost, white
@@ -179,12 +182,25 @@ def typical_steps(grid: Grid) -> np.ndarray:
     return sizes * (np.arange(len(sizes)) >= grid.n_velocities)
 
 
+def _beginnings(grid: Grid) -> Grid:
+    """Of a very long record, the first nodes of some trajectories."""
+    if len(grid.times) < 2 * _NODES_FOR_A_FIRST_NOISE:
+        return grid
+    some = grid.trajectories[:: len(grid.times) // _NODES_FOR_A_FIRST_NOISE]
+    length = max(_NODES_FOR_A_FIRST_NOISE // len(some), 100)
+    return grid.take([slice(one.start, min(one.stop, one.start + length)) for one in some])
+
+
 @np.errstate(all="ignore")
 def from_smooth(grid: Grid, system: System) -> Fitted | None:
     """Fitted with its own noise, from the smoothed trajectories."""
     guess = Noise(np.ones(len(grid.states)), typical_steps(grid) / 10)
     with suppress(Undefined):
-        noise = likeliest_noise(Linearised(grid, system, grid.smooth), guess).noise
+        part = _beginnings(grid)  # this noise is only a start
+        noise = likeliest_noise(Linearised(part, system, part.smooth), guess).noise
+        if part is not grid:
+            beyond = noise.process - noise.measurement * no_process_noise(part)
+            noise = noise._replace(process=beyond + noise.measurement * no_process_noise(grid))
         for factor in (1, 10, 100):  # more process noise keeps the states nearer to the data
             looser = noise._replace(process=noise.process * factor)
             if fitted := refit(grid, system, grid.smooth, looser):
