@@ -145,6 +145,7 @@ if __name__ == "__main__":
             fit = "fit", folder / "small.csv", "--target", "y", "--out", folder / "model.json"
             run(*fit, env=os.environ | {"NUMBA_CACHE_DIR": cache})
         if "start" in parts:
+            subprocess.run([sys.executable, "-c", "import sapwood.estimators"], check=True)
             show("A first run and later ones, by cores", start(folder, options.repeats))
         if "others" in parts:
             show("Whole process", commands(folder, options.repeats))
