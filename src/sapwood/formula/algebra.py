@@ -241,6 +241,8 @@ class Simplifier:
         return base in self._positive
 
     def _power(self, a: Sum, exponent: float) -> Sum:
+        if math.isnan(exponent):
+            raise ValueError("An exponent is undefined.")
         whole = exponent.is_integer()
         weight, product = (self._shaped(a) if as_exact(exponent) else a).factored(
             keep_sign=not whole

@@ -76,11 +76,11 @@ def operator_loop(operator: Operator, dtype: Any) -> Loop:
     return compile_loop(f"operator_{operator.fingerprint or operator.name}", body, dtype)
 
 
-def _costs(loss: Loss, output: Any, target: Any, weight: Any = 1.0) -> Any:
+def _costs(zero: Any, loss: Loss, output: Any, target: Any, weight: Any = 1.0) -> Any:
     """In float64. As in `Loss.costs`, a cost below 0 is outside its domain, and is no gain."""
     costs = loss(target, loss.link.prediction(output), weight)
     costs = costs if isinstance(loss, StandardisedLoss) else np.abs(costs)
-    real: Any = np.where(output.is_real(), costs, 0.0)
+    real: Any = np.where(output.is_real(), costs, zero)  # LLVM would widen first, for a literal
     return real.to_float(64)
 
 
@@ -88,7 +88,7 @@ def loss_loop(loss: Loss, dtype: Any) -> Loop:
     """Sums the rows' losses, and their squares."""
 
     def body(constant: Any, sums: Any, output: Any, target: Any) -> tuple[Any, Any]:
-        wide = _costs(loss, output, target)
+        wide = _costs(constant, loss, output, target)
         return np.sum(wide), np.sum(wide * wide)
 
     return compile_loop(f"loss_{loss.key}", body, dtype)
@@ -98,7 +98,7 @@ def weighted_loss_loop(loss: Loss, dtype: Any) -> Loop:
     """The same sums, with each row's terms times its weight, unless the loss takes the weight."""
 
     def body(constant: Any, sums: Any, output: Any, target: Any, weight: Any) -> tuple[Any, Any]:
-        wide = _costs(loss, output, target, weight)
+        wide = _costs(constant, loss, output, target, weight)
         weighted = wide if loss.takes_weights else wide * weight.to_float(64)
         return np.sum(weighted), np.sum(weighted * wide)
 
