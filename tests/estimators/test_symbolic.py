@@ -1,5 +1,6 @@
 import copy
 import multiprocessing
+import os
 import pickle
 
 import joblib
@@ -266,11 +267,13 @@ def front_as_text(X, y, **settings):
     return [str(formula) for formula in quick(effort=0.3, **settings).fit(X, y).front_.formula]
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="It forks.")
 def test_threads_processes_and_copies_change_nothing(noisy):
     X, y, model = noisy
     expected = [str(formula) for formula in pickle.loads(pickle.dumps(model)).front_.formula]
     assert front_as_text(X, y, n_jobs=2) == expected
-    with multiprocessing.Pool(1) as pool:
+    # Under another start method the worker could not import this file, and the pool would hang.
+    with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply(front_as_text, (X, y)) == expected
 
 
