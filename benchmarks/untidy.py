@@ -100,13 +100,15 @@ def fit_once(folder, task, method, seed):
     if method != "sapwood":
         X, X_test = for_peers(X, X_test)
     started = time.process_time()
+    # An EBM diverges on large counts. Their unit does not change the share of deviance explained.
+    if method == "ebm" and task.loss == "poisson":
+        y, y_test = [counts / max(y.mean() / 5, 1) for counts in (y, y_test)]
     model = build(method, task.loss, seed).fit(X, y)
     row = {"seconds": time.process_time() - started}
     if task.loss == "log":
         row["d2"] = d2_log_loss_score(y_test, model.predict_proba(X_test))
     else:
-        # NaN where a formula is undefined. An EBM for counts may overflow.
-        predicted = pd.Series(model.predict(X_test)).replace(np.inf, np.nan)
+        predicted = pd.Series(model.predict(X_test))  # NaN where a formula is undefined
         row["undefined"] = int(predicted.isna().sum())
         filled = predicted.fillna(y.mean())
         row["d2"] = d2_tweedie_score(y_test, filled, power=task.loss == "poisson")
