@@ -97,3 +97,14 @@ def test_scoring_makes_no_copy_of_a_large_table(rng, monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.to_numpy().nbytes / 2
+
+
+def test_one_undefined_row_is_named_and_the_others_are_scored(rng):
+    X = pd.DataFrame({"a": rng.uniform(1, 9, 400)})
+    y = np.log(X.a) + rng.normal(0, 0.05, 400)
+    X.loc[399, "a"] = 0
+    model = SymbolicRegressor(effort=0.001, random_state=0).fit(X[:200], y[:200])
+    model.formula_ = Formula.parse("log(a)", ["a"])
+    found = Baselines(model, Split(X[:200], y[:200], X[200:], y[200:])).assess(model)
+    assert found.score > 0.98 and found.n_rows == 199
+    assert found.verdict[-1].endswith("undefined: 399.")

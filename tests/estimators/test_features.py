@@ -75,3 +75,10 @@ def test_several_targets():
     Y = np.column_stack([X[:, 0] * X[:, 1], X[:, 0] / X[:, 1]])
     for model in (SymbolicRegressor(random_state=0), make_pipeline(quick(), LinearRegression())):
         np.testing.assert_allclose(MultiOutputRegressor(model).fit(X, Y).predict(X), Y)
+
+
+def test_features_of_a_rate_leave_the_exposure_out(rng):
+    X = rng.uniform(1, 3, (600, 2))
+    counts = rng.poisson(5 * X[:, 0] * X[:, 1])
+    features = quick(loss="poisson").fit(X, counts, exposure=X[:, 1])
+    assert {name for formula in features.formulas_ for name in formula.variables} == {"x0"}

@@ -15,6 +15,8 @@ from sapwood.assessment.rows import Rows
 from sapwood.assessment.verdicts import verdict
 from sapwood.tables.names import listed
 
+_SHARE_UNDEFINED = 0.01  # with more such rows, there is no score
+
 
 class Assessment(NamedTuple):
     """A formula's score beside those of a linear and a constant model.
@@ -151,6 +153,11 @@ def compare(
     if is_outlier.any():
         whole = of_numbers(target.to_numpy(float), found["formula"], weights, loss).measures
         method.append(_without(target.index[is_outlier].tolist(), *next(iter(whole.items()))))
+    is_undefined = kept & ~np.isfinite(found["formula"]).reshape(len(kept), -1).all(axis=1)
+    failures = []
+    if 0 < is_undefined.sum() <= _SHARE_UNDEFINED * len(kept):
+        kept, named = kept & ~is_undefined, listed(target.index[is_undefined].tolist(), 5)
+        failures = [f"The score leaves out these rows, on which the formula is undefined: {named}."]
     found, weights = {name: each[kept] for name, each in found.items()}, weights[kept]
     own, table = found["formula"], target[kept].to_frame("observed")
     if classes is None:
@@ -173,6 +180,7 @@ def compare(
     else:
         doubts = verdict(scores, blocks[kept])
     measures = {name: score.measures for name, score in scores.items()}
+    doubts += failures
     return Assessment(measures, len(table), True, doubts, " ".join(method), table, loss.label)
 
 

@@ -99,7 +99,7 @@ class SymbolicFeatures(ShownAsFormulas, TransformerMixin, FormulaEstimator):
         check_choice("task", self.task, ("auto", "regression", "classification"))
         self._model(has_classes=False).check_parameters()
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> Self:
         """Search for features.
 
         Parameters
@@ -109,6 +109,8 @@ class SymbolicFeatures(ShownAsFormulas, TransformerMixin, FormulaEstimator):
             Numbers or labels.
         sample_weight : array of shape (n_rows,), optional
             How much each row counts in the loss. Rows with a weight of 0 are left out.
+        exposure : array of shape (n_rows,), optional
+            As in `SymbolicRegressor`, for a count or an amount.
 
         Returns
         -------
@@ -118,17 +120,20 @@ class SymbolicFeatures(ShownAsFormulas, TransformerMixin, FormulaEstimator):
         is_categorical = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
         target = pd.Series(self._data(X, y).y).infer_objects()
         has_classes = self.task == "classification"
-        if self.task == "auto":
+        if self.task == "auto" and exposure is None:
             has_classes = is_categorical or target.dtype.kind not in "iuf" or target.nunique() == 2
         model = self._model(has_classes)
         if self.effort is not None or self.time_limit is None:
             model.set_params(effort=_SHARE_OF_EFFORT * (self.effort or 1))
         if has_classes:
             target = pd.Series(pd.factorize(target, sort=True)[0]).where(target.notna())
+        if has_classes and exposure is not None:
+            raise ValueError("exposure is for counts and amounts, not for classes.")
+        more = {} if has_classes else {"exposure": exposure}
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", UserWarning)  # about a model that is not kept
-                model.fit(X, target, sample_weight)
+                model.fit(X, target, sample_weight, **more)
         finally:  # Ctrl-C goes on up, but the best so far is kept
             if model.__sklearn_is_fitted__():
                 self._expose(

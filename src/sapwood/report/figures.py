@@ -99,7 +99,7 @@ def finished(ax: Axes) -> Figure:
         ax.tick_params("x", labelrotation=40)
         for label in ax.get_xticklabels():
             label.set(ha="right", rotation_mode="anchor")
-    if ax.figure.get_label() == _OURS and (is_crowded or max(up, default=0) > 5):
+    if ax.figure.get_label() == _OURS and (is_crowded or max([*up, *across], default=0) > 5):
         ax.figure.set_layout_engine("tight")
     return ax.figure
 
