@@ -7,7 +7,8 @@ from sapwood import Formula
 from sapwood.data import Schema
 from sapwood.data.inputs import Input
 from sapwood.model import Candidate, Model
-from sapwood.priors.criterion import Code, Criterion, Domain, Evidence, pareto_front, telling
+from sapwood.priors.criterion import Code, Criterion, Domain, Evidence
+from sapwood.priors.front import pareto_front, telling
 from sapwood.search.scaling import probes_of
 
 

@@ -34,7 +34,7 @@ from sapwood.formula import Formula
 from sapwood.formula.domain import singularities
 from sapwood.formula.evaluation import apply
 from sapwood.model import Candidate, Model
-from sapwood.priors.criterion import pareto_front
+from sapwood.priors.front import pareto_front
 from sapwood.search.loop import NoFormula
 
 _MOST_TRIED = 8

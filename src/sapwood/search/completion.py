@@ -14,7 +14,8 @@ from sapwood.formula.evaluation import apply
 from sapwood.losses import IDENTITY
 from sapwood.model import Candidate, Model, Result
 from sapwood.operators import OPERATORS
-from sapwood.priors.criterion import EXACT, pareto_front
+from sapwood.priors.criterion import EXACT
+from sapwood.priors.front import pareto_front
 from sapwood.search.candidates import FEW_ROWS
 from sapwood.search.lookups import USERS_OWN, Allows, Formulas, with_own_lookups
 from sapwood.search.regression import RegressionSearch

@@ -17,7 +17,7 @@ from sapwood.formula import Formula
 from sapwood.kernels.threads import one_blas_thread
 from sapwood.losses.regression import Squared
 from sapwood.model import Candidate, Model, Result
-from sapwood.priors.criterion import pareto_front, telling
+from sapwood.priors.front import pareto_front, telling
 from sapwood.search.loop import NoFormula
 from sapwood.search.options import Options
 from sapwood.search.proposals import Proposals, free_names

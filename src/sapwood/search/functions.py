@@ -14,7 +14,7 @@ from sapwood.losses.regression import Squared
 from sapwood.model import Model
 from sapwood.operators import OPERATORS
 from sapwood.priors.constraints import Constraints, ResolvedConstraints
-from sapwood.priors.criterion import pareto_front
+from sapwood.priors.front import pareto_front
 from sapwood.search.budget import Budget
 from sapwood.search.candidates import Candidates
 from sapwood.search.islands import Workers

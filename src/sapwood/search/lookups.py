@@ -21,7 +21,8 @@ from sapwood.losses import Loss
 from sapwood.model import Candidate, Model, Result
 from sapwood.model.result import Written
 from sapwood.operators import OPERATORS
-from sapwood.priors.criterion import EXACT, pareto_front
+from sapwood.priors.criterion import EXACT
+from sapwood.priors.front import pareto_front
 from sapwood.search.options import Options
 
 _ADD, _MUL = OPERATORS["add"], OPERATORS["mul"]

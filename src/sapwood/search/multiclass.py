@@ -16,7 +16,7 @@ from sapwood.losses.classification import Log
 from sapwood.losses.regression import Squared
 from sapwood.model import Candidate, Model, Result
 from sapwood.model.model import class_scores, log_probabilities
-from sapwood.priors.criterion import pareto_front
+from sapwood.priors.front import pareto_front
 from sapwood.search.classification import ClassSearch
 from sapwood.search.joining import JointModel
 from sapwood.search.lookups import Allows, Formulas, with_own_lookups

@@ -20,7 +20,8 @@ from sapwood.fitting.templates import fit_template
 from sapwood.kernels.terms.tuning import TUNING
 from sapwood.losses.noise import describe
 from sapwood.model import Candidate, Result
-from sapwood.priors.criterion import EXACT, LAWLIKE, pareto_front, telling
+from sapwood.priors.criterion import EXACT, LAWLIKE
+from sapwood.priors.front import pareto_front, telling
 from sapwood.search.candidates import FEW_ROWS, Candidates, as_template
 from sapwood.search.lookups import USERS_OWN
 from sapwood.search.loop import NoFormula, nothing_found
