@@ -14,6 +14,7 @@ from sklearn.datasets import make_friedman1
 
 import sapwood
 from sapwood import SymbolicClassifier, SymbolicRegressor
+from sapwood.kernels.terms.problem import Problem
 from sapwood.search import checkpoint
 from sapwood.search.islands import Islands
 
@@ -183,3 +184,27 @@ def test_damaged_models_never_reach_the_kernels(halted, place, number):
         assert np.isfinite(damaged.resume(X, y).predict(X)).all()
     except ValueError as error:
         assert "Cannot resume" in str(error)
+
+
+def test_ctrl_c_at_the_start_of_a_layer_keeps_the_best_so_far(rng, monkeypatch):
+    X, refit = rng.uniform(1, 3, (2000, 2)), Problem.refit
+
+    def interrupted(problem, models, n_rows, *more, **named):
+        if n_rows > 1000:
+            monkeypatch.undo()
+            raise KeyboardInterrupt
+        return refit(problem, models, n_rows, *more, **named)
+
+    monkeypatch.setattr(Problem, "refit", interrupted)
+    model = SymbolicRegressor(effort=0.02, random_state=0)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, X[:, 0] * X[:, 1] + rng.normal(0, 0.3, 2000))
+    assert set(model.formula_.variables) == {"x0", "x1"}
+
+
+@pytest.mark.parametrize(("first", "second"), [(60, 0.05), (1e-4, 0.3)])
+def test_a_search_resumes_under_another_time_limit(table, rng, first, second):
+    X, y = table[0], rng.normal(table[1], 0.3)
+    model = SymbolicRegressor(time_limit=first, callback=lambda epoch: True, random_state=0)
+    model.fit(X, y).set_params(time_limit=second, callback=None).resume(X, y)
+    assert model.result_.progress is None and model.score(X, y) > 0.5

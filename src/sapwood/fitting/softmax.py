@@ -120,8 +120,7 @@ def fit(model: Softmax, design: Design, bias: float = 0.0, n_steps: int = 12) ->
         gradient = (misses @ design.terms.T)[model.classes, model.terms] - prior * model.weights
         curvature = information(slopes, model.classes, probabilities, design.weights)
         curvature += np.diag(prior + 1e-12 * curvature.diagonal())
-        factor = scipy.linalg.cho_factor(curvature, check_finite=False)
-        covariance = scipy.linalg.cho_solve(factor, np.eye(len(prior)), check_finite=False)
+        covariance = np.linalg.inv(curvature)
         step = covariance @ gradient
         before = prior @ model.weights**2 / 2 - np.vdot(is_own * design.weights, logs)
         for share in 0.3 ** np.arange(8):

@@ -1,6 +1,7 @@
 """Running kernels on threads, and stopping them. Numba's own pools are unsafe after a fork."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
@@ -21,13 +22,14 @@ def count_threads(n_jobs: int | None) -> int:
 
 
 @cache
-def _libraries() -> ThreadpoolController:
+def _libraries(has_scipy: bool) -> ThreadpoolController:
+    """They are sought again once SciPy, which is imported late, has loaded its own BLAS."""
     return ThreadpoolController()
 
 
 def one_blas_thread() -> AbstractContextManager:
     """On small matrices more threads are far slower, and their number would change the rounding."""
-    return _libraries().limit(limits=1, user_api="blas")
+    return _libraries("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
 
 
 class Threads:

@@ -30,7 +30,7 @@ class Budget:
         self._work, self._deadline = work or math.inf, (deadline or math.inf) - reserve
         self._reserve = reserve
         self._started, self._first_guess = time.monotonic(), 7e8 * n_workers
-        self.done, self.seconds_in_all = 0.0, self.seconds_left
+        self.done = 0.0
         # The same on any machine, if work is set.
         self.planned = planned or work or 1e9 * self.seconds_left
 
@@ -41,6 +41,10 @@ class Budget:
     def is_overdue(self, share: float) -> bool:
         """Whether this share of the reserve is gone too."""
         return time.monotonic() > self._deadline + share * self._reserve
+
+    def restart_reserve(self) -> None:
+        """For the rare front that must be drawn up twice. It overruns the deadline a little."""
+        self._deadline = max(self._deadline, time.monotonic())
 
     @property
     def total(self) -> float:

@@ -65,9 +65,10 @@ class Islands:
                 if is_same
                 else archives.front(old, "loss")
             )
-            self.best[name] = subproblem.problem.empty_archive()
-            models = np.concatenate([self.best[name][1:2], models])
-            archives.add(self.best[name], subproblem.problem.refit(models, n_rows, n_steps=4))
+            new = subproblem.problem.empty_archive()
+            models = np.concatenate([new[1:2], models])
+            archives.add(new, subproblem.problem.refit(models, n_rows, n_steps=4))
+            self.best[name] = new  # only now, so that Ctrl-C never finds it empty
         self._own = []
 
     def _first_models(self, name: str) -> np.ndarray:

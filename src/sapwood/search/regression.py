@@ -58,6 +58,7 @@ class RegressionSearch(EpochSearch[TransformIslands]):
         self.rows = rows
         self.exact: list[Fit] = []
         self._checked: set[str] = set()
+        self._is_brief = budget.seconds_left < TUNING.least_time_for_transforms
         self._leader = b"", Formula((0.0,))
 
         n_rows = int(min(len(rows.y), self._most_rows()))
@@ -130,7 +131,7 @@ class RegressionSearch(EpochSearch[TransformIslands]):
 
     def _subproblems(self, searched: Data) -> dict[str, Subproblem]:
         """One island keeps to even errors, in case the first guess at the noise is wrong."""
-        if self.noise.power < 1 and self.budget.seconds_in_all < TUNING.least_time_for_transforms:
+        if self.noise.power < 1 and self._is_brief:
             return {"safe": self.space.subproblem()}
         if not self.noise.power:
             subproblems = self.space.subproblems(None)
@@ -214,7 +215,8 @@ class RegressionSearch(EpochSearch[TransformIslands]):
         # Errors in proportion may be those of a rough fit to a law that spans decades.
         is_lawlike = islands.least_loss < LAWLIKE or self.noise.power == 1
         if self.budget.progress > TUNING.trial_of_laws and not is_lawlike:
-            islands.keep_only_safe(math.ceil(self.budget.planned / TUNING.least_for_an_island))
+            work = max(self.budget.planned, self.budget.total, 1.0)
+            islands.keep_only_safe(math.ceil(work / TUNING.least_for_an_island))
         return self._find_leader(islands)
 
     def _take_proposals(self, islands: TransformIslands) -> None:
@@ -297,6 +299,7 @@ class RegressionSearch(EpochSearch[TransformIslands]):
 
     def state(self) -> State:
         return super().state() | {
+            "is_brief": self._is_brief,
             "pilot": list(self.pilot),
             "noise": [self.noise.power, self.noise.floor],
             "moves": self._schedule.state(),
@@ -306,6 +309,7 @@ class RegressionSearch(EpochSearch[TransformIslands]):
 
     def restore(self, state: State) -> None:
         self.pilot, self.noise = Pilot(*state["pilot"]), Noise(*state["noise"])
+        self._is_brief = bool(state["is_brief"])
         subproblems = self._weigh()
         self._schedule.restore(state["moves"])
         if self.islands:

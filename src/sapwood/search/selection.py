@@ -65,6 +65,7 @@ def finalise(
     if not (interrupted or search.budget.is_overdue(1)) and search.reconsider_outliers(
         [one.formula for one in every]
     ):
+        search.budget.restart_reserve()
         found = kind(search, given, _n_candidates(search.budget.planned, len(given.y)))
         every = found.all()
     if not (candidates := [one for one in every if _keeps_limits(search, one)]):
@@ -177,7 +178,7 @@ def _with_committee(
     ]
     extra = disagreements([one.formula for one in ranked], members, rows, search.loss, rng)
     extra = np.log1p(extra / [one.train_loss + EXACT for one in ranked])
-    # It chooses among formulas that fit about as well, and cannot promote one with twice the error.
+    # It chooses among formulas that fit about as well, and promotes none that is far behind.
     is_behind = np.array([one.score for one in ranked]) > ranked[0].score + math.log(2)
     extra[is_behind] = np.maximum(extra[is_behind], extra[0])
     return [replace(one, score=one.score + more) for one, more in zip(ranked, extra, strict=True)]
