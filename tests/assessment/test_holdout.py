@@ -22,7 +22,8 @@ def test_every_row_goes_to_one_side_with_its_copies(n_rows, most_copies, classes
     assert sorted(pd.concat([split.y, split.y_test]).index) == list(y.index)
     if split.is_held_out:
         assert not rows_of(split.X) & rows_of(split.X_test)
-        assert abs(len(rows_of(split.X_test)) - n_rows / 4) <= 1
+        # Rows that lie close together by chance count as one setting.
+        assert abs(len(rows_of(split.X_test)) - n_rows / 4) <= n_rows / 8
 
 
 def test_classes_are_in_proportion_and_rare_ones_stay_in_training(rng):

@@ -111,6 +111,9 @@ def assess(
     pooled = {name: np.concatenate([each[name] for each in found])[order] for name in found[0]}
     scored, blocks = rows.take(positions[order]), plan.blocks[positions[order]]
     is_outlier = find_outliers(models[0], scored, pooled["formula"])
+    if is_outlier.any():  # a row that the other searches fit well shows this one's fault
+        typical = np.median([predict(each, scored) for each in models], axis=0)
+        is_outlier &= find_outliers(models[0], scored, typical)
     assessment = compare(models[0], scored, pooled, classes, blocks, is_outlier)
     used = min(([one.name for one in each.result_.model.inputs] for each in models), key=len)
     n_rows = int(has_inputs(models[0], rows).sum())

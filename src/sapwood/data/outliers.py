@@ -60,10 +60,11 @@ def down_weighted(data: Data) -> Data:
 
     Such a loss keeps them from pulling the constants. But formulas are compared by the ratio of
     their losses, and beside a target that is a thousand times too large, all of them look alike.
+    Any cost that it kept would also reward a spike to reach it, so it keeps next to none.
     """
     if (excess := outlyingness(data)).max() == 1:
         return data
-    weights = data.weights / excess
+    weights = data.weights / excess.clip(1, 1e100) ** 2
     return data._replace(weights=weights / weights.mean())
 
 
