@@ -104,8 +104,16 @@ class GeneticEstimator(FormulaEstimator):
         """
         return self._fit(X, y, sample_weight, X_val, y_val, checkpoint, self._stopped_search())
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, *rest: Any) -> Self:
-        X_val, y_val, checkpoint, stopped = rest
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        X_val: Any,
+        y_val: Any,
+        checkpoint: File | None,
+        stopped: Result | None,
+    ) -> Self:
         if X_val is None and y_val is not None and np.ndim(sample_weight) == 2:
             X_val, sample_weight = sample_weight, None
         self._check_fit(checkpoint)

@@ -27,6 +27,7 @@ from sapwood.priors.criterion import (
 )
 from sapwood.search import archives
 from sapwood.search.enumeration import best_forms, shows_its_shape, small_forms, standard_curves
+from sapwood.search.lookups import USERS_OWN
 from sapwood.search.pi_groups import PiGroups
 from sapwood.search.regression import RegressionSearch
 from sapwood.search.scaling import probes_of
@@ -35,7 +36,7 @@ from sapwood.search.subproblem import Subproblem
 
 _LINEAR_CANDIDATES = 3
 _ENUMERATED = 5
-_LATE = 0.6
+_LATE = 0.6  # the share of the time for finishing after which no candidate is begun
 _ROWS_FOR_LEVERAGE = 5000
 _NO_WORSE = 1.03  # times the loss, for a wave with a round period
 _WORK_TO_ENUMERATE = 3e8
@@ -124,7 +125,7 @@ class Candidates:
             length, obscurity = criterion.of_formula(fit.nodes, self._domain)
             code = Code(length, max(obscurity - criterion.of_angles(formula.nodes), 0))
             code = code.plus(self._of_depth(fit.nodes))
-        if origin not in ("template", "start", "refitted start", "structure"):
+        if origin not in (*USERS_OWN, "structure"):
             code = code.plus(self._of_leverage(fit))
         train_loss, n_rows = (
             loss.mean(self.judged, formula(self.rows.X)),

@@ -174,8 +174,10 @@ class RegressionSearch(EpochSearch[TransformIslands]):
         if not (self.options.infers_noise and islands and islands.n_rows) or self.exact:
             return False
         rivals = refitted_without_worst_rows(formulas, self.pilot, working_rows(self.sample))
-        pilot, noise = likeliest([self.pilot, *rivals], sample) if rivals else (self.pilot, None)
-        if noise is None or pilot is self.pilot:
+        if not rivals:
+            return False
+        pilot, noise = likeliest([self.pilot, *rivals], sample)
+        if pilot is self.pilot:
             return False
         self.pilot, self.noise = pilot, noise
         islands.move_to(self._weigh())
